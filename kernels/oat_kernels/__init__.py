@@ -1,0 +1,1 @@
+"""numba kernels, arrays to arrays."""

@@ -1,0 +1,1 @@
+"""Find the step where an agent went wrong."""

@@ -1,0 +1,59 @@
+"""Runs, steps and calls: what every reader gives and every later layer takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+
+class Call(msgspec.Struct, gc=False):
+    """One tool call and what came back."""
+
+    name: str
+    arguments: dict[str, Any] | str = {}
+    """Raw text where the call carried free text or JSON that does not decode."""
+    result: str | None = None
+    """None where the call was never answered."""
+    error: bool = False
+    """The trace's own error flag. Most formats have none, so scoring also reads the result."""
+
+
+class Step(msgspec.Struct, gc=False):
+    """One agent turn, and all that came back before the next."""
+
+    source: int
+    """Index, from 0, of the message or record the step starts at."""
+    agent: str | None = None
+    text: str = ""
+    reasoning: str = ""
+    calls: list[Call] = []
+    reply: str = ""
+    """What a person or the environment said after the turn, apart from tool results."""
+
+
+class Run(msgspec.Struct, kw_only=True, gc=False):
+    """One attempt at one task. As JSON, this is a line of `oat convert`."""
+
+    version: int = 1
+    id: str
+    task_id: str | None = None
+    task: str = ""
+    context: str = ""
+    """The system prompt."""
+    tools: list[dict[str, Any]] = []
+    """Tool definitions as the trace gives them."""
+    success: bool | None = None
+    """None where nothing graded the run."""
+    error_steps: list[int] | None = None
+    """Indices into `steps` that are labelled wrong, the root cause first. Only evaluation reads them."""
+    metadata: dict[str, Any] = {}
+    steps: list[Step] = []
+
+
+class Skipped(msgspec.Struct):
+    """Input that gave no result. As JSON, this is the error line of `oat score`."""
+
+    id: str
+    error: str
+    """Names the file, the place and the remedy."""
