@@ -1,0 +1,45 @@
+"""Where commands write: results to standard output or a file, all else to standard error."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rich.console import Console
+from rich.text import Text
+
+from oat._errors import OatError
+from oat._files import replacing
+from oat._text import printable
+
+# Markup is off, so that brackets in a trace stay brackets.
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+output = Console(markup=False, highlight=False, emoji=False)
+
+
+def note(text: str) -> None:
+    errors.print(printable(text))
+
+
+def warn(text: str) -> None:
+    errors.print(Text.assemble(("warning: ", "yellow"), printable(text)))
+
+
+def refuse_overwriting(path: Path | None, inputs: Iterable[Path]) -> None:
+    if path is not None and path.is_file() and any(given.exists() and path.samefile(given) for given in inputs):
+        raise OatError(f"{path} is both an input and the output. Choose another path for the output.")
+
+
+@contextmanager
+def open_output(path: Path | None, inputs: Iterable[Path]) -> Iterator[BinaryIO]:
+    """Standard output, or a file that appears only once it is whole."""
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    refuse_overwriting(path, inputs)
+    with replacing(path) as stream:
+        yield stream
