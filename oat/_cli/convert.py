@@ -1,0 +1,27 @@
+"""`oat convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from oat._cli.console import open_output
+from oat._cli.inputs import Inputs, reads_runs
+from oat._runs import Run
+
+
+@reads_runs
+def convert(
+    inputs: Inputs,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
+    ] = None,
+) -> None:
+    """Write runs of any format as oat's own JSONL, and say what was found."""
+    with open_output(output, inputs.files()) as stream:
+        for item in inputs.stream():
+            if isinstance(item, Run):
+                stream.write(msgspec.json.encode(item) + b"\n")

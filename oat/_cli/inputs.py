@@ -1,0 +1,105 @@
+"""The arguments of every command that reads runs, and its report on what it read."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oat._cli.console import note, warn
+from oat._readers import Limits, ReadOptions, Tally, input_files, nothing_read, stream
+from oat._runs import Run, Skipped
+
+SOME_SKIPPED = 3
+_DEFAULT = Limits()
+
+
+@dataclass
+class Inputs:
+    """What a command was asked to read, and what it has found there so far."""
+
+    paths: list[str]
+    options: ReadOptions
+    tally: Tally = field(default_factory=Tally)
+    _reported: bool = False
+
+    def files(self) -> list[Path]:
+        """The files that no output may overwrite."""
+        labels = self.options.labels
+        return input_files(self.paths) + ([labels] if isinstance(labels, Path) else [])
+
+    def stream(self) -> Iterator[Run | Skipped]:
+        """Every run, and a Skipped for each that is bad. If all are, it ends with an OatError."""
+        yield from stream(self.paths, self.options, self.tally)
+        if not self.tally.runs:
+            raise nothing_read(self.tally)
+
+    def runs(self) -> list[Run]:
+        """Read all the runs, and report on them at once."""
+        runs = [item for item in self.stream() if isinstance(item, Run)]
+        self.report()
+        return runs
+
+    def report(self) -> None:
+        """Say on standard error, once, what was read and what was skipped."""
+        tally = self.tally
+        if self._reported or not (tally.runs or tally.skipped):
+            return
+        self._reported = True
+        found = [tally.summary()] if tally.runs else []
+        for line in found + ([tally.passed_over_report()] if tally.passed_over else []):
+            note(line)
+        for line in tally.skip_report() + tally.warnings(self.options):
+            warn(line)
+
+
+def _input(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar)
+
+
+def _inputs(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs of runs; - for standard input.")
+    ],
+    format: Annotated[str | None, _input("Read as this format, instead of going by content.", "NAME")] = None,
+    labels: Annotated[
+        Path | None, _input("Outcomes by id: CSV, TSV, JSON, JSONL or a SWE-bench report.", "FILE")
+    ] = None,
+    outcome: Annotated[str | None, _input("The field or score that grades a run.", "FIELD")] = None,
+    threshold: Annotated[float | None, _input("The least score that counts as a success.", "X")] = None,
+    max_record_mb: Annotated[float, _input("Largest line or array item.", "MB")] = _DEFAULT.record_mb,
+    max_file_mb: Annotated[float, _input("Largest file read whole, decompressed.", "MB")] = _DEFAULT.file_mb,
+    max_steps: Annotated[int, _input("Most steps in a run.", "N")] = _DEFAULT.steps,
+    max_depth: Annotated[int, _input("Deepest nesting of arguments and metadata.", "N")] = _DEFAULT.depth,
+) -> Inputs:
+    limits = Limits(record_mb=max_record_mb, file_mb=max_file_mb, steps=max_steps, depth=max_depth)
+    return Inputs(paths, ReadOptions(format=format, labels=labels, outcome=outcome, threshold=threshold, limits=limits))
+
+
+def reads_runs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command PATH... and the input options, in place of its parameter `inputs: Inputs`.
+
+    When the command returns, the input is reported on, and the exit status is 3 if any of it was skipped.
+    """
+    shared = inspect.signature(_inputs, eval_str=True).parameters
+    paths, *options = shared.values()
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    parameters = [paths if parameter.name == "inputs" else parameter for parameter in own] + options
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        inputs = _inputs(**{name: arguments.pop(name) for name in shared})
+        command(inputs=inputs, **arguments)
+        inputs.report()
+        if inputs.tally.skipped:
+            raise typer.Exit(SOME_SKIPPED)
+
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
+    wrapper.__dict__["__signature__"] = inspect.Signature(keywords)
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,0 +1,51 @@
+"""What every run must meet before it leaves the readers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from oat._errors import OatError
+from oat._readers.format import NO_CONTENT, Origin
+from oat._readers.values import deeper_than
+from oat._runs import Run
+
+_REDACTED = re.compile(
+    r"[\W_]{0,4}(content[ _])?(redacted|masked|scrubbed)([ _-](by|due to)[ _-].{1,40})?[\W_]{0,4}", re.I
+)
+
+
+def check(run: Run, origin: Origin) -> None:
+    limits = origin.limits
+    if not run.steps:
+        raise OatError(
+            "the agent never takes a turn, so there is no step to score. "
+            "If it did, check that its messages have the role `assistant`, or name the format with --format."
+        )
+    if len(run.steps) > limits.steps:
+        raise limits.exceeded("steps", f"its length, {len(run.steps):,} steps,")
+    values = [run.metadata, *run.tools, *(call.arguments for step in run.steps for call in step.calls)]
+    if deeper_than(limits.depth, values):
+        raise limits.exceeded("depth", "the nesting of its arguments, tools or metadata")
+    if run.error_steps and max(run.error_steps) >= len(run.steps):
+        raise OatError(
+            f"step {max(run.error_steps)} is labelled wrong, but the run's steps go from 0 to {len(run.steps) - 1}. "
+            "Count the agent's turns from 0, as `oat convert` lists them."
+        )
+    actions = _actions(run)
+    first_action = next(actions, None)
+    if first_action is not None and _is_redacted(first_action) and all(map(_is_redacted, actions)):
+        raise OatError(NO_CONTENT)
+    if _is_redacted(run.task) or any(_is_redacted(call.result) for step in run.steps for call in step.calls):
+        origin.note("the task or some results are redacted, which weakens the scores")
+
+
+def _actions(run: Run) -> Iterator[object]:
+    for step in run.steps:
+        yield from filter(None, (step.text, *(call.arguments for call in step.calls)))
+
+
+def _is_redacted(value: object) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(isinstance(inner, str) and _is_redacted(inner) for inner in value.values())
+    return isinstance(value, str) and len(value) < 70 and _REDACTED.fullmatch(value) is not None

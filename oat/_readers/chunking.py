@@ -1,0 +1,211 @@
+"""Cutting a source into pieces that can be decoded apart, in any process."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any, Literal
+
+from oat._errors import OatError
+from oat._readers import tables
+from oat._readers.bytestream import PARQUET, ZIP, ByteStream, joined, open_stream
+from oat._readers.detection import LOOKAHEAD, layout
+from oat._readers.jsontext import loads, plain, unwrapped
+from oat._readers.limits import MEGABYTE
+from oat._readers.options import ReadOptions
+from oat._readers.sources import InputFile, Source, find_files, is_path, paths_in
+from oat._runs import Run
+
+_CHUNK_BYTES = MEGABYTE
+_CHUNK_LINES = 2048
+_CHUNK_RECORDS = 64
+_MEMORY = InputFile(None, "memory")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A piece of input. The same source always gives the same chunks."""
+
+    file: InputFile
+    kind: Literal["lines", "records", "document", "log", "problem"]
+    data: Any
+    """lines: undecoded lines, a run on each. records: decoded values, a run in each. document: a whole file's
+    bytes. log: decoded values that make runs together. problem: an OatError, which may also stand for a line or
+    a record."""
+    size: int = 0
+    """Bytes of input, as stored. Data in memory has none."""
+    line: int = 1
+    """The number of the first line."""
+    place: int = 1
+    """The number of the first record, which blank lines do not change."""
+
+
+def chunks(source: Source, options: ReadOptions | None = None) -> Iterator[Chunk]:
+    options = options or ReadOptions()
+    paths = paths_in(source)
+    if paths is None:
+        yield from _memory_chunks(source, options)
+        return
+    for file in find_files(paths):
+        try:
+            with open_stream(file.path, options.limits) as stream:
+                reported = 0
+                for chunk in _file_chunks(file, stream, options):
+                    yield replace(chunk, size=chunk.size or stream.consumed - reported)
+                    reported = stream.consumed
+        except OatError as error:
+            yield Chunk(file, "problem", OatError(str(error)))
+
+
+def _memory_chunks(source: Any, options: ReadOptions) -> Iterator[Chunk]:
+    if tables.is_table(source):
+        yield from _record_chunks(_MEMORY, map(_plain, tables.rows(source)), options)
+    elif isinstance(source, Run | Mapping) or hasattr(source, "model_dump"):
+        yield from _record_chunks(_MEMORY, iter([_plain(source)]), options)
+    elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
+        values = iter(source)
+        head = list(islice(values, 1))
+        if isinstance(source, io.IOBase):
+            raise OatError("cannot read runs from an open file. Give its path, or the records it holds.")
+        if head and is_path(head[0]):
+            paths = [*head, *values]
+            if paths_in(paths) is None:
+                raise OatError("the list mixes paths and runs. Read the paths with oat.read, and join the lists.")
+            yield from chunks(paths, options)
+        else:
+            yield from _record_chunks(_MEMORY, map(_plain, chain(head, values)), options)
+    else:
+        raise OatError(f"cannot read runs from {type(source).__name__}. Give a path, a run or a list of runs.")
+
+
+def _plain(value: object) -> Any:
+    try:
+        return plain(value)
+    except OatError as error:
+        return error
+
+
+def _record_chunks(file: InputFile, records: Iterator[Any], options: ReadOptions) -> Iterator[Chunk]:
+    head: list[Any] = []
+    found = None
+    while found is None and len(head) < LOOKAHEAD and (more := list(islice(records, 1))):
+        head += more
+        found = layout(more, options)
+    records = chain(head, records)
+    if head and found is None and file.found:
+        yield Chunk(file, "log", head)
+    elif found not in (None, "runs"):
+        yield Chunk(file, "log", list(records))
+    else:
+        place = 1
+        while batch := list(islice(records, _CHUNK_RECORDS)):
+            yield Chunk(file, "records", batch, place=place)
+            place += len(batch)
+
+
+def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> Iterator[Chunk]:
+    blocks = iter(stream)
+    head = next(blocks)
+    blocks = chain([head], blocks)
+    if head.startswith(PARQUET):
+        on_disk = file.path if file.path and file.path.is_file() and not stream.compressed else None
+        rows = tables.parquet_rows(on_disk or joined(blocks, options.limits), options.limits)
+        unreported = on_disk.stat().st_size if on_disk else 0
+        for chunk in _record_chunks(file, map(_plain, rows), options):
+            yield replace(chunk, size=unreported)
+            unreported = 0
+        return
+    seen: list[bytes] = []
+    if not head.startswith(ZIP) and not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
+        yield from _line_chunks(file, _lines(chain(_drained(seen), blocks), options))
+    else:
+        yield Chunk(file, "document", joined(chain(_drained(seen), blocks), options.limits))
+
+
+def _noting(blocks: Iterator[bytes], seen: list[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        seen.append(block)
+        yield block
+
+
+def _drained(seen: list[bytes]) -> Iterator[bytes]:
+    seen.reverse()
+    while seen:
+        yield seen.pop()
+
+
+def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
+    """Judge by the first lines that say anything, since the very first may be broken."""
+
+    def bounded() -> Iterator[bytes]:
+        size = 0
+        for block in blocks:
+            yield block
+            size += len(block)
+            if size > options.limits.file_bytes:
+                return
+
+    lines = (line for line in _lines(bounded(), options) if isinstance(line, OatError) or line.strip())
+    head = list(islice(lines, 2))
+    if len(head) < 2:
+        # Most likely one long line of JSON, unless the bound cut it short.
+        return bool(head) and isinstance(head[0], OatError) and next(blocks, None) is not None
+    for n, line in enumerate(islice(chain(head, lines), LOOKAHEAD)):
+        if isinstance(line, OatError):
+            continue
+        try:
+            record = unwrapped(loads(line))
+        except OatError:
+            if n == 0 and (line.strip() == b"{" or line.lstrip()[:1] == b"["):
+                return False
+            continue
+        if (found := layout([record], options)) is not None:
+            return found == "runs"
+    return False
+
+
+def _lines(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[bytes | OatError]:
+    """Each line, or a refusal in place of one that is too long, which is never held."""
+    limit = options.limits.record_bytes
+    too_long = options.limits.exceeded("record_mb", "the line's size")
+    pieces: list[bytes] = []
+    size = 0
+    for block in blocks:
+        *whole, rest = block.split(b"\n")
+        for line in whole:
+            if size + len(line) > limit:
+                yield too_long
+            else:
+                yield b"".join([*pieces, line]) if size else line
+            pieces, size = [], 0
+        size += len(rest)
+        if size > limit:
+            pieces = []
+        else:
+            pieces.append(rest)
+    if size:
+        yield too_long if size > limit else b"".join(pieces)
+
+
+def _line_chunks(file: InputFile, lines: Iterator[bytes | OatError]) -> Iterator[Chunk]:
+    batch: list[bytes | OatError] = []
+    size, start, place, filled = 0, 1, 1, 0
+    try:
+        for line in lines:
+            batch.append(line)
+            if isinstance(line, OatError) or (line and not line.isspace()):
+                filled += 1
+                size += len(line) if isinstance(line, bytes) else 0
+            if size >= _CHUNK_BYTES or len(batch) >= _CHUNK_LINES:
+                if filled:
+                    yield Chunk(file, "lines", batch, line=start, place=place)
+                batch, size, start, place, filled = [], 0, start + len(batch), place + filled, 0
+    except OatError:
+        # The lines before the damage are still good.
+        if filled:
+            yield Chunk(file, "lines", batch, line=start, place=place)
+        raise
+    if filled:
+        yield Chunk(file, "lines", batch, line=start, place=place)

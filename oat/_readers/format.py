@@ -1,0 +1,68 @@
+"""What a reader of one format provides, and what it is told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oat._errors import OatError
+from oat._readers.bytestream import read_whole
+from oat._readers.jsontext import loads
+from oat._readers.limits import Limits
+from oat._readers.values import Json
+from oat._runs import Run
+
+NO_CONTENT = (
+    "its content is null or redacted, so there is nothing to score. "
+    "Turn on the recording of message content in the tool that wrote it, and export again."
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a record came from."""
+
+    path: Path | None
+    """None for standard input and for data in memory."""
+    limits: Limits
+    note: Callable[[str], None]
+    """Tells the user something that does not stop the run from being read."""
+
+    def beside(self, reference: str) -> Path | None:
+        """The file that a trace names, if it exists. A path or a link that leaves the trace's folder is refused."""
+        if self.path is None:
+            return None
+        folder = self.path.parent.resolve()
+        try:
+            target = (folder / reference).resolve()
+            if target.is_relative_to(folder):
+                return target if target.is_file() else None
+        except (OSError, ValueError, RuntimeError):
+            return None
+        raise OatError(f"it refers to {reference[:100]!r}, outside its folder. Move that file beside the trace.")
+
+    def load(self, path: Path) -> Any:
+        """The JSON in a file that belongs with this one, or None where there is no such file."""
+        try:
+            return loads(read_whole(path, self.limits)) if path.is_file() else None
+        except OatError as error:
+            raise OatError(f"{path.name}, which belongs with it: {error}") from None
+
+
+@dataclass(frozen=True)
+class Format:
+    """One format. List it in `formats/__init__.py`, and it is detected in every container."""
+
+    name: str
+    detect: Callable[[Json], bool]
+    """Whether a record is of this format."""
+    read: Callable[[Any, Origin], Run]
+    """One run from one part. It raises OatError to say why there is none."""
+    split: Callable[[Any, Origin], Iterable[Any]] | None = None
+    """Cuts a record or a log into one part for each run, so that a bad run costs no other."""
+    is_log: bool = False
+    """Whether a file's records make runs together. `split`, or else `read`, then gets the list of them."""
+    companions: Callable[[Sequence[Path]], Mapping[Path, Path]] | None = None
+    """Of these files, those that are part of another's run, each with that other. A log is given their records."""

@@ -1,0 +1,85 @@
+"""A record that holds a list of chat messages: OpenAI Chat and Responses, Anthropic, LangChain, and plain input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from oat._errors import OatError
+from oat._readers.content import text_of
+from oat._readers.format import NO_CONTENT, Format, Origin
+from oat._readers.jsontext import unwrapped
+from oat._readers.labels import step_numbers
+from oat._readers.messages import StepBuilder, is_item, is_message
+from oat._readers.outcomes import own_outcome
+from oat._readers.values import Json, dig, first, items, mapping, objects
+from oat._runs import Run
+
+_USUAL_KEYS = ("messages", "input", "traj", "trajectory", "history", "conversation", "conversations", "contents")
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use")
+
+
+def messages_in(record: Json) -> list[Any] | None:
+    """The conversation in a record, followed by the reply where the record also holds a response."""
+    response = mapping(unwrapped(record.get("response"))) or record
+    if objects(response.get("choices")) or (response is not record and is_message(response)):
+        reply = [response]
+    else:
+        reply = [item for item in items(unwrapped(response.get("output"))) if is_message(item)]
+    listed = unwrapped(record.get("messages"))
+    if isinstance(listed, list):
+        return listed + reply if reply else listed
+    for value in (*map(record.get, _USUAL_KEYS), dig(record, "values", "messages")):
+        if any(map(is_message, items(listed := unwrapped(value))[:3])):
+            return [*listed, *reply]
+    if reply:
+        return [{"role": "user", "content": record["input"]}, *reply] if record.get("input") else reply
+    others = [value for value in record.values() if isinstance(value, list) and value and is_message(value[0])]
+    # Two conversations in one record, such as a chosen and a rejected one, leave no way to pick.
+    return others[0] if len(others) == 1 else None
+
+
+def read_messages(record: Json, messages: list[Any]) -> StepBuilder:
+    builder = StepBuilder()
+    builder.system(text_of(first(record, "system", "instructions", "system_instruction")))
+    builder.extend(messages)
+    if builder.steps and not builder.recorded:
+        raise OatError(NO_CONTENT)
+    return builder
+
+
+def described(builder: StepBuilder, record: Json) -> Run:
+    """The run, with what the record's usual fields say about it."""
+    metadata = unwrapped(record.get("metadata"))
+    return builder.run(
+        first(record, "id", "run_id", "traj_id", "instance_id"),
+        first(record, "task_id", "instance_id"),
+        tools=objects(unwrapped(first(record, "tools", "functions"))),
+        success=own_outcome(record),
+        error_steps=step_numbers(record.get("error_steps")),
+        metadata=metadata if isinstance(metadata, dict) else {} if metadata is None else {"value": metadata},
+    )
+
+
+def read(record: Json, origin: Origin) -> Run:
+    messages = messages_in(record)
+    if messages is None:
+        raise OatError("it has no list of messages. Put the conversation under `messages`.")
+    if record.get("previous_response_id"):
+        origin.note("earlier turns are on the provider's server (previous_response_id) and not in the file")
+    return described(read_messages(record, messages), record)
+
+
+def _holds(evidence: Callable[[Json], bool]) -> Callable[[Json], bool]:
+    return lambda record: any(map(evidence, objects(messages_in(record))))
+
+
+def _is_anthropic(message: Json) -> bool:
+    body = message.get("content")
+    return isinstance(body, list) and any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(body))
+
+
+LANGCHAIN = Format("langchain", _holds(lambda message: "lc" in message or message.get("type") in ("human", "ai")), read)
+RESPONSES = Format("openai-responses", _holds(is_item), read)
+ANTHROPIC = Format("anthropic", _holds(_is_anthropic), read)
+OPENAI = Format("openai", lambda record: messages_in(record) is not None, read)
