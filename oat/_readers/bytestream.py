@@ -107,6 +107,17 @@ def read_whole(path: Path, limits: Limits) -> bytes:
         return joined(stream, limits)
 
 
+def peek(path: Path, size: int = 4096) -> bytes:
+    """The start of a regular file, to tell what it is. The zeros of UTF-16 are dropped."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(size).replace(b"\0", b"")
+    except OSError:
+        return b""
+
+
 def joined(blocks: Iterable[bytes], limits: Limits) -> bytes:
     held, size = [], 0
     for block in blocks:
@@ -140,5 +151,5 @@ def _wide_encoding(head: bytes) -> str | None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     # With no mark, the zero halves of the first ASCII characters tell.
-    zeros = tuple(byte == 0 for byte in head[:4])
-    return {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}.get(zeros)
+    zeros = "".join("x" if byte else "0" for byte in head[:4])
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)

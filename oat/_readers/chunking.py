@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from oat._errors import OatError
 from oat._readers import tables
+from oat._readers.archives import eval_samples
 from oat._readers.bytestream import PARQUET, ZIP, ByteStream, joined, open_stream
 from oat._readers.detection import LOOKAHEAD, layout
 from oat._readers.jsontext import loads, plain, unwrapped
@@ -109,16 +110,20 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
     blocks = iter(stream)
     head = next(blocks)
     blocks = chain([head], blocks)
-    if head.startswith(PARQUET):
+    if head.startswith((PARQUET, ZIP)):
         on_disk = file.path if file.path and file.path.is_file() and not stream.compressed else None
-        rows = tables.parquet_rows(on_disk or joined(blocks, options.limits), options.limits)
+        source = on_disk or joined(blocks, options.limits)
+        if head.startswith(ZIP):
+            rows = eval_samples(source, options.limits)
+        else:
+            rows = map(_plain, tables.parquet_rows(source, options.limits))
         unreported = on_disk.stat().st_size if on_disk else 0
-        for chunk in _record_chunks(file, map(_plain, rows), options):
+        for chunk in _record_chunks(file, rows, options):
             yield replace(chunk, size=unreported)
             unreported = 0
         return
     seen: list[bytes] = []
-    if not head.startswith(ZIP) and not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
+    if not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
         yield from _line_chunks(file, _lines(chain(_drained(seen), blocks), options))
     else:
         yield Chunk(file, "document", joined(chain(_drained(seen), blocks), options.limits))

@@ -124,7 +124,7 @@ class _Decoder:
                     alone = not where and len(parts) == 1 and self.chunk.file.path is not None
                     grade(run, part, self.chunk.file.name if alone else None, self.options, self.tally)
                     check(run, self.origin)
-                    self.tally.count(run, known.name)
+                    self.tally.count(run, known.name_of(part) if known.name_of else known.name)
                     self.results.append(run)
 
     @contextmanager

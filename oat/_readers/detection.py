@@ -8,7 +8,7 @@ from typing import Any
 from oat._readers.format import Format
 from oat._readers.messages import is_message
 from oat._readers.options import ReadOptions
-from oat._readers.values import Json
+from oat._readers.values import Json, mapping
 
 LOOKAHEAD = 64
 """A log may open with this many records of bookkeeping."""
@@ -16,9 +16,7 @@ LOOKAHEAD = 64
 
 def format_of(record: Json, options: ReadOptions) -> Format | None:
     formats = options.formats
-    if options.format is not None:
-        return formats[0]
-    return next((known for known in formats if known.detect(record)), None)
+    return next((known for known in formats if known.detect(record)), formats[0] if options.format else None)
 
 
 def is_turn(record: Any) -> bool:
@@ -33,11 +31,10 @@ def layout(records: Sequence[Any], options: ReadOptions) -> Format | str | None:
     """
     for record in records[:LOOKAHEAD]:
         if isinstance(record, list):
+            if _is_pair(record):
+                return "turns"
             if layout([inner for inner in record[:LOOKAHEAD] if isinstance(inner, dict)], options) is not None:
                 return "runs"
-            # LangChain allows a (role, text) pair for a message.
-            if len(record) == 2 and isinstance(record[0], str) and is_message({"type": record[0], "content": ""}):
-                return "turns"
         elif isinstance(record, dict):
             known = format_of(record, options)
             if known and known.is_log:
@@ -47,6 +44,14 @@ def layout(records: Sequence[Any], options: ReadOptions) -> Format | str | None:
             if known:
                 return "runs"
     return None
+
+
+def _is_pair(record: list[Any]) -> bool:
+    """LangChain's (role, text), or the (action, observation) of an old OpenHands history."""
+    if len(record) != 2:
+        return False
+    is_event = "action" in mapping(record[0]) and "observation" in mapping(record[1])
+    return is_event or (isinstance(record[0], str) and is_message({"type": record[0], "content": ""}))
 
 
 def _is_response(record: Json) -> bool:

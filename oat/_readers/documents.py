@@ -1,4 +1,4 @@
-"""The records in a file that is read whole: one JSON value, an array, lines, or a zipped Inspect log."""
+"""The records in a file that is read whole: one JSON value, an array, or lines."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from oat._errors import OatError
-from oat._readers.bytestream import ZIP
 from oat._readers.jsontext import BrokenJsonError, decode_text, loads, plain, unwrapped
 from oat._readers.limits import MEGABYTE, Limits
 
@@ -38,8 +37,6 @@ def parse(data: bytes | OatError, limits: Limits) -> Any:
 
 
 def entries(data: bytes, limits: Limits) -> list[Entry]:
-    if data.startswith(ZIP):
-        raise OatError("it is a zip archive. Unpack it.")
     _check_density(data, limits)
     if not data or data.isspace():
         return []

@@ -64,5 +64,7 @@ class Format:
     """Cuts a record or a log into one part for each run, so that a bad run costs no other."""
     is_log: bool = False
     """Whether a file's records make runs together. `split`, or else `read`, then gets the list of them."""
+    name_of: Callable[[Any], str] | None = None
+    """What to call a part in the summary, where that says more than `name`."""
     companions: Callable[[Sequence[Path]], Mapping[Path, Path]] | None = None
     """Of these files, those that are part of another's run, each with that other. A log is given their records."""

@@ -8,7 +8,7 @@ from oat._readers.labels import steps_holding
 from oat._readers.options import ReadOptions
 from oat._readers.outcomes import lookup, verdict
 from oat._readers.tally import Tally
-from oat._readers.values import mapping
+from oat._readers.values import identifier, mapping
 from oat._runs import Run
 
 
@@ -16,7 +16,7 @@ def grade(run: Run, record: Any, file_name: str | None, options: ReadOptions, ta
     """A label outranks a named field, which replaces the file's own grade. A label may name the run's file."""
     key = _label_key(run, file_name, options)
     if options.outcome is not None and key is None:
-        places = (record, run.metadata, run.metadata.get("scores"), mapping(record).get("scores"))
+        places = (run.metadata.get("scores"), record, run.metadata, mapping(record).get("scores"))
         value = next((v for place in places if (v := lookup(place, options.outcome)) is not None), None)
         if value is not None or options.labels is None:
             run.success = verdict(value, options.threshold, options.outcome)
@@ -36,7 +36,11 @@ def grade(run: Run, record: Any, file_name: str | None, options: ReadOptions, ta
 def _label_key(run: Run, file_name: str | None, options: ReadOptions) -> str | None:
     if options.label_table is None:
         return None
-    names = [run.id.strip(), run.task_id if options.label_table.by_task else None]
+    names = [
+        run.id.strip(),
+        run.task_id if options.label_table.by_task else None,
+        identifier(run.metadata.get("session_id")),
+    ]
     if file_name:
         base = file_name.rpartition("/")[2]
         names += [file_name, base, base.rpartition(".")[0], base.partition(".")[0]]

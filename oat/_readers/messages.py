@@ -138,6 +138,10 @@ class StepBuilder(Transcript):
             self.call(step, *call)
         self._text_calls = len(calls)
 
+    def continue_turn(self, step: Step | None) -> None:
+        """Let the next assistant message add to this step, or for None begin a new one."""
+        self._open, self._open_to_text = step, True
+
     def _assistant(self, message: Json, source: int, agent: object) -> None:
         text, reasoning, calls, results = content_of(message)
         self.recorded = self.recorded or bool(text or reasoning or calls) or message.get("content") is not None

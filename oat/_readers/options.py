@@ -29,7 +29,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if not self.formats:
-            names = ", ".join(sorted(known.name for known in (*self.readers, *BUILT_IN)))
+            names = ", ".join(sorted({known.name for known in (*self.readers, *BUILT_IN)}))
             raise OatError(f"there is no format {self.format!r}. Choose one of {names}.")
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise OatError(f"the threshold is {self.threshold}. Give a finite number.")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from oat._readers.options import ReadOptions
 from oat._runs import Run, Skipped
+from oat._text import counted
 
 _EXAMPLES = 20
 
@@ -75,8 +76,8 @@ class Tally:
     def summary(self) -> str:
         formats = ", ".join(name if len(self.formats) == 1 else f"{n:,} {name}" for name, n in self.formats.items())
         return (
-            f"Read {_counted(self.runs, 'run')} ({formats}): {_counted(self.steps, 'step')}, "
-            f"{_counted(self.calls, 'call')}; {self.outcomes[True]:,} succeeded, {self.outcomes[False]:,} failed, "
+            f"Read {counted(self.runs, 'run')} ({formats}): {counted(self.steps, 'step')}, "
+            f"{counted(self.calls, 'call')}; {self.outcomes[True]:,} succeeded, {self.outcomes[False]:,} failed, "
             f"{self.outcomes[None]:,} unknown."
         )
 
@@ -88,7 +89,7 @@ class Tally:
 
     def warnings(self, options: ReadOptions) -> list[str]:
         """What the user should know about the runs that were read."""
-        lines = [f"In {_counted(n, 'run')}, {note}." for note, n in self.notes.items()]
+        lines = [f"In {counted(n, 'run')}, {note}." for note, n in self.notes.items()]
         if repeated := self.repeated_ids():
             lines.append(f"Repeated ids, all kept ({len(repeated):,}): {_some(repeated)}.")
         if options.label_table:
@@ -101,14 +102,10 @@ class Tally:
         return lines
 
     def passed_over_report(self) -> str:
-        return f"Passed over {_counted(self.passed_over, 'file')} with no trace: {_some(self.first_passed_over)}."
+        return f"Passed over {counted(self.passed_over, 'file')} with no trace: {_some(self.first_passed_over)}."
 
     def _each_id(self) -> Iterator[bytes]:
         return io.BytesIO(self._ids)
-
-
-def _counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def _some(names: Collection[str], shown: int = 5) -> str:

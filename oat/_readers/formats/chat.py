@@ -70,6 +70,10 @@ def read(record: Json, origin: Origin) -> Run:
     return described(read_messages(record, messages), record)
 
 
+def dialect(record: Json) -> str:
+    return next((known.name for known in (LANGCHAIN, RESPONSES, ANTHROPIC) if known.detect(record)), OPENAI.name)
+
+
 def _holds(evidence: Callable[[Json], bool]) -> Callable[[Json], bool]:
     return lambda record: any(map(evidence, objects(messages_in(record))))
 
