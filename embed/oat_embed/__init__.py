@@ -1,1 +1,20 @@
-"""Text to vectors."""
+"""Text to vectors, and to hashed words. Knows nothing of runs."""
+
+from oat_embed._contextual import ContextualEncoder
+from oat_embed._distil import DEFAULT_TEACHER, default_encoder
+from oat_embed._encoder import Encoder, EncoderError, InContextEncoder
+from oat_embed._projection import Projection
+from oat_embed._static import StaticEncoder
+from oat_embed._words import Words
+
+__all__ = [
+    "DEFAULT_TEACHER",
+    "ContextualEncoder",
+    "Encoder",
+    "EncoderError",
+    "InContextEncoder",
+    "Projection",
+    "StaticEncoder",
+    "Words",
+    "default_encoder",
+]

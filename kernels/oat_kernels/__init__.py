@@ -1,1 +1,31 @@
-"""numba kernels, arrays to arrays."""
+"""numba kernels, arrays to arrays.
+
+Each is serial and releases the GIL, and a row's result never depends on the other rows. None checks its
+indices: callers pass arrays that agree. `bounds` always marks segments, as `values[bounds[i]:bounds[i + 1]]`.
+"""
+
+from oat_kernels._alignment import align
+from oat_kernels._cde import Field, Heads, integrate, predict
+from oat_kernels._counting import count_earlier, count_segments
+from oat_kernels._pieces import cut_pieces, index_pieces
+from oat_kernels._pooling import pool, transform
+from oat_kernels._words import BLANK, DIGIT, LETTER, MARK, hash_words
+
+__all__ = [
+    "BLANK",
+    "DIGIT",
+    "LETTER",
+    "MARK",
+    "Field",
+    "Heads",
+    "align",
+    "count_earlier",
+    "count_segments",
+    "cut_pieces",
+    "hash_words",
+    "index_pieces",
+    "integrate",
+    "pool",
+    "predict",
+    "transform",
+]

@@ -1,0 +1,82 @@
+"""Making the default static table from a sentence-transformers model."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from oat_embed._encoder import EncoderError
+from oat_embed._hub import cache_folder, load_sentence_transformer
+from oat_embed._static import StaticEncoder
+
+DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
+_SIZE = 128
+_SMOOTHING = 1e-3
+_REMEDY = (
+    f"Copy {DEFAULT_TEACHER} to a local folder, and name it in the environment variable OAT_TEACHER "
+    "(or with --encoder, to use it in full)."
+)
+
+
+def default_encoder() -> StaticEncoder:
+    """Distilled on first use, then read from the cache."""
+    if folder := os.environ.get("OAT_TEACHER"):
+        return distil(folder)
+    path = cache_folder() / "all-MiniLM-L6-v2.static-1.safetensors"
+    with suppress(OSError, SafetensorError, KeyError, ValueError):
+        stored = load_file(path)
+        return StaticEncoder(stored["vocabulary"].tobytes().decode(), stored["table"], stored["scales"])
+    encoder = distil(DEFAULT_TEACHER)
+    with suppress(OSError):  # With no cache, each fit distils again.
+        _store(encoder, path)
+    return encoder
+
+
+def _store(encoder: StaticEncoder, path: Path) -> None:
+    vocabulary = np.frombuffer(encoder.vocabulary.encode(), np.uint8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
+    try:
+        draft.write_bytes(save({"vocabulary": vocabulary, "table": encoder.table, "scales": encoder.scales}))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def distil(teacher: str) -> StaticEncoder:
+    """Embed each token alone, keep the main directions, and turn down the frequent tokens."""
+    import torch
+
+    model = load_sentence_transformer(teacher, _REMEDY).eval()
+    tokenizer = model.tokenizer
+    if type(tokenizer.backend_tokenizer.model).__name__ != "WordPiece" or tokenizer.tokenize("A") != ["a"]:
+        raise EncoderError(f"{teacher} has no uncased WordPiece vocabulary to make a static table from. {_REMEDY}")
+    numbered = sorted((number, token) for token, number in tokenizer.get_vocab().items() if not _is_special(token))
+    inputs = torch.tensor([[tokenizer.cls_token_id, number, tokenizer.sep_token_id] for number, _ in numbered])
+    with torch.inference_mode():
+        parts = [
+            model({"input_ids": part, "attention_mask": torch.ones_like(part)})["sentence_embedding"].float().cpu()
+            for part in inputs.to(model.device).split(1024)
+        ]
+    vectors = torch.cat(parts).numpy().astype(np.float64)
+    vectors -= vectors.mean(axis=0)
+    directions = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_SIZE]
+    tokens = [token for _, token in numbered]
+    return StaticEncoder.from_vectors(tokens, (vectors @ directions * _weights(tokens)[:, None]).astype(np.float32))
+
+
+def _is_special(token: str) -> bool:
+    return len(token) > 2 and token[0] == "[" and token[-1] == "]"
+
+
+def _weights(tokens: list[str]) -> np.ndarray:
+    """Smooth inverse frequency. Past its single characters a vocabulary is in order of use, so Zipf's law serves."""
+    is_word = np.array([len(token) > 1 or not token.isascii() for token in tokens])
+    frequency = 0.1 / np.maximum(1, np.cumsum([len(token) > 1 for token in tokens]))
+    return np.where(is_word, np.maximum(0.1, _SMOOTHING / (_SMOOTHING + frequency)), 0.1)
