@@ -31,7 +31,8 @@ class Inputs:
     def files(self) -> list[Path]:
         """The files that no output may overwrite."""
         labels = self.options.labels
-        return input_files(self.paths) + ([labels] if isinstance(labels, Path) else [])
+        redirected = [Path("/dev/stdin")] if "-" in self.paths else []
+        return input_files(self.paths) + redirected + ([labels] if isinstance(labels, Path) else [])
 
     def stream(self) -> Iterator[Run | Skipped]:
         """Every run, and a Skipped for each that is bad. If all are, it ends with an OatError."""

@@ -36,7 +36,10 @@ def check(run: Run, origin: Origin) -> None:
     first_action = next(actions, None)
     if first_action is not None and _is_redacted(first_action) and all(map(_is_redacted, actions)):
         raise OatError(NO_CONTENT)
-    if _is_redacted(run.task) or any(_is_redacted(call.result) for step in run.steps for call in step.calls):
+    calls = [call for step in run.steps for call in step.calls]
+    if calls and first_action is None and not run.task and not any(call.result for call in calls):
+        raise OatError(NO_CONTENT)
+    if _is_redacted(run.task) or any(_is_redacted(call.result) for call in calls):
         origin.note("the task or some results are redacted, which weakens the scores")
 
 

@@ -6,14 +6,15 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from oat._errors import OatError
 from oat._readers import tables
 from oat._readers.archives import eval_samples
 from oat._readers.bytestream import PARQUET, ZIP, ByteStream, joined, open_stream
 from oat._readers.detection import LOOKAHEAD, layout
-from oat._readers.jsontext import loads, plain, unwrapped
+from oat._readers.documents import opens_a_document, parse
+from oat._readers.jsontext import BrokenJsonError, plain
 from oat._readers.limits import MEGABYTE
 from oat._readers.options import ReadOptions
 from oat._readers.sources import InputFile, Source, find_files, is_path, paths_in
@@ -22,6 +23,9 @@ from oat._runs import Run
 _CHUNK_BYTES = MEGABYTE
 _CHUNK_LINES = 2048
 _CHUNK_RECORDS = 64
+# A sample of an Inspect log carries all its events.
+_CHUNK_SAMPLES = 4
+_T = TypeVar("_T")
 _MEMORY = InputFile(None, "memory")
 
 
@@ -88,12 +92,11 @@ def _plain(value: object) -> Any:
         return error
 
 
-def _record_chunks(file: InputFile, records: Iterator[Any], options: ReadOptions) -> Iterator[Chunk]:
+def _record_chunks(
+    file: InputFile, records: Iterator[Any], options: ReadOptions, size: int = _CHUNK_RECORDS
+) -> Iterator[Chunk]:
     head: list[Any] = []
-    found = None
-    while found is None and len(head) < LOOKAHEAD and (more := list(islice(records, 1))):
-        head += more
-        found = layout(more, options)
+    found = layout(_noting(islice(records, LOOKAHEAD), head), options)
     records = chain(head, records)
     if head and found is None and file.found:
         yield Chunk(file, "log", head)
@@ -101,7 +104,7 @@ def _record_chunks(file: InputFile, records: Iterator[Any], options: ReadOptions
         yield Chunk(file, "log", list(records))
     else:
         place = 1
-        while batch := list(islice(records, _CHUNK_RECORDS)):
+        while batch := list(islice(records, size)):
             yield Chunk(file, "records", batch, place=place)
             place += len(batch)
 
@@ -110,29 +113,26 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
     blocks = iter(stream)
     head = next(blocks)
     blocks = chain([head], blocks)
+    seen: list[bytes] = []
     if head.startswith((PARQUET, ZIP)):
         on_disk = file.path if file.path and file.path.is_file() and not stream.compressed else None
         source = on_disk or joined(blocks, options.limits)
         if head.startswith(ZIP):
-            rows = eval_samples(source, options.limits)
+            pieces = _record_chunks(file, eval_samples(source, options.limits), options, _CHUNK_SAMPLES)
         else:
-            rows = map(_plain, tables.parquet_rows(source, options.limits))
-        unreported = on_disk.stat().st_size if on_disk else 0
-        for chunk in _record_chunks(file, rows, options):
-            yield replace(chunk, size=unreported)
-            unreported = 0
-        return
-    seen: list[bytes] = []
-    if not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
+            pieces = _record_chunks(file, map(_plain, tables.parquet_rows(source, options.limits)), options)
+        for n, chunk in enumerate(pieces):
+            yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
+    elif not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
         yield from _line_chunks(file, _lines(chain(_drained(seen), blocks), options))
     else:
         yield Chunk(file, "document", joined(chain(_drained(seen), blocks), options.limits))
 
 
-def _noting(blocks: Iterator[bytes], seen: list[bytes]) -> Iterator[bytes]:
-    for block in blocks:
-        seen.append(block)
-        yield block
+def _noting(values: Iterator[_T], seen: list[_T]) -> Iterator[_T]:
+    for value in values:
+        seen.append(value)
+        yield value
 
 
 def _drained(seen: list[bytes]) -> Iterator[bytes]:
@@ -143,32 +143,26 @@ def _drained(seen: list[bytes]) -> Iterator[bytes]:
 
 def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
     """Judge by the first lines that say anything, since the very first may be broken."""
+    start, size, is_huge = b"", 0, False
 
     def bounded() -> Iterator[bytes]:
-        size = 0
+        nonlocal start, size, is_huge
         for block in blocks:
+            start, size = start or block.lstrip()[:1], size + len(block)
             yield block
-            size += len(block)
-            if size > options.limits.file_bytes:
+            if is_huge := size > options.limits.file_bytes:
                 return
 
     lines = (line for line in _lines(bounded(), options) if isinstance(line, OatError) or line.strip())
     head = list(islice(lines, 2))
     if len(head) < 2:
-        # Most likely one long line of JSON, unless the bound cut it short.
-        return bool(head) and isinstance(head[0], OatError) and next(blocks, None) is not None
-    for n, line in enumerate(islice(chain(head, lines), LOOKAHEAD)):
-        if isinstance(line, OatError):
-            continue
-        try:
-            record = unwrapped(loads(line))
-        except OatError:
-            if n == 0 and (line.strip() == b"{" or line.lstrip()[:1] == b"["):
-                return False
-            continue
-        if (found := layout([record], options)) is not None:
-            return found == "runs"
-    return False
+        # One JSON value on one line, or else a line so long that the bound fell within it.
+        return is_huge and start == b"{"
+    opening = parse(head[0], options.limits)
+    if isinstance(opening, BrokenJsonError) and isinstance(head[0], bytes) and opens_a_document(head[0]):
+        return False
+    records = (parse(line, options.limits) for line in islice(chain(head[1:], lines), LOOKAHEAD))
+    return layout(chain([opening], records), options) == "runs"
 
 
 def _lines(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[bytes | OatError]:

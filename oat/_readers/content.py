@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import msgspec
+
 from oat._readers.jsontext import unwrapped
-from oat._readers.values import Json, first, items, mapping, string, word
+from oat._readers.values import Json, first, items, mapping, objects, string, word
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _REASONING = {"thinking", "reasoning", "redacted_thinking"}
@@ -18,7 +20,7 @@ _MEDIA = {
     **dict.fromkeys(("file", "input_file", "document", "blob", "uri", "video"), "[file]"),
 }
 # Cipher text that only the provider can read.
-_OPAQUE = {"encrypted_content", "encrypted_index", "signature"}
+_OPAQUE = {"encrypted_content", "encrypted_index"}
 
 
 class CallPart(NamedTuple):
@@ -43,20 +45,18 @@ class Content(NamedTuple):
 
 def text_of(value: Any) -> str:
     """The text of a string or of parts. Media leave a marker, and structured data is written as JSON."""
-    if isinstance(value, str):
-        return value
+    if value is None or isinstance(value, str):
+        return value or ""
     parts = value if isinstance(value, list) else [value]
     texts = [_part_text(part) for part in parts]
-    if all(text is None or isinstance(part, str) for text, part in zip(texts, parts, strict=True)) and not (
-        isinstance(value, list) and all(isinstance(part, str) for part in parts)
-    ):
-        return string([_readable(part) for part in value] if isinstance(value, list) else value)
-    return _joined([string(_readable(p)) if t is None else t for t, p in zip(texts, parts, strict=True)], parts)
+    if parts and all(text is None for text in texts):
+        return _as_json(value)
+    return _joined([_as_json(part) if text is None else text for text, part in zip(texts, parts, strict=True)], parts)
 
 
 def result_text(value: Any) -> str:
-    """As `text_of`, but a list of strings is a tool's data and not parts of a message."""
-    return string(value) if isinstance(value, list) and not any(isinstance(v, dict) for v in value) else text_of(value)
+    """As `text_of`, but a list with no object in it is a tool's data and not parts of a message."""
+    return _as_json(value) if isinstance(value, list) and not objects(value) else text_of(value)
 
 
 def split_content(value: Any) -> Content:
@@ -81,7 +81,7 @@ def split_content(value: Any) -> Content:
             results.append(_result_of(mapping(result)))
         else:
             text = _part_text(part)
-            texts.append(string(_readable(part)) if text is None else text)
+            texts.append(_as_json(part) if text is None else text)
     return Content(_joined(texts, value), "\n".join(filter(None, thoughts)), calls, results)
 
 
@@ -93,6 +93,9 @@ def reasoning_of(part: Json) -> str:
 
 
 def call_of(call: Json) -> CallPart:
+    inner = call.get("function")
+    if isinstance(inner, dict) and "id" in call and "arguments" in inner:
+        return CallPart(inner.get("name"), inner["arguments"], call["id"])
     call_id = first(call, "call_id", "tool_call_id", "toolCallId", "toolUseId", "id")
     inner = call.get("function") or call.get("custom") or unwrapped(call.get("value"))
     fields = inner if isinstance(inner, dict) else call
@@ -129,8 +132,13 @@ def _part_text(part: Any) -> str | None:
     return None
 
 
-def _readable(part: Any) -> Any:
-    return {key: value for key, value in part.items() if key not in _OPAQUE} if isinstance(part, dict) else part
+def _as_json(value: Any) -> str:
+    """Spaced as Python writes it, so that data reads the same whether it was saved as an object or as text."""
+    if isinstance(value, list):
+        value = [
+            {k: v for k, v in part.items() if k not in _OPAQUE} if isinstance(part, dict) else part for part in value
+        ]
+    return msgspec.json.format(string(value), indent=0)
 
 
 def _joined(texts: list[str], parts: list[Any]) -> str:

@@ -10,7 +10,7 @@ from oat._errors import OatError
 from oat._readers.bytestream import read_whole
 from oat._readers.checks import check
 from oat._readers.chunking import Chunk
-from oat._readers.detection import format_of, layout
+from oat._readers.detection import Layout, format_of, layout
 from oat._readers.documents import Entry, entries, parse
 from oat._readers.format import Format, Origin
 from oat._readers.grading import grade
@@ -19,6 +19,8 @@ from oat._readers.options import ReadOptions
 from oat._readers.tally import Tally
 from oat._readers.values import encodable, first, identifier, mapping, string
 from oat._runs import Run, Skipped
+
+UNEXPECTED = "its shape is one that oat did not expect"
 
 
 def decode(chunk: Chunk, options: ReadOptions | None = None, tally: Tally | None = None) -> list[Run | Skipped]:
@@ -96,7 +98,7 @@ class _Decoder:
         else:
             self._read(known, [record] if known.is_log else record, where, place)
 
-    def _together(self, shape: Format | str, records: list[Any], where: str, place: str) -> None:
+    def _together(self, shape: Layout, records: list[Any], where: str, place: str) -> None:
         if isinstance(shape, Format):
             self._read(shape, records, where, place)
         elif shape == "turns":
@@ -119,8 +121,8 @@ class _Decoder:
             at = where if len(parts) == 1 else f"{where}, run {n}".removeprefix(", ")
             with self._guard(at, inner, _own_id(part)):
                 run = known.read(part, self.origin)
+                run.id = run.id or self._id(inner)
                 with self._guard(at, inner, run.id):
-                    run.id = run.id or self._id(inner)
                     alone = not where and len(parts) == 1 and self.chunk.file.path is not None
                     grade(run, part, self.chunk.file.name if alone else None, self.options, self.tally)
                     check(run, self.origin)
@@ -135,6 +137,10 @@ class _Decoder:
             self._skip(error, where, place, run_id)
         except RecursionError:
             self._skip(OatError(TOO_DEEP), where, place, run_id)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            # No known input gets here. If some does, it must still cost no other run.
+            fault = OatError(f"{UNEXPECTED} ({error!r:.200}). Please report this, with the record.")
+            self._skip(fault, where, place, run_id)
         except MemoryError:
             self._skip(OatError("there is too little memory to read it. Split the file."), where, place, run_id)
 

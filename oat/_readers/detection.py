@@ -2,48 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Literal
 
 from oat._readers.format import Format
 from oat._readers.messages import is_message
 from oat._readers.options import ReadOptions
-from oat._readers.values import Json, mapping
+from oat._readers.values import Json, items, mapping
 
 LOOKAHEAD = 64
 """A log may open with this many records of bookkeeping."""
+_VOTES = 5
+
+Layout = Format | Literal["runs", "turns"] | None
+"""How records make runs: each by itself, as the turns of one conversation, or as a log of some format."""
 
 
 def format_of(record: Json, options: ReadOptions) -> Format | None:
     formats = options.formats
-    return next((known for known in formats if known.detect(record)), formats[0] if options.format else None)
-
-
-def is_turn(record: Any) -> bool:
-    """Whether this is one message of a conversation, and not a run."""
-    return is_message(record) or (isinstance(record, dict) and "from" in record and "value" in record)
-
-
-def layout(records: Sequence[Any], options: ReadOptions) -> Format | str | None:
-    """How records make runs: "runs", each by itself; "turns", as one conversation; or as a log of some format.
-
-    None where no record says.
-    """
-    for record in records[:LOOKAHEAD]:
-        if isinstance(record, list):
-            if _is_pair(record):
-                return "turns"
-            if layout([inner for inner in record[:LOOKAHEAD] if isinstance(inner, dict)], options) is not None:
-                return "runs"
-        elif isinstance(record, dict):
-            known = format_of(record, options)
-            if known and known.is_log:
+    with suppress(RecursionError):
+        for known in formats:
+            if known.detect(record):
                 return known
-            if is_turn(record) and not _is_response(record) and known not in options.readers:
-                return "turns"
-            if known:
-                return "runs"
-    return None
+    return formats[0] if options.format else None
+
+
+def layout(records: Iterable[Any], options: ReadOptions) -> Layout:
+    """The first few records that say anything decide together, so that a stray one does not. None if none does."""
+    votes = list(islice(filter(None, (_vote(record, options) for record in records)), _VOTES))
+    if votes.count("runs") * 2 > len(votes):
+        return "runs"
+    return next((vote for vote in votes if isinstance(vote, Format)), "turns" if votes else None)
+
+
+def _vote(record: Any, options: ReadOptions) -> Layout:
+    if isinstance(record, list):
+        if _is_pair(record):
+            return "turns"
+        inner = (entry for entry in record[:LOOKAHEAD] if isinstance(entry, dict) or _is_pair(items(entry)))
+        return "runs" if layout(inner, options) else None
+    if not isinstance(record, dict):
+        return None
+    known = format_of(record, options)
+    if known and known.is_log:
+        return known
+    is_turn = (is_message(record) and not record.get("choices")) or ("from" in record and "value" in record)
+    if is_turn and known not in options.readers:
+        return "turns"
+    return "runs" if known else None
 
 
 def _is_pair(record: list[Any]) -> bool:
@@ -52,7 +60,3 @@ def _is_pair(record: list[Any]) -> bool:
         return False
     is_event = "action" in mapping(record[0]) and "observation" in mapping(record[1])
     return is_event or (isinstance(record[0], str) and is_message({"type": record[0], "content": ""}))
-
-
-def _is_response(record: Json) -> bool:
-    return bool(record.get("choices"))

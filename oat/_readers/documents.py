@@ -53,6 +53,12 @@ def entries(data: bytes, limits: Limits) -> list[Entry]:
     return [Entry("", value)]
 
 
+def opens_a_document(line: bytes) -> bool:
+    """Whether a first line that is no JSON by itself begins a value of many lines, and was not just cut off."""
+    line = line.strip()
+    return line in (b"{", b"[") or (line.startswith(b"[") and line.endswith((b"{", b"[", b"},", b"],")))
+
+
 def _check_density(data: bytes, limits: Limits) -> None:
     most = max(limits.file_bytes // _BYTES_PER_VALUE, MEGABYTE)
     if len(data) > most and sum(map(data.count, (b",", b"{", b"["))) > most:
@@ -80,7 +86,7 @@ def _salvaged(data: bytes, error: BrokenJsonError, limits: Limits) -> list[Entry
     head = [line for line in data[:MEGABYTE].splitlines() if line.strip()][:20]
     start = head[0].strip() if head else b""
     is_array = start.startswith(b"[") and not isinstance(parse(start, limits), list)
-    if not is_array and start != b"{":
+    if not opens_a_document(start):
         found = _lines(data, limits) if any(line.lstrip().startswith((b"{", b"[")) for line in head) else []
         if any(isinstance(entry.value, dict | list) for entry in found):
             return found

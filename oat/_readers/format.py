@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,17 +32,18 @@ class Origin:
     """Tells the user something that does not stop the run from being read."""
 
     def beside(self, reference: str) -> Path | None:
-        """The file that a trace names, if it exists. A path or a link that leaves the trace's folder is refused."""
-        if self.path is None:
-            return None
-        folder = self.path.parent.resolve()
-        try:
-            target = (folder / reference).resolve()
-            if target.is_relative_to(folder):
-                return target if target.is_file() else None
-        except (OSError, ValueError, RuntimeError):
-            return None
-        raise OatError(f"it refers to {reference[:100]!r}, outside its folder. Move that file beside the trace.")
+        """The file that a trace names. A path or a link that leaves the trace's folder is never followed."""
+        problem = "is missing"
+        if self.path is not None:
+            with suppress(OSError, ValueError, RuntimeError):
+                folder = self.path.parent.resolve()
+                target = (folder / reference).resolve()
+                if not target.is_relative_to(folder):
+                    problem = "lies outside the trace's folder"
+                elif target.is_file():
+                    return target
+        self.note(f"a file that the trace names {problem}, so that part is left out: put it beside the trace")
+        return None
 
     def load(self, path: Path) -> Any:
         """The JSON in a file that belongs with this one, or None where there is no such file."""

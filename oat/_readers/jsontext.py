@@ -63,6 +63,16 @@ def unwrapped(value: Any) -> Any:
     return inner if isinstance(inner, dict | list) else value
 
 
+def unquoted(value: Any) -> Any:
+    """Text without the quotes that each round of JSON encoding put around it."""
+    while isinstance(value, str) and len(value) > 1 and value[0] == '"' == value[-1]:
+        try:
+            value = loads(value)
+        except OatError:
+            break
+    return value
+
+
 def arguments(value: Any) -> Json | str:
     """A call's arguments as an object, or as raw text: a malformed call may be the faulty step."""
     if isinstance(value, dict):

@@ -47,8 +47,9 @@ def opened(message: Json) -> Json:
         return {**message["kwargs"], "type": message["id"][-1]}
     if isinstance(message.get("data"), dict) and role_of(message):
         return {**message["data"], "type": message["type"]}
-    for choice in objects(message.get("choices"))[:1]:
-        return {"role": "assistant", **mapping(choice.get("message"))}
+    choices = objects(message.get("choices"))
+    if choices and isinstance(choices[0].get("message"), dict):
+        return {"role": "assistant", **choices[0]["message"]}
     return message
 
 
@@ -65,20 +66,23 @@ def content_of(message: Json) -> Content:
     """All that a message holds, with each call once though LangChain may write it three times."""
     body = message.get("content")
     if body is None:
-        body = first(message, "parts", "text", "refusal")
+        body = message.get("parts") or message.get("text") or message.get("refusal") or ""
     text, reasoning, calls, results = (body, "", [], []) if isinstance(body, str) else split_content(body)
     extra = mapping(message.get("additional_kwargs"))
-    listed = objects(unwrapped(message.get("tool_calls"))) + objects(message.get("invalid_tool_calls"))
+    listed = message.get("tool_calls")
+    if invalid := message.get("invalid_tool_calls"):
+        listed = items(unwrapped(listed)) + items(invalid)
     if not listed and not calls:
         legacy = message.get("function_call") or extra.get("function_call")
-        listed = objects(extra.get("tool_calls")) or objects([unwrapped(legacy)])
+        listed = extra.get("tool_calls") or legacy
     if listed:
-        made = [call_of(call) for call in listed]
-        ids = {string(call.id) for call in made} if calls else set()
-        calls = [call for call in calls if string(call.id) not in ids] + made
-    if not reasoning:
-        thought = message.get("reasoning_content") or message.get("reasoning") or extra.get("reasoning_content")
-        reasoning = (reasoning_of(thought) if isinstance(thought, dict) else text_of(thought)) if thought else ""
+        listed = unwrapped(listed)
+        made = [call_of(call) for call in objects(listed if isinstance(listed, list) else [listed])]
+        ids = {string(call.id) for call in made} if calls else ()
+        calls = [call for call in calls if string(call.id) not in ids] + made if calls else made
+    thought = message.get("reasoning_content") or message.get("reasoning") or extra.get("reasoning_content")
+    if thought and not reasoning:
+        reasoning = reasoning_of(thought) if isinstance(thought, dict) else text_of(thought)
     return Content(text, reasoning, calls, results)
 
 
@@ -107,8 +111,8 @@ class StepBuilder(Transcript):
     def extend(self, messages: Iterable[Any]) -> None:
         """Take messages that are already plain JSON."""
         for message in messages:
-            self.take(message, self.count)
             self.count += 1
+            self.take(message, self.count - 1)
         self.settle()
 
     def take(self, message: Any, source: int, agent: object = None) -> None:
@@ -167,7 +171,7 @@ class StepBuilder(Transcript):
         if role == "tool" and isinstance(body, str):
             self._tool(message, body)
             return
-        text, _, _, results = content_of(message)
+        text, _, _, results = (body, "", (), ()) if isinstance(body, str) else content_of(message)
         for result in results:
             self.result(result.text, result.id, error=result.error, name=result.name)
         if role == "tool" and not results:

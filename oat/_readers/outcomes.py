@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from oat._errors import OatError
@@ -58,12 +59,15 @@ def full_reward(value: object) -> bool | None:
     return None if score > 1 + _TOLERANCE else score >= 1 - _TOLERANCE
 
 
-def own_outcome(record: Json) -> bool | None:
-    """The grade in one of a record's usual fields."""
+def own_outcome(record: Json, note: Callable[[str], None]) -> bool | None:
+    """The grade in one of a record's usual fields. A doubtful one is unknown, and the user is told."""
     for field in OUTCOME_FIELDS:
-        value = record.get(field)
-        if value is not None:
-            return full_reward(value) if field == "reward" else verdict(value, None, field)
+        if (value := record.get(field)) is not None:
+            try:
+                return verdict(value, None, field)
+            except OatError:
+                note(f"`{field}` is not true, false, 1 or 0: give --outcome {field} and --threshold, or --labels")
+                break
     return None
 
 

@@ -40,8 +40,8 @@ BUILT_IN = (
     openhands.EVENTS,
     sharegpt.FORMAT,
     api_log.FORMAT,
+    chat.OPENAI,
     chat.LANGCHAIN,
     chat.RESPONSES,
     chat.ANTHROPIC,
-    chat.OPENAI,
 )

@@ -13,7 +13,7 @@ from oat._readers.format import NO_CONTENT, Format, Origin
 from oat._readers.formats import harbor
 from oat._readers.jsontext import unwrapped
 from oat._readers.messages import StepBuilder
-from oat._readers.outcomes import own_outcome
+from oat._readers.outcomes import full_reward, own_outcome
 from oat._readers.values import Json, dig, first, mapping, objects, present, string, word
 from oat._runs import Run
 
@@ -35,7 +35,7 @@ def read(record: Json, origin: Origin) -> Run:
         first(record, "trial_name", "id") or first(trajectory, "session_id", "trajectory_id"),
         first(record, "task_name", "task_id"),
         tools=objects(agent.get("tool_definitions")),
-        success=own_outcome(record),
+        success=full_reward(record["reward"]) if "reward" in record else own_outcome(record, origin.note),
         metadata=present({**agent, "agent": agent.get("name")}, "agent", "model_name")
         | present(trajectory, "session_id"),
     )
@@ -138,8 +138,6 @@ class _Reader:
         if not reference:
             return {}
         path = self.origin.beside(string(reference))
-        if path is None:
-            self.origin.note("a file that the trajectory names is missing, so part of the run is left out")
         if path is None or path in self._files:
             return {}
         self._files.add(path)

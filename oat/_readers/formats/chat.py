@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from oat._errors import OatError
@@ -10,7 +9,7 @@ from oat._readers.content import text_of
 from oat._readers.format import NO_CONTENT, Format, Origin
 from oat._readers.jsontext import unwrapped
 from oat._readers.labels import step_numbers
-from oat._readers.messages import StepBuilder, is_item, is_message
+from oat._readers.messages import StepBuilder, is_item, is_message, opened
 from oat._readers.outcomes import own_outcome
 from oat._readers.values import Json, dig, first, items, mapping, objects
 from oat._runs import Run
@@ -22,11 +21,13 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking",
 def messages_in(record: Json) -> list[Any] | None:
     """The conversation in a record, followed by the reply where the record also holds a response."""
     response = mapping(unwrapped(record.get("response"))) or record
-    if objects(response.get("choices")) or (response is not record and is_message(response)):
-        reply = [response]
-    else:
-        reply = [item for item in items(unwrapped(response.get("output"))) if is_message(item)]
     listed = unwrapped(record.get("messages"))
+    reply = []
+    if (response is not record and is_message(response)) or opened({"choices": response.get("choices")}).get("role"):
+        reply = [response]
+    elif response is not record or listed is None:
+        # Beside `messages`, a data set's `output` is more likely the expected answer.
+        reply = [item for item in items(unwrapped(response.get("output"))) if is_message(item)]
     if isinstance(listed, list):
         return listed + reply if reply else listed
     for value in (*map(record.get, _USUAL_KEYS), dig(record, "values", "messages")):
@@ -48,14 +49,14 @@ def read_messages(record: Json, messages: list[Any]) -> StepBuilder:
     return builder
 
 
-def described(builder: StepBuilder, record: Json) -> Run:
+def described(builder: StepBuilder, record: Json, origin: Origin) -> Run:
     """The run, with what the record's usual fields say about it."""
     metadata = unwrapped(record.get("metadata"))
     return builder.run(
         first(record, "id", "run_id", "traj_id", "instance_id"),
         first(record, "task_id", "instance_id"),
         tools=objects(unwrapped(first(record, "tools", "functions"))),
-        success=own_outcome(record),
+        success=own_outcome(record, origin.note),
         error_steps=step_numbers(record.get("error_steps")),
         metadata=metadata if isinstance(metadata, dict) else {} if metadata is None else {"value": metadata},
     )
@@ -67,23 +68,28 @@ def read(record: Json, origin: Origin) -> Run:
         raise OatError("it has no list of messages. Put the conversation under `messages`.")
     if record.get("previous_response_id"):
         origin.note("earlier turns are on the provider's server (previous_response_id) and not in the file")
-    return described(read_messages(record, messages), record)
+    return described(read_messages(record, messages), record, origin)
 
 
 def dialect(record: Json) -> str:
-    return next((known.name for known in (LANGCHAIN, RESPONSES, ANTHROPIC) if known.detect(record)), OPENAI.name)
+    """The dialects are all read by the same code, and differ only in what the summary calls them."""
+    for message in objects(messages_in(record)):
+        if kind := message.get("type"):
+            if "lc" in message or kind in ("human", "ai"):
+                return LANGCHAIN.name
+            if is_item(message):
+                return RESPONSES.name
+        body = message.get("content")
+        if isinstance(body, list) and any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(body)):
+            return ANTHROPIC.name
+    return OPENAI.name
 
 
-def _holds(evidence: Callable[[Json], bool]) -> Callable[[Json], bool]:
-    return lambda record: any(map(evidence, objects(messages_in(record))))
+def detect(record: Json) -> bool:
+    return messages_in(record) is not None
 
 
-def _is_anthropic(message: Json) -> bool:
-    body = message.get("content")
-    return isinstance(body, list) and any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(body))
-
-
-LANGCHAIN = Format("langchain", _holds(lambda message: "lc" in message or message.get("type") in ("human", "ai")), read)
-RESPONSES = Format("openai-responses", _holds(is_item), read)
-ANTHROPIC = Format("anthropic", _holds(_is_anthropic), read)
-OPENAI = Format("openai", lambda record: messages_in(record) is not None, read)
+OPENAI = Format("openai", detect, read, name_of=dialect)
+RESPONSES = Format("openai-responses", detect, read)
+ANTHROPIC = Format("anthropic", detect, read)
+LANGCHAIN = Format("langchain", detect, read)

@@ -16,7 +16,11 @@ _VERSION = 1
 
 
 def detect(record: Json) -> bool:
-    return record.get("version") is not None and record.get("steps") is not None and "task" in record
+    return (
+        record.get("version") is not None
+        and record.get("steps") is not None
+        and not {"messages", "schema_version"} & record.keys()
+    )
 
 
 def read(record: Json, origin: Origin) -> Run:
@@ -30,7 +34,7 @@ def read(record: Json, origin: Origin) -> Run:
         "version": _VERSION,
         "id": identifier(record.get("id")) or "",
         "task_id": identifier(record.get("task_id")),
-        "success": own_outcome(record),
+        "success": own_outcome(record, origin.note),
         "error_steps": step_numbers(record.get("error_steps")),
     }
     try:

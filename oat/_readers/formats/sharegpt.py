@@ -43,7 +43,7 @@ def read(record: Json, origin: Origin) -> Run:
             builder.take(message, source)
     if builder.steps and not builder.recorded:
         raise OatError(NO_CONTENT)
-    run = chat.described(builder, record)
+    run = chat.described(builder, record, origin)
     if run.success is None and isinstance(record.get("target"), bool):
         run.success = record["target"]
     run.metadata = run.metadata | present(record, "exit_status", "model_name")

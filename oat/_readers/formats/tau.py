@@ -14,11 +14,11 @@ from oat._runs import Run
 
 
 def read_tau(record: Json, origin: Origin) -> Run:
-    run = described(read_messages(record, items(unwrapped(record.get("traj")))), record)
+    builder = read_messages(record, items(unwrapped(record.get("traj"))))
+    run = described(builder, {**record, "reward": None}, origin)
     run.metadata = run.metadata | present(record, "trial")
-    if dig(record, "info", "error"):
-        # The harness gives 0 to a trial that crashed.
-        run.success = None
+    # The harness gives 0 to a trial that crashed.
+    run.success = None if dig(record, "info", "error") else full_reward(record.get("reward"))
     return run
 
 

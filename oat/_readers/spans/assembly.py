@@ -37,6 +37,10 @@ def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) 
     assembler.settle()
     if not assembler.recorded:
         raise OatError(NO_CONTENT)
+    if any(span.kind == "model" and span.error is None and not tree.has_output(span) for span in acting):
+        origin.note("some model calls were recorded without their content, so steps are missing")
+    if any(_is_cut(message) for span in acting for message in (*span.inputs[:2], *span.outputs)):
+        origin.note("some messages were cut short by a limit on the size of attributes")
     assembler.task = assembler.task or next((task for span in spans if (task := _task_of(span))), "")
     run = assembler.run(run_id, tools=next((span.tools for span in spans if span.tools), []), metadata=metadata)
     # A lone agent has no name in other formats.
@@ -57,6 +61,11 @@ def _in_order(spans: list[Span]) -> list[Span]:
 
 def _is_turn(message: Json) -> bool:
     return role_of(message) == "assistant" or (is_item(message) and not message["type"].endswith("_output"))
+
+
+def _is_cut(message: Json) -> bool:
+    body = message.get("content")
+    return isinstance(body, str) and body.startswith('[{"role"') and unwrapped(body) is body
 
 
 def _has_turns(span: Span) -> bool:
@@ -89,6 +98,9 @@ class _Tree:
             if parent is None or parent is span:
                 return
             yield (above := parent)
+
+    def has_output(self, span: Span) -> bool:
+        return bool(span.outputs) or any(above.kind == "model" and above.outputs for above in self.ancestors(span))
 
     def without_wrappers(self) -> list[Span]:
         """The model and tool spans, each once though two instrumentations may have wrapped it."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from oat._readers.content import CallPart, failed, text_of
-from oat._readers.jsontext import unwrapped
+from oat._readers.jsontext import unquoted, unwrapped
 from oat._readers.messages import content_of, is_message, opened
 from oat._readers.outcomes import number
 from oat._readers.values import Json, dig, first, items, mapping, objects, word
@@ -54,16 +54,19 @@ class Span:
         return [call for message in self.outputs for call in content_of(message).calls]
 
     def take_tool_message(self) -> None:
-        """LangChain's tools return a message, which holds the result, the call's id and the error flag."""
+        """LangChain's tools and MCP's wrap their result in a message, with the error flag."""
+        self.returned = unquoted(self.returned)
         message = opened(mapping(unwrapped(self.returned)))
-        if message.get("tool_call_id") is not None:
-            self.call_id, self.returned = self.call_id or message["tool_call_id"], message.get("content")
-            self.error = self.error or ("" if failed(message) else self.error)
+        is_mcp = any(part.get("type") == "text" for part in objects(message.get("content")))
+        if is_mcp or message.get("tool_call_id") is not None:
+            self.call_id, self.returned = self.call_id or message.get("tool_call_id"), message.get("content")
+            if self.error is None and (failed(message) or message.get("isError")):
+                self.error = ""
 
 
 def messages_of(payload: Any, role: str | None) -> list[Json]:
     """The messages in a request or a response. Bare text becomes a message of `role`, if one is given."""
-    payload = unwrapped(payload)
+    payload = unwrapped(unquoted(payload))
     if isinstance(payload, list):
         if len(payload) == 1 and isinstance(payload[0], list):
             return messages_of(payload[0], role)
