@@ -22,6 +22,10 @@ _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 
 
+class CutOffError(OatError):
+    """What came before is still good."""
+
+
 class ByteStream:
     """Iterates over blocks of decompressed UTF-8. Zip and Parquet files pass through unchanged."""
 
@@ -49,7 +53,7 @@ class ByteStream:
                     raise self._limits.exceeded("file_mb", "the file's decompressed size")
                 yield block
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise OatError(f"the compressed data is damaged or cut off ({error}). Copy the file again.") from None
+            raise CutOffError(f"the compressed data is damaged or cut off ({error}). Copy the file again.") from None
         except OSError as error:
             raise _unreadable(error) from None
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import io
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from oat._errors import OatError
 from oat._readers import tables
 from oat._readers.archives import eval_samples
-from oat._readers.bytestream import PARQUET, ZIP, ByteStream, joined, open_stream
+from oat._readers.bytestream import PARQUET, ZIP, ByteStream, CutOffError, joined, open_stream
 from oat._readers.detection import LOOKAHEAD, layout
 from oat._readers.documents import opens_a_document, parse
 from oat._readers.jsontext import BrokenJsonError, plain
@@ -95,11 +96,11 @@ def _plain(value: object) -> Any:
 def _record_chunks(
     file: InputFile, records: Iterator[Any], options: ReadOptions, size: int = _CHUNK_RECORDS
 ) -> Iterator[Chunk]:
-    head: list[Any] = []
-    found = layout(_noting(islice(records, LOOKAHEAD), head), options)
-    records = chain(head, records)
-    if head and found is None and file.found:
-        yield Chunk(file, "log", head)
+    rewindable = _Rewindable(records)
+    found = layout(islice(rewindable.ahead(), LOOKAHEAD), options)
+    records = rewindable.rewound()
+    if found is None and file.found:
+        yield Chunk(file, "log", list(islice(records, LOOKAHEAD)))
     elif found not in (None, "runs"):
         yield Chunk(file, "log", list(records))
     else:
@@ -110,35 +111,55 @@ def _record_chunks(
 
 
 def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> Iterator[Chunk]:
-    blocks = iter(stream)
-    head = next(blocks)
-    blocks = chain([head], blocks)
-    seen: list[bytes] = []
+    blocks = _Rewindable(iter(stream))
+    head = next(blocks.ahead(), b"")
     if head.startswith((PARQUET, ZIP)):
         on_disk = file.path if file.path and file.path.is_file() and not stream.compressed else None
-        source = on_disk or joined(blocks, options.limits)
+        source = on_disk or joined(blocks.rewound(), options.limits)
         if head.startswith(ZIP):
             pieces = _record_chunks(file, eval_samples(source, options.limits), options, _CHUNK_SAMPLES)
         else:
             pieces = _record_chunks(file, map(_plain, tables.parquet_rows(source, options.limits)), options)
         for n, chunk in enumerate(pieces):
             yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
-    elif not file.companions and _has_a_run_a_line(_noting(blocks, seen), options):
-        yield from _line_chunks(file, _lines(chain(_drained(seen), blocks), options))
+    elif not file.companions and _has_a_run_a_line(blocks.ahead(), options):
+        yield from _line_chunks(file, _lines(blocks.rewound(), options))
     else:
-        yield Chunk(file, "document", joined(chain(_drained(seen), blocks), options.limits))
+        data = joined(blocks.ahead(), options.limits)
+        blocks.forget()
+        if blocks.error is None or (data and isinstance(blocks.error, CutOffError)):
+            yield Chunk(file, "document", data)
+        if blocks.error:
+            raise blocks.error
 
 
-def _noting(values: Iterator[_T], seen: list[_T]) -> Iterator[_T]:
-    for value in values:
-        seen.append(value)
-        yield value
+class _Rewindable(Generic[_T]):
+    """Lets the start of a stream be looked at first. An error met on the way is kept until its place is reached."""
 
+    def __init__(self, values: Iterator[_T]) -> None:
+        self.error: OatError | None = None
+        self._values = values
+        self._seen: deque[_T] = deque()
 
-def _drained(seen: list[bytes]) -> Iterator[bytes]:
-    seen.reverse()
-    while seen:
-        yield seen.pop()
+    def ahead(self) -> Iterator[_T]:
+        yield from list(self._seen)
+        try:
+            # Not `yield from`, which would close the stream when the look ends.
+            for value in self._values:
+                self._seen.append(value)
+                yield value
+        except OatError as error:
+            self.error = error
+
+    def rewound(self) -> Iterator[_T]:
+        while self._seen:
+            yield self._seen.popleft()
+        if self.error:
+            raise self.error
+        yield from self._values
+
+    def forget(self) -> None:
+        self._seen.clear()
 
 
 def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
@@ -154,12 +175,12 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
                 return
 
     lines = (line for line in _lines(bounded(), options) if isinstance(line, OatError) or line.strip())
-    head = list(islice(lines, 2))
+    head = list(islice(lines, 3))
     if len(head) < 2:
         # One JSON value on one line, or else a line so long that the bound fell within it.
         return is_huge and start == b"{"
     opening = parse(head[0], options.limits)
-    if isinstance(opening, BrokenJsonError) and isinstance(head[0], bytes) and opens_a_document(head[0]):
+    if isinstance(opening, BrokenJsonError) and opens_a_document([b"" if isinstance(h, OatError) else h for h in head]):
         return False
     records = (parse(line, options.limits) for line in islice(chain(head[1:], lines), LOOKAHEAD))
     return layout(chain([opening], records), options) == "runs"

@@ -30,7 +30,7 @@ def decode(chunk: Chunk, options: ReadOptions | None = None, tally: Tally | None
 class _Decoder:
     def __init__(self, chunk: Chunk, options: ReadOptions, tally: Tally) -> None:
         self.chunk, self.options, self.tally = chunk, options, tally
-        self.origin = Origin(chunk.file.path, options.limits, tally.note)
+        self.origin = Origin(chunk.file.path, options.limits)
         self.results: list[Run | Skipped] = []
 
     def decode(self) -> list[Run | Skipped]:
@@ -120,14 +120,21 @@ class _Decoder:
             inner = str(n) if not where else place if len(parts) == 1 else f"{place}.{n}"
             at = where if len(parts) == 1 else f"{where}, run {n}".removeprefix(", ")
             with self._guard(at, inner, _own_id(part)):
+                self.origin.notes.clear()
                 run = known.read(part, self.origin)
                 run.id = run.id or self._id(inner)
                 with self._guard(at, inner, run.id):
-                    alone = not where and len(parts) == 1 and self.chunk.file.path is not None
-                    grade(run, part, self.chunk.file.name if alone else None, self.options, self.tally)
-                    check(run, self.origin)
-                    self.tally.count(run, known.name_of(part) if known.name_of else known.name)
-                    self.results.append(run)
+                    self._keep(run, known, part, fills_file=not where and len(parts) == 1)
+
+    def _keep(self, run: Run, known: Format, part: Any, *, fills_file: bool) -> None:
+        file = self.chunk.file
+        grade(run, part, file.name if fills_file and file.path else None, self.options, self.tally)
+        check(run, self.origin)
+        for note, is_doubt in self.origin.notes.items():
+            if not is_doubt or (run.success is None and self.options.outcome is None):
+                self.tally.note(note)
+        self.tally.count(run, known.name_of(part) if known.name_of else known.name)
+        self.results.append(run)
 
     @contextmanager
     def _guard(self, where: str, place: str, run_id: str | None = None) -> Iterator[None]:

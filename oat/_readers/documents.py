@@ -53,10 +53,12 @@ def entries(data: bytes, limits: Limits) -> list[Entry]:
     return [Entry("", value)]
 
 
-def opens_a_document(line: bytes) -> bool:
-    """Whether a first line that is no JSON by itself begins a value of many lines, and was not just cut off."""
-    line = line.strip()
-    return line in (b"{", b"[") or (line.startswith(b"[") and line.endswith((b"{", b"[", b"},", b"],")))
+def opens_a_document(head: list[bytes]) -> bool:
+    """Whether a file's first lines begin one value of many lines, and are not JSONL whose first line was cut off."""
+    first, second, third = (line.strip() for line in (*head, b"", b"", b"")[:3])
+    if isinstance(unwrapped(decode_text(second)), dict) and not third.startswith((b"]", b",")):
+        return False
+    return first in (b"{", b"[") or (first.startswith(b"[") and first.endswith((b"{", b"[", b"},", b"],")))
 
 
 def _check_density(data: bytes, limits: Limits) -> None:
@@ -86,7 +88,7 @@ def _salvaged(data: bytes, error: BrokenJsonError, limits: Limits) -> list[Entry
     head = [line for line in data[:MEGABYTE].splitlines() if line.strip()][:20]
     start = head[0].strip() if head else b""
     is_array = start.startswith(b"[") and not isinstance(parse(start, limits), list)
-    if not opens_a_document(start):
+    if not opens_a_document(head):
         found = _lines(data, limits) if any(line.lstrip().startswith((b"{", b"[")) for line in head) else []
         if any(isinstance(entry.value, dict | list) for entry in found):
             return found

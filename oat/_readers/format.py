@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +28,16 @@ class Origin:
     path: Path | None
     """None for standard input and for data in memory."""
     limits: Limits
-    note: Callable[[str], None]
-    """Tells the user something that does not stop the run from being read."""
+    notes: dict[str, bool] = field(default_factory=dict)
+    """What to tell the user about the run being read, and whether each only says why it has no outcome."""
+
+    def note(self, text: str) -> None:
+        """Tell the user something that does not stop the run from being read."""
+        self.notes[text] = False
+
+    def doubt(self, text: str) -> None:
+        """Say why the run's own grade was not used, unless the user supplies another."""
+        self.notes[text] = True
 
     def beside(self, reference: str) -> Path | None:
         """The file that a trace names. A path or a link that leaves the trace's folder is never followed."""

@@ -59,14 +59,14 @@ def full_reward(value: object) -> bool | None:
     return None if score > 1 + _TOLERANCE else score >= 1 - _TOLERANCE
 
 
-def own_outcome(record: Json, note: Callable[[str], None]) -> bool | None:
+def own_outcome(record: Json, doubt: Callable[[str], None]) -> bool | None:
     """The grade in one of a record's usual fields. A doubtful one is unknown, and the user is told."""
     for field in OUTCOME_FIELDS:
         if (value := record.get(field)) is not None:
             try:
                 return verdict(value, None, field)
             except OatError:
-                note(f"`{field}` is not true, false, 1 or 0: give --outcome {field} and --threshold, or --labels")
+                doubt(f"`{field}` is not true, false, 1 or 0: give --outcome {field} and --threshold, or --labels")
                 break
     return None
 

@@ -16,7 +16,7 @@ _NOT_AGENTS = ("human", "computer_terminal")
 
 
 def read_who_and_when(record: Json, origin: Origin) -> Run:
-    history = objects(unwrapped(record["history"]))
+    history = objects(unwrapped(record.get("history")))
     speakers = [string(first(entry, "name", "role")).split(" (")[0] for entry in history]
     builder = chat.read_messages({}, [])
     if not speakers or word(speakers[0]) != "human":
@@ -44,7 +44,7 @@ def read_process_bench(record: Json, origin: Origin) -> Run:
     run.task_id = run.task_id or task or None
     run.success = {1.0: True, -1.0: False}.get(number(record.get("final_label")) or 0)
     run.metadata = run.metadata | present(record, "query_index", "sample_index")
-    wrong = [index for index, label in mapping(unwrapped(record["step_labels"])).items() if number(label) == -1]
+    wrong = [index for index, label in mapping(unwrapped(record.get("step_labels"))).items() if number(label) == -1]
     if wrong and not run.success:
         _label(run, sorted(step_numbers(wrong) or []), len(items(chat.messages_in(record))))
     return run

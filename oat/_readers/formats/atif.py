@@ -35,7 +35,7 @@ def read(record: Json, origin: Origin) -> Run:
         first(record, "trial_name", "id") or first(trajectory, "session_id", "trajectory_id"),
         first(record, "task_name", "task_id"),
         tools=objects(agent.get("tool_definitions")),
-        success=full_reward(record["reward"]) if "reward" in record else own_outcome(record, origin.note),
+        success=full_reward(record["reward"]) if "reward" in record else own_outcome(record, origin.doubt),
         metadata=present({**agent, "agent": agent.get("name")}, "agent", "model_name")
         | present(trajectory, "session_id"),
     )

@@ -56,7 +56,7 @@ def described(builder: StepBuilder, record: Json, origin: Origin) -> Run:
         first(record, "id", "run_id", "traj_id", "instance_id"),
         first(record, "task_id", "instance_id"),
         tools=objects(unwrapped(first(record, "tools", "functions"))),
-        success=own_outcome(record, origin.note),
+        success=own_outcome(record, origin.doubt),
         error_steps=step_numbers(record.get("error_steps")),
         metadata=metadata if isinstance(metadata, dict) else {} if metadata is None else {"value": metadata},
     )

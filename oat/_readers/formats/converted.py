@@ -34,7 +34,7 @@ def read(record: Json, origin: Origin) -> Run:
         "version": _VERSION,
         "id": identifier(record.get("id")) or "",
         "task_id": identifier(record.get("task_id")),
-        "success": own_outcome(record, origin.note),
+        "success": own_outcome(record, origin.doubt),
         "error_steps": step_numbers(record.get("error_steps")),
     }
     try:

@@ -50,7 +50,7 @@ def add_trial(run: Run, origin: Origin) -> None:
         if "reward" in rewards or len(rewards) == 1:
             run.success = full_reward(rewards.get("reward", next(iter(rewards.values()))))
         else:
-            origin.note("there are several rewards and none is called `reward`: name one with --outcome")
+            origin.doubt("there are several rewards and none is called `reward`: name one with --outcome")
 
 
 def _is_main(path: Path) -> bool:

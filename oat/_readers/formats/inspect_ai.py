@@ -51,7 +51,7 @@ def read(sample: Json, origin: Origin) -> Run:
         is_partial = all(dig(score, "value") == "P" for score in mapping(sample.get("scores")).values() or [None])
         run.success = False if is_partial else grades.pop() if len(grades) == 1 else None
         if run.success is None:
-            origin.note("the scores do not say pass or fail: name one with --outcome, and give --threshold")
+            origin.doubt("the scores do not say pass or fail: name one with --outcome, and give --threshold")
     return run
 
 

@@ -49,7 +49,7 @@ def read_output(record: Json, origin: Origin) -> Run:
     grades = (dig(result, "report", "resolved"), dig(record, "report", "resolved"), result.get("result"))
     grade = next((grade for grade in (*grades, dig(result, "result", "resolved")) if isinstance(grade, bool)), None)
     if grade is None:
-        grade = own_outcome(record, origin.note)
+        grade = own_outcome(record, origin.doubt)
         if "result_explanation" in record:
             origin.note("the outcome is the resolver's own opinion of its work, which --labels can overrule")
     return reader.run(

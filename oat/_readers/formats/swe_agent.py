@@ -102,7 +102,7 @@ def _instance(record: Json, origin: Origin) -> object:
 
 def _described(builder: StepBuilder, record: Json, origin: Origin, run_id: object, task_id: object) -> Run:
     metadata = mapping(record.get("metadata")) | present(mapping(record.get("info")), "exit_status")
-    return builder.run(run_id, task_id, success=own_outcome(record, origin.note), metadata=metadata)
+    return builder.run(run_id, task_id, success=own_outcome(record, origin.doubt), metadata=metadata)
 
 
 FORMAT = Format("swe-agent", detect, read, split)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -137,7 +138,7 @@ def _value(value: Any) -> Any:
     if kind == "kvlistvalue":
         return _attributes(items(dig(inner, "values")))
     if kind == "intvalue":
-        return unwrapped(f"[{inner}]")[0] if string(inner).lstrip("-").isdigit() else inner
+        return int(inner) if re.fullmatch(r"-?[0-9]{1,20}", string(inner)) else inner
     return inner if kind in ("stringvalue", "doublevalue", "boolvalue", "bytesvalue") else value
 
 

@@ -1,0 +1,237 @@
+"""Logs of Claude Code, Codex, OpenHands and the SWE-agents."""
+
+import json
+
+import pytest
+
+from oat._runs import Call
+from tests.readers import traces
+from tests.readers.traces import EXPECTED, answer, calls, found, lines, only, said, save, scored, user
+
+
+def line(n, kind, content, reply=None, parent="previous", **fields):
+    message = {"role": kind, "content": content, "id": reply}
+    shared = {"sessionId": "s1", "timestamp": f"2026-03-01T10:00:{n:02}Z", "type": kind, "message": message}
+    return shared | {"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if parent == "previous" else parent, **fields}
+
+
+def use(call_id, name, **given):
+    return [{"type": "tool_use", "id": call_id, "name": name, "input": given}]
+
+
+def result(call_id, text, **fields):
+    return [{"type": "tool_result", "tool_use_id": call_id, "content": text, **fields}]
+
+
+SESSION = [
+    {"type": "summary", "summary": "Earlier work"},
+    line(0, "user", "Caveat: local commands follow.", isMeta=True),
+    line(1, "user", "Mend the build."),
+    line(2, "assistant", [{"type": "thinking", "thinking": "Look first."}], "m1"),
+    line(3, "assistant", [{"type": "text", "text": "Reading."}], "m1"),
+    line(4, "assistant", use("a", "Read", path="Makefile"), "m1"),
+    line(5, "user", result("a", "all:"), toolUseResult={"file": "all:"}),
+    line(6, "assistant", use("b", "Bash", command="make"), "m1"),
+    line(7, "user", result("b", "no rule", is_error=True)),
+    line(8, "assistant", "API Error: 529", "m2", isApiErrorMessage=True),
+    line(9, "user", "A summary of the above.", isCompactSummary=True),
+    line(10, "assistant", [{"type": "text", "text": "Mended."}], "m3"),
+]
+MADE = [Call("Read", {"path": "Makefile"}, "all:"), Call("Bash", {"command": "make"}, "no rule", error=True)]
+STEPS = (
+    "Mend the build.",
+    "",
+    [(None, "Reading.", "Look first.", MADE, "API Error: 529"), (None, "Mended.", "", [], "")],
+)
+
+
+def test_claude_reply_over_several_lines_with_history_written_twice(tmp_path):
+    run = only(save(tmp_path / "s1.jsonl", SESSION[:8] + SESSION))
+    assert (run.id, run.success, scored(run)) == ("s1", None, STEPS)
+
+
+def test_claude_blocks_repeated_under_new_line_ids():
+    again = [entry | {"uuid": entry["uuid"] + "x"} for entry in SESSION[3:9]]
+    assert scored(only(SESSION + again)) == STEPS
+
+
+def test_cut_off_line_in_the_middle_of_a_log(tmp_path):
+    path = save(tmp_path / "s1.jsonl", lines(SESSION[:4]) + '{"type": "assistant", "mess\n' + lines(SESSION[4:]))
+    runs, errors, _ = found(path)
+    assert [scored(run) for run in runs] == [STEPS]
+    assert [error.partition(": ")[0] for error in errors] == [f"{path}, line 5"]
+
+
+def test_claude_sessions_are_runs_and_a_resumed_one_is_the_same_run():
+    other = [
+        line(20, "user", "Other.", parent=None, sessionId="s2"),
+        line(21, "assistant", "Ok.", "m9", sessionId="s2"),
+    ]
+    resumed = [line(11, "user", "More.", sessionId="s3"), line(12, "assistant", "Done.", "m4", sessionId="s3")]
+    assert [(run.id, len(run.steps)) for run in found(SESSION + other + resumed)[0]] == [("s3", 3), ("s2", 1)]
+
+
+def test_claude_slash_command_is_the_task():
+    command = (
+        "<command-message>busy</command-message>\n<command-name>/fix</command-name>\n<command-args>it</command-args>"
+    )
+    assert only([line(0, "user", command), line(1, "assistant", "Ok.", "m")]).task == "/fix it"
+
+
+MAIN = [
+    line(0, "user", "Survey it."),
+    line(1, "assistant", use("t", "Task", prompt="List files.", subagent_type="Explore"), "m1"),
+    line(8, "user", result("t", "one file"), parent="u1"),
+    line(9, "assistant", "One file.", "m3"),
+]
+SIDE = [
+    line(2, "user", "List files.", parent=None, isSidechain=True),
+    line(3, "assistant", use("l", "Bash", command="ls"), "m2", isSidechain=True),
+    line(4, "user", result("l", "a.txt"), isSidechain=True),
+]
+
+
+@pytest.mark.parametrize("place", [None, "agent-a1.jsonl", "s1/subagents/agent-a1.jsonl"])
+def test_claude_sub_agent_is_part_of_its_session(place, tmp_path):
+    save(tmp_path / "s1.jsonl", MAIN if place else MAIN[:2] + SIDE + MAIN[2:])
+    if place:
+        save(tmp_path / place, SIDE)
+    run = only(tmp_path)
+    assert [(step.agent, step.reply) for step in run.steps] == [(None, ""), ("Explore", ""), (None, "")]
+    assert [made[2] for made in calls(run)] == ["one file", "a.txt"]
+
+
+def test_codex_injected_context_is_not_the_task():
+    log = traces.codex()
+    log.insert(1, log[0] | {"type": "response_item", "payload": user("Project rules: use tabs.")})
+    run = only(log + log[1:])
+    assert (run.id, run.task, run.context) == ("s1", traces.TASK, traces.SYSTEM + "\nProject rules: use tabs.")
+    assert scored(run)[2] == EXPECTED[2]
+
+
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        ("Exit code: 2\nOutput:\nno", True),
+        ("Chunk 1\nProcess exited with code 1\nOutput:", True),
+        ('{"output": "no", "metadata": {"exit_code": 1}}', True),
+        ("Exit code: 0\nOutput:\nExit code: 1", False),
+    ],
+)
+def test_codex_exit_codes(output, error):
+    items = [
+        {"type": "function_call", "name": "shell", "call_id": "c"},
+        {"type": "function_call_output", "call_id": "c", "output": output},
+    ]
+    assert only([{"type": "response_item", "payload": item} for item in items]).steps[0].calls[0].error is error
+
+
+def test_codex_sessions_joined_into_one_file():
+    second = traces.codex()
+    second[0]["payload"]["id"] = "s2"
+    assert [run.id for run in found(traces.codex() + second)[0]] == ["s1", "s2"]
+
+
+def test_codex_exec_output():
+    items = [
+        {"type": "reasoning", "text": "Try make."},
+        {"type": "command_execution", "command": "make", "aggregated_output": "no rule", "exit_code": 2},
+        {"type": "agent_message", "text": "It fails."},
+    ]
+    run = only([{"type": "thread.started", "thread_id": "t"}, *({"type": "item.completed", "item": i} for i in items)])
+    made = [Call("shell", {"command": "make"}, "no rule", error=True)]
+    assert (run.id, scored(run)[2]) == ("t", [(None, "", "Try make.", made, ""), (None, "It fails.", "", [], "")])
+
+
+def test_openhands_stored_conversation(tmp_path):
+    save(tmp_path / "talk" / "base_state.json", {"id": "talk", "agent": {}})
+    for n, event in enumerate(traces.openhands_sdk(), 99_995):
+        save(tmp_path / "talk" / "events" / f"event-{n}-abc.json", event)
+    run = only(tmp_path)
+    assert (run.id, scored(run)) == ("talk", EXPECTED)
+
+
+def test_openhands_pairs_and_flat_events():
+    nothing = {"observation": "null", "content": ""}
+    flat = [
+        {"action": "message", "content": "Build."},
+        {"action": "run", "command": "make", "thought": "Try.", "keep_prompt": True},
+        {"observation": "run", "content": "no rule", "exit_code": 2},
+    ]
+    expected = ("Build.", "", [(None, "Try.", "", [Call("run", {"command": "make"}, "no rule", error=True)], "")])
+    pairs = [[flat[0], nothing], flat[1:]]
+    assert [scored(only(source)) for source in (flat, pairs, {"history": pairs})] == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "success"),
+    [
+        ({"test_result": {"git_patch": "diff"}}, None),
+        ({"test_result": {"report": {"resolved": True}}}, True),
+        ({"report": {"resolved": False}}, False),
+        ({"error": "too many iterations"}, None),
+    ],
+)
+def test_openhands_outcome(fields, success):
+    assert only({"instance_id": "i", "history": traces.openhands(), **fields}).success is success
+
+
+def swe_agent():
+    history = [
+        {"role": "system", "content": "Rules.", "agent": "main"},
+        {"role": "user", "content": "An example.", "agent": "main", "is_demo": True},
+        {"role": "user", "content": "Mend it.", "agent": "main"},
+        {"role": "assistant", "content": "Look.\n```\nls -a\n```", "thought": "Look.", "action": "ls -a\n"},
+        {"role": "user", "content": "a.py"},
+        said("Done.", ("c", "submit", {})) | {"action": "submit"},
+    ]
+    trajectory = [
+        {"thought": "Look.", "action": "ls -a\n", "observation": "a.py", "query": history[:3]},
+        {"thought": "Done.", "action": "submit", "observation": "diff"},
+    ]
+    return {"history": history, "trajectory": trajectory, "info": {"exit_status": "submitted"}}
+
+
+def test_swe_agent(tmp_path):
+    run = only(save(tmp_path / "org__repo-1.traj", swe_agent()))
+    assert (run.id, run.task_id, run.task, run.success) == ("org__repo-1", "org__repo-1", "Mend it.", None)
+    assert calls(run) == [("ls", {"command": "ls -a"}, "a.py"), ("submit", {}, "diff")]
+
+
+def test_swe_agent_with_no_history():
+    run = only({"trajectory": swe_agent()["trajectory"]})
+    assert (run.task, [(name, result) for name, _, result in calls(run)]) == (
+        "Mend it.",
+        [("ls", "a.py"), ("submit", "diff")],
+    )
+
+
+def test_swe_agent_attempts(tmp_path):
+    runs, _, _ = found(save(tmp_path / "i.traj", {"attempts": [swe_agent(), swe_agent()]}))
+    assert [(run.id, run.task_id) for run in runs] == [("i/1", "i"), ("i/2", "i")]
+
+
+FAILED = "<returncode>2</returncode>\n<output>no rule</output>"
+MAKE = json.dumps({"command": "make"})
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        [said("Try.\n\n```bash\nmake\n```"), user(FAILED)],
+        [said("Try.\n```mswea_bash_command\nmake\n```") | {"extra": {"actions": [{"command": "make"}]}}, user(FAILED)],
+        [said("Try.", ("c", "bash", {"command": "make"})), answer("c", FAILED)],
+        [
+            {
+                "object": "response",
+                "output": [said("Try."), {"type": "function_call", "call_id": "c", "name": "bash", "arguments": MAKE}],
+            },
+            {"type": "function_call_output", "call_id": "c", "output": FAILED},
+        ],
+    ],
+)
+def test_mini_swe_agent(turn):
+    messages = [user("Build."), *turn, {"role": "exit", "content": "Submitted"}]
+    run = only({"trajectory_format": "mini-swe-agent-1.1", "messages": messages, "info": {"exit_status": "Submitted"}})
+    assert scored(run)[2] == [(None, "Try.", "", [Call("bash", {"command": "make"}, FAILED, error=True)], "")]
+    assert run.success is None

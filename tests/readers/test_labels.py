@@ -1,0 +1,163 @@
+"""Outcomes and step labels."""
+
+import pytest
+
+from oat._errors import OatError, OatWarning
+from oat._readers import ReadOptions, read
+from tests.readers.traces import brief, found, only, refusal, save
+
+RUNS = [brief("a"), brief(2), brief("c")]
+EXPECTED = [(True, None), (False, [1, 0]), (None, None)]
+FILES = {
+    "csv": 'id,outcome,error_steps\na,pass,\n2,fail,"1,0"\nc,,\n',
+    "tsv": "run_id\tsuccess\terror_steps\na\tTRUE\t\n2\tFALSE\t1 0\n",
+    "semicolons and decimal commas": "id;score;error_steps\na;1,0;\n2;0,0;1,0\n",
+    "title rows": "Results of March, by hand\n\nsep=,\nRun ID,Passed,Error steps\na,yes,\n2,no,1;0\n",
+    "spaces, CRLF and empty rows": " id , outcome , error_steps \r\n a , 1 , \r\n,,\r\n\r\n 2 , 0 , [1; 0]\r\n",
+    "other order and more columns": "note,error_steps,outcome,id\nfine,,Success,a\nbad,1|0,Failure,2\n",
+    "no header": "a,true,\n2,false,1 0\n",
+    "no header with a title": "My labels\na;1,0;\n2;0,0;1 0\n",
+    "byte-order mark": "id,outcome,error_steps\na,1,\n2,0,1 0\n".encode("utf-8-sig"),
+    "UTF-16": "id\toutcome\terror_steps\na\t1\t\n2\t0\t1 0\n".encode("utf-16"),
+    "json object": '{"a": true, "2": {"outcome": "fail", "error_steps": [1, 0]}, "c": null}',
+    "json array": '[{"id": "a", "success": 1}, {"id": 2, "success": 0, "error_steps": [1, 0]}]',
+    "jsonl": '{"id": "a", "outcome": "pass"}\n\n{"id": 2.0, "error_steps": [1, 0]}\n{"id": "c", "outcome": NaN}\n',
+}
+
+
+def grades(runs):
+    return [(run.success, run.error_steps) for run in runs]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_label_files_as_people_save_them(name, tmp_path):
+    assert grades(read(RUNS, labels=save(tmp_path / "labels", FILES[name]))) == EXPECTED
+
+
+def test_labels_in_memory():
+    assert grades(read(RUNS, labels={"a": True, 2: {"success": False, "error_steps": [1, 0]}})) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,outcome\na,maybe\n", "line 2: `outcome` is 'maybe'"),
+        ("id;score\na;0,7\n", "line 2: `score` is 0.7, which could mean either outcome. Give --threshold"),
+        ("id,score\na,0,7\n", "line 2: there are more cells"),
+        ("id,outcome\na,pass\na,fail\n", "line 3: 'a' is labelled twice"),
+        ("id,outcome\n,pass\n", "line 2: the id is empty"),
+        ("id,colour\na,red\n", "none of id, colour is an outcome"),
+        ("id,outcome,error_steps\na,fail,-1\n", "line 2: the error steps are"),
+        ("name;colour\na;red\n", "no header names an `id` column"),
+        ("id,outcome\n", "holds no labels"),
+        ('{"id": "a", "outcome": 1}\n{"id": \n', "line 2: not valid JSON"),
+    ],
+)
+def test_doubtful_labels_name_the_cause(text, message, tmp_path):
+    with pytest.raises(OatError, match=f"labels.csv.*{message}"):
+        read(RUNS, labels=save(tmp_path / "labels.csv", text))
+
+
+def test_missing_label_file(tmp_path):
+    with pytest.raises(OatError, match=r"absent\.csv: cannot read it"):
+        read(RUNS, labels=tmp_path / "absent.csv")
+
+
+def test_named_column_with_a_threshold(tmp_path):
+    path = save(tmp_path / "labels.csv", "id;status;Judge score\na;done;0,8\n2;done;79%\nc;done;\n")
+    assert [run.success for run in read(RUNS, labels=path, outcome="judge score", threshold=0.8)] == [True, False, None]
+
+
+def test_unmatched_labels_are_reported():
+    with pytest.warns(OatWarning, match=r"Labels that match no run \(2\): x, y. Run ids look like 'a'"):
+        read(RUNS, labels={"x": 1, "y": 0})
+
+
+def test_label_overrules_the_file_and_says_so():
+    with pytest.warns(OatWarning, match="In 1 run, the label overrules"):
+        assert read(brief("a", success=True), labels={"a": "fail"})[0].success is False
+
+
+def test_run_id_is_not_taken_for_a_task_id():
+    assert only(brief("a", task_id="7"), labels={"7": True}).success is None
+
+
+def test_label_may_name_the_file(tmp_path):
+    assert only(save(tmp_path / "monday.json", brief()), labels={"monday": True}).success is True
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        {
+            "total_instances": 4,
+            "resolved_ids": ["p"],
+            "unresolved_ids": ["q"],
+            "empty_patch_ids": ["r"],
+            "error_ids": ["s"],
+        },
+        {"generated": ["p", "q", "r", "s"], "resolved": ["p"], "no_logs": ["s"]},
+        {"p": {"resolved": True}, "q": {"resolved": False}, "r": {"resolved": False}},
+    ],
+)
+def test_swe_bench_reports(report, tmp_path):
+    runs = [brief(f"try of {task}", task_id=task) for task in "pqrs"]
+    assert [run.success for run in read(runs, labels=save(tmp_path / "report.json", report))] == [
+        True,
+        False,
+        False,
+        None,
+    ]
+
+
+def test_agentrx_ground_truth_puts_the_root_first(tmp_path):
+    failures = [{"failure_id": 1, "step_number": 3}, {"failure_id": 2, "step_number": 4}]
+    path = save(
+        tmp_path / "truth.json", [{"trajectory_id": 7, "failures": failures, "root_cause": {"failure_id": "2"}}]
+    )
+    assert grades(read(brief(task_id=7), labels=path)) == [(False, [1, 0])]
+
+
+def test_step_label_past_the_end_names_the_run():
+    assert "(id a): step 2 is labelled wrong" in refusal(brief("a"), labels={"a": {"error_steps": [2]}})
+    assert "(id memory:1): step 9 is labelled wrong" in refusal(brief(error_steps=[0, 9]))
+
+
+@pytest.mark.parametrize(("value", "success"), [("TRUE", True), (1, True), ("no", False), (0.0, False), ("", None)])
+def test_outcome_in_the_record(value, success):
+    assert read(brief(success=value))[0].success is success
+
+
+def test_finishing_is_not_succeeding():
+    assert only(brief(status="success", exit_status="submitted", finished=True)).success is None
+
+
+def test_doubtful_outcome_is_unknown_until_a_threshold_is_given():
+    with pytest.warns(OatWarning, match="give --outcome reward and --threshold"):
+        assert read(brief(reward=0.7))[0].success is None
+    assert read(brief(reward=0.7), outcome="reward", threshold=0.5)[0].success is True
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        ({"eval": {"judge": 0.9}}, "eval.judge"),
+        ({"eval.judge": "0,9"}, "eval.judge"),
+        ({"metadata": {"judge": 0.9}}, "judge"),
+        ({"scores": [{"name": "judge", "value": 0.9}]}, "judge"),
+    ],
+)
+def test_named_field(fields, name):
+    assert [only(brief(success=False, **fields), outcome=name, threshold=t).success for t in (0.9, 0.95)] == [
+        True,
+        False,
+    ]
+
+
+def test_named_field_that_is_absent_or_needs_a_threshold():
+    runs, _, tally = found(brief(success=True), outcome="judge")
+    assert runs[0].success is None
+    assert "no field or score 'judge'" in next(iter(tally.notes))
+    assert "Give --threshold" in refusal(brief(judge=0.7), outcome="judge")
+    with pytest.raises(OatError, match="--outcome"):
+        ReadOptions(threshold=0.5)

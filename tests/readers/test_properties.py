@@ -1,0 +1,101 @@
+"""Whatever they are given, readers give sound runs or a clear error."""
+
+import copy
+import json
+
+import msgspec
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from oat._errors import OatError
+from oat._readers import ReadOptions, stream
+from oat._readers.decoding import UNEXPECTED
+from oat._readers.formats import BUILT_IN
+from oat._runs import Run
+from tests.readers import test_coding_agents, test_data_sets
+from tests.readers.traces import EVERY_FORMAT, answer, calls, only, said, save
+
+quick = settings(
+    max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+SEEDS = [
+    *(document for _, document in EVERY_FORMAT.values()),
+    test_coding_agents.SESSION,
+    test_coding_agents.swe_agent(),
+    test_data_sets.who_and_when(1),
+]
+
+
+def places(value):
+    """Every (container, key) in a value."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+WORDS = sorted(
+    {w for seed in SEEDS for box, key in places(seed) for w in (key, box[key]) if isinstance(w, str) and len(w) < 40}
+)
+text = st.sampled_from(WORDS) | st.text(st.characters(), max_size=8) | st.just("\ud83d")
+any_json = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | text,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(text, inner, max_size=5),
+    max_leaves=15,
+)
+
+
+def assert_sound(source, **options):
+    for item in stream(source, ReadOptions(**options)):
+        encoded = msgspec.json.encode(item)
+        if isinstance(item, Run):
+            assert item.steps
+            assert msgspec.json.decode(encoded, type=Run) == item
+        else:
+            assert UNEXPECTED not in item.error
+
+
+@quick
+@given(any_json, st.none() | st.sampled_from([known.name for known in BUILT_IN]))
+def test_any_json(tmp_path_factory, value, format):
+    assert_sound(save(tmp_path_factory.getbasetemp() / "any.json", json.dumps(value)), format=format)
+
+
+@settings(quick, max_examples=500)
+@given(st.sampled_from(range(len(SEEDS))), st.lists(st.tuples(st.integers(0), any_json), min_size=1, max_size=4))
+def test_any_value_anywhere_in_a_trace(seed, changes):
+    document = copy.deepcopy(SEEDS[seed])
+    for index, value in changes:
+        spots = list(places(document))
+        box, key = spots[index % len(spots)]
+        box[key] = copy.deepcopy(value)
+    assert_sound([document])
+
+
+@quick
+@given(
+    st.sampled_from([b"", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1", b"\xff\xfe", b"[", b"{"]),
+    st.binary(),
+)
+def test_any_bytes(tmp_path_factory, start, rest):
+    assert_sound(save(tmp_path_factory.getbasetemp() / "any.bin", start + rest))
+
+
+@quick
+@given(any_json.map(json.dumps) | st.text('ab10,;\t"\r\n \0').map("id,outcome\n".__add__))
+def test_any_label_file(tmp_path_factory, content):
+    path = save(tmp_path_factory.getbasetemp() / "any.csv", content)
+    try:
+        assert ReadOptions(labels=path).label_table.entries
+    except OatError as error:
+        assert str(error).startswith(str(path))
+
+
+@quick
+@given(st.lists(st.sampled_from("ab"), min_size=1, max_size=8), st.randoms())
+def test_each_result_finds_its_call_however_ids_repeat(call_ids, random):
+    messages, expected = [], []
+    for n, call_id in enumerate(call_ids):
+        is_answered = random.random() < 0.7
+        messages += [said("Next.", (call_id, f"tool{n}", {})), answer(call_id, str(n))][: 1 + is_answered]
+        expected.append((f"tool{n}", {}, str(n) if is_answered else None))
+    assert calls(only(messages)) == expected
