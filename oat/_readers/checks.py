@@ -39,8 +39,8 @@ def check(run: Run, origin: Origin) -> None:
     calls = [call for step in run.steps for call in step.calls]
     if calls and first_action is None and not run.task and not any(call.result for call in calls):
         raise OatError(NO_CONTENT)
-    if _is_redacted(run.task) or any(_is_redacted(call.result) for call in calls):
-        origin.note("the task or some results are redacted, which weakens the scores")
+    if any(map(_is_redacted, (run.task, *(step.text for step in run.steps), *(call.result for call in calls)))):
+        origin.note("some text is redacted, which weakens the scores")
 
 
 def _actions(run: Run) -> Iterator[object]:

@@ -88,7 +88,7 @@ def _memory_chunks(source: Any, options: ReadOptions) -> Iterator[Chunk]:
 
 def _plain(value: object) -> Any:
     try:
-        return plain(value)
+        return value if isinstance(value, OatError) else plain(value)
     except OatError as error:
         return error
 

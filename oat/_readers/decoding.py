@@ -20,6 +20,8 @@ from oat._readers.tally import Tally
 from oat._readers.values import encodable, first, identifier, mapping, string
 from oat._runs import Run, Skipped
 
+# A file with no run among this many records is taken to hold none.
+_LONGEST_SEARCH = 10_000
 UNEXPECTED = "its shape is one that oat did not expect"
 
 
@@ -61,7 +63,7 @@ class _Decoder:
 
     def _file(self, found: list[Entry]) -> None:
         records = [entry.value for entry in found if not isinstance(entry.value, OatError)]
-        shape = layout(records, self.options)
+        shape = layout(records[:_LONGEST_SEARCH], self.options)
         if shape == "runs":
             self._each(found, 1)
         elif shape is not None:

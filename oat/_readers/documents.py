@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from oat._readers.limits import MEGABYTE, Limits
 
 # A decoded value takes up to a hundred bytes, however few spell it.
 _BYTES_PER_VALUE = 20
+_MOST_BROKEN_LINES = 10_000
 _BLANK = re.compile(r"[\s,]*")
 
 
@@ -63,7 +65,7 @@ def opens_a_document(head: list[bytes]) -> bool:
 
 def _check_density(data: bytes, limits: Limits) -> None:
     most = max(limits.file_bytes // _BYTES_PER_VALUE, MEGABYTE)
-    if len(data) > most and sum(map(data.count, (b",", b"{", b"["))) > most:
+    if len(data) > most and max(sum(map(data.count, (b",", b"{", b"["))), data.count(b"\n")) > most:
         raise limits.exceeded("file_mb", "it holds so many values that its size in memory")
 
 
@@ -80,7 +82,14 @@ def _record(data: bytes, limits: Limits) -> Any:
 
 
 def _lines(data: bytes, limits: Limits) -> list[Entry]:
-    return [Entry(f"line {n}", _record(line, limits)) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
+    found, broken = [], 0
+    for n, line in enumerate(io.BytesIO(data if b"\n" in data else data.replace(b"\r", b"\n")), 1):
+        if not line.isspace():
+            found.append(Entry(f"line {n}", _record(line.rstrip(), limits)))
+            broken += isinstance(found[-1].value, OatError)
+        if broken == _MOST_BROKEN_LINES:
+            return [*found, Entry(f"after line {n}", OatError("too many lines are broken to go on. Mend the file."))]
+    return found
 
 
 def _salvaged(data: bytes, error: BrokenJsonError, limits: Limits) -> list[Entry]:

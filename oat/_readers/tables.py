@@ -34,6 +34,7 @@ def rows(table: Any) -> Iterator[Any]:
 
 
 def parquet_rows(source: Path | bytes, limits: Limits) -> Iterator[Any]:
+    """Each row, or an OatError in its place."""
     import pyarrow
     import pyarrow.parquet
 
@@ -42,17 +43,22 @@ def parquet_rows(source: Path | bytes, limits: Limits) -> Iterator[Any]:
             pyarrow.BufferReader(source) if isinstance(source, bytes) else source, buffer_size=1 << 20, pre_buffer=False
         ) as file:
             for index in range(file.num_row_groups):
-                group = file.metadata.row_group(index)
-                if group.total_byte_size > limits.record_bytes * max(group.num_rows, 1):
-                    raise limits.exceeded("record_mb", "the mean size of a row")
-                # Few rows at a time where they are large.
-                size = limits.record_bytes * group.num_rows // max(group.total_byte_size, 1)
-                for batch in file.iter_batches(min(max(size, 1), _BATCH_ROWS), row_groups=[index], use_threads=False):
-                    if batch.nbytes > limits.file_bytes:
-                        raise limits.exceeded("file_mb", "the decompressed size of a few rows")
-                    yield from map(_without_padding, batch.to_pylist(maps_as_pydicts="lossy"))
+                # No row is larger than its whole group, however the group is encoded.
+                fitting = limits.file_bytes // max(file.metadata.row_group(index).total_byte_size, 1)
+                for batch in file.iter_batches(min(fitting or 1, _BATCH_ROWS), row_groups=[index], use_threads=False):
+                    yield from _bounded_rows(batch, limits)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, MemoryError) as error:
         raise OatError(f"the Parquet file is damaged or cut off ({str(error).strip()}). Write it again.") from None
+
+
+def _bounded_rows(batch: Any, limits: Limits) -> Iterator[Any]:
+    if batch.nbytes <= limits.record_bytes:
+        yield from map(_without_padding, batch.to_pylist(maps_as_pydicts="lossy"))
+    elif batch.num_rows == 1:
+        yield limits.exceeded("record_mb", "the row's size")
+    else:
+        for n in range(batch.num_rows):
+            yield from _bounded_rows(batch.slice(n, 1), limits)
 
 
 def _without_padding(value: Any) -> Any:

@@ -198,6 +198,14 @@ def test_swe_agent(tmp_path):
     assert calls(run) == [("ls", {"command": "ls -a"}, "a.py"), ("submit", {}, "diff")]
 
 
+def test_swe_agent_names_agents_only_where_there_are_several():
+    record = swe_agent()
+    record["history"][3]["agent"] = record["history"][5]["agent"] = "main"
+    assert [step.agent for step in only(record).steps] == [None, None]
+    record["history"][5]["agent"] = "reviewer"
+    assert [step.agent for step in only(record).steps] == ["main", "reviewer"]
+
+
 def test_swe_agent_with_no_history():
     run = only({"trajectory": swe_agent()["trajectory"]})
     assert (run.task, [(name, result) for name, _, result in calls(run)]) == (

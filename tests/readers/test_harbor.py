@@ -3,7 +3,7 @@
 import pytest
 
 from oat._runs import Call
-from tests.readers.traces import EXPECTED, atif, brief, calls, found, only, save, scored
+from tests.readers.traces import EXPECTED, atif, brief, calls, found, only, refusal, save, scored
 
 
 def turn(text, **fields):
@@ -121,6 +121,10 @@ def test_files_that_continue_each_other_in_a_ring(tmp_path):
     save(tmp_path / "a.json", atif(steps=[turn("A")], continued_trajectory_ref="b.json"))
     save(tmp_path / "b.json", atif(steps=[turn("B")], continued_trajectory_ref="a.json"))
     assert [step.text for step in only(tmp_path).steps] == ["A", "B"]
+
+
+def test_unknown_source_is_named():
+    assert "step 0 has the source 'robot'" in refusal(atif(steps=[{"source": "robot", "message": "Beep."}]))
 
 
 def test_commands_written_only_in_the_message():

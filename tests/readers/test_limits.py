@@ -6,6 +6,7 @@ import math
 import subprocess
 import sys
 
+import pyarrow.parquet
 import pytest
 import zstandard
 
@@ -50,6 +51,19 @@ def test_first_line_longer_than_the_file_limit(tmp_path):
     path = save(tmp_path / "runs.jsonl", [brief(note="x" * 3_000_000), brief("a")])
     runs, errors, _ = found(path, limits=Limits(record_mb=0.1, file_mb=0.5))
     assert ([run.id for run in runs], len(errors)) == (["a"], 1)
+
+
+def test_parquet_row_past_the_limit(tmp_path):
+    rows = [brief("a", note=""), brief("big", note="x" * 30_000), brief("b", note="")]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "runs.parquet")
+    runs, errors, _ = found(tmp_path, limits=Limits(record_mb=0.01))
+    assert [run.id for run in runs] == ["a", "b"]
+    assert "item 2: the row's size is over the limit" in errors[0]
+
+
+def test_log_of_broken_lines_is_given_up(tmp_path):
+    runs, errors, _ = found(save(tmp_path / "log", lines([said("Hi.")]) + "{\n" * 50_000))
+    assert (len(runs), len(errors)) == (1, 10_001)
 
 
 def test_value_that_holds_itself():

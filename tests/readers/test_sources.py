@@ -106,6 +106,13 @@ def test_runs_after_many_unknown_lines_are_read(tmp_path):
     assert ([run.id for run in runs], len(errors)) == (["late"], 100)
 
 
+@pytest.mark.parametrize(
+    "fields", [{"run_type": "eval"}, {"trace_id": "t", "type": "agent"}, {"action": "a", "source": "s"}]
+)
+def test_fields_of_other_formats_do_not_hide_a_plain_run(fields):
+    assert ids([brief("a", **fields), brief("b", **fields)]) == ["a", "b"]
+
+
 def test_formats_may_be_mixed_line_by_line(tmp_path):
     records = [traces.anthropic(), traces.atif(), traces.openai(), traces.otlp(traces.genai()), traces.converted()]
     assert [scored(run) for run in read(save(tmp_path / "mixed.jsonl", records))] == [EXPECTED] * 5

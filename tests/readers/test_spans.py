@@ -53,6 +53,19 @@ def test_spans_with_one_start_time():
     assert scored(only(flat_spans(genai(tool_spans=False), gap=0)[::-1])) == EXPECTED
 
 
+def test_retried_model_call_repeats_no_reply():
+    spans = genai()
+    spans.insert(4, spans[4] | {"gen_ai.output.messages": None, "error.type": "RateLimitError"})
+    runs, _, tally = found(flat_spans(spans))
+    assert (scored(runs[0]), tally.notes) == (EXPECTED, {})
+
+
+def test_same_reply_twice_in_a_sliding_window():
+    spans = [model([user("Go.")], said("A?")), model([said("A?"), user("Yes.")], said("B?"))]
+    spans.append(model([said("B?"), user("Yes.")], said("Done.")))
+    assert [step.reply for step in only(flat_spans(spans)).steps] == ["Yes.", "Yes.", ""]
+
+
 def test_trace_spread_over_envelopes(tmp_path):
     spans = traces.otlp(genai())["resourceSpans"][0]["scopeSpans"][0]["spans"]
     envelopes = [{"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]} for span in spans]

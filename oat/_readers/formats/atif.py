@@ -96,6 +96,8 @@ class _Reader:
         speaker = word(step.get("source"))
         results = objects(dig(step, "observation", "results"))
         aside = agent or ("subagent" if dig(step, "extra", "is_sidechain") else None)
+        if speaker not in ("system", "user", "agent", "assistant"):
+            raise OatError(f"step {source} has the source {speaker[:40]!r}. Use system, user or agent.")
         if step.get("is_copied_context") and (speaker != "user" or self.builder.task):
             return
         if speaker in ("agent", "assistant"):

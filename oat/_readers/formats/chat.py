@@ -89,6 +89,7 @@ def detect(record: Json) -> bool:
     return messages_in(record) is not None
 
 
+PLAIN = Format("openai", lambda record: isinstance(record.get("messages"), list), read, name_of=dialect)
 OPENAI = Format("openai", detect, read, name_of=dialect)
 RESPONSES = Format("openai-responses", detect, read)
 ANTHROPIC = Format("anthropic", detect, read)

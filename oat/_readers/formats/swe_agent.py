@@ -40,15 +40,18 @@ def read(record: Json, origin: Origin) -> Run:
     history = objects(record.get("history"))
     if not history and trajectory:
         history = objects(first(trajectory[0], "query", "messages"))
+    # A lone agent is called "main" or "primary", and has no name in other formats.
+    is_team = len({string(message["agent"]) for message in history if message.get("agent")}) > 1
     for source, message in enumerate(history):
+        agent = message.get("agent") if is_team else None
         if message.get("is_demo"):
             continue
         action = string(message.get("action")).strip()
         if role_of(message) == "assistant" and action and not message.get("tool_calls"):
-            step = builder.turn(source, None, text_of(message.get("thought", message.get("content"))))
+            step = builder.turn(source, agent, text_of(message.get("thought", message.get("content"))))
             builder.written_calls(step, [command_call(action)])
         else:
-            builder.take(message, source)
+            builder.take(message, source, agent)
     # The history stops before the last observation, and may be absent.
     if len(builder.steps) == len(trajectory) > 0:
         if any(call.result is None for call in builder.steps[-1].calls):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -136,7 +135,8 @@ class _Assembler(StepBuilder):
         self._latest: dict[str | None, Step] = {}
         self._hosts: set[int] = set()
         """Steps with no call of their own, whose code may have called tools."""
-        self._heard_before: defaultdict[int, set[str]] = defaultdict(set)
+        self._inputs: list[Json] = []
+        """Those of the latest model span, which a retry repeats."""
 
     def call(self, step: Step, name: object, given: object, call_id: object = None) -> Call:
         call = super().call(step, name, given, call_id)
@@ -148,15 +148,19 @@ class _Assembler(StepBuilder):
         inputs = [opened(message) for message in span.inputs]
         if self._last is None and not self.task and not self.context:
             self._opening(inputs, span)
-        else:
+        elif inputs != self._inputs:
             self._news(inputs, span)
+        self._inputs = inputs
+        self._outputs(span)
+
+    def _outputs(self, span: Span) -> None:
         outputs = [message for message in map(opened, span.outputs) if _is_turn(message) or is_item(message)]
         last, count = self._last, len(self.steps)
-        is_twin = last and span.start < last.end and span.agent == last.agent and len(inputs) == len(last.inputs)
+        is_twin = last and span.start < last.end and span.agent == last.agent and len(span.inputs) == len(last.inputs)
         if not outputs or (last and is_twin and _said(outputs) == _said(last.outputs)):
             return
         # One reply may be spread over several messages, or over spans that follow on with no new input.
-        follows_on = last and not inputs and 0 < span.start <= last.end and span.parent == last.parent
+        follows_on = last and not span.inputs and 0 < span.start <= last.end and span.parent == last.parent
         is_open = follows_on and not any(call.result is not None for call in self.steps[-1].calls)
         self.continue_turn(self.steps[-1] if is_open else None)
         for message in outputs:
@@ -209,7 +213,6 @@ class _Assembler(StepBuilder):
             is_known = role == "user" or _is_turn(message) or (self.steps and (role or is_item(message)))
             if role == "system" or (n >= start and is_known):
                 self.take(message, span.source, span.agent)
-        self._heard_before[len(inputs)].update(content_of(message).text for message in inputs)
 
     def _news(self, inputs: list[Json], span: Span) -> None:
         """What follows the agent's last turn in a model's input."""
@@ -219,25 +222,22 @@ class _Assembler(StepBuilder):
         for message in inputs[start:]:
             role = role_of(message)
             text, _, _, results = content_of(message)
-            if is_item(message) or (role == "tool" and not results):
-                call_id = first(message, "tool_call_id", "call_id")
-                if self._is_due(call_id, message):
-                    self.take(message, span.source)
-                elif (
-                    start and self.steps and not self.steps[-1].calls and isinstance(message.get("content"), str | list)
-                ):
-                    self.reply(text)
-                continue
             for result in results:
                 if self._is_due(result.id, message):
                     self.result(result.text, result.id, error=result.error, name=result.name)
-            is_news = role == "user" or (role == "system" and start > 0)
-            if is_news and is_spoken_to and text not in self._heard_before[len(inputs)]:
-                self._heard_before[len(inputs)].add(text)
-                step = self._latest.get(span.agent)
-                self.reply(text, step) if step and self.task else self.take(
-                    {"role": role, "content": text}, span.source
-                )
+            if is_item(message) or (role == "tool" and not results):
+                self._tool_message(message, text if start else "", span)
+            elif role == "user" and not self.task:
+                self.user(text)
+            elif is_spoken_to and (role == "user" or (role == "system" and start)):
+                self.reply(text, self._latest.get(span.agent))
+
+    def _tool_message(self, message: Json, text: str, span: Span) -> None:
+        if self._is_due(first(message, "tool_call_id", "call_id"), message):
+            self.take(message, span.source)
+        elif self.steps and not self.steps[-1].calls and not isinstance(message.get("content"), dict):
+            # What came of code that the model wrote.
+            self.reply(text)
 
     def _is_due(self, call_id: object, message: Json) -> bool:
         """Whether a result in a model's input is one that no tool span has given."""
