@@ -65,7 +65,7 @@ def _input(text: str, metavar: str) -> Any:
 
 def _inputs(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs of runs; - for standard input.")
+        list[str], typer.Argument(metavar="PATH", help="Files, folders or globs of runs; - for standard input.")
     ],
     format: Annotated[str | None, _input("Read as this format, instead of going by content.", "NAME")] = None,
     labels: Annotated[

@@ -54,6 +54,8 @@ def decode_text(data: bytes) -> str:
 
 def unwrapped(value: Any) -> Any:
     """The object or array inside a payload that was encoded once or more. Anything else is left as it is."""
+    if not isinstance(value, str):
+        return value
     inner = value
     while isinstance(inner, str) and inner.lstrip()[:1] in ("{", "[", '"'):
         try:

@@ -44,6 +44,6 @@ class Limits:
         """The refusal of `what`, with the way to lift the limit called `name`."""
         unit = " MB" if name.endswith("_mb") else ""
         return OatError(
-            f"{what} is over the limit of {getattr(self, name):g}{unit}. "
+            f"{what} is over the limit of {getattr(self, name):,.12g}{unit}. "
             f"Raise it with --max-{name.replace('_', '-')} or Limits({name}=...)."
         )

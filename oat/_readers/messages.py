@@ -21,6 +21,7 @@ _ROLES = {
     # Bookkeeping. An exit message says how the run ended, which must not reach a step.
     **dict.fromkeys(("exit", "remove"), "none"),
 }
+_USUAL_ROLES = ("assistant", "tool", "user")
 _ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools")
 _ITEM_KEYS = {"type", "id", "call_id", "status", "name", "result", "results", "output", "outputs", "error"}
 
@@ -117,8 +118,12 @@ class StepBuilder(Transcript):
 
     def take(self, message: Any, source: int, agent: object = None) -> None:
         """Take one plain message. Text may lag until `settle`."""
-        message = opened(message if isinstance(message, dict) else _from_other(message, source))
-        role = role_of(message)
+        if not isinstance(message, dict):
+            message = _from_other(message, source)
+        role = message.get("role")
+        if role not in _USUAL_ROLES:
+            message = opened(message)
+            role = role_of(message)
         if role == "assistant":
             self._assistant(message, source, agent)
         elif role is not None:
@@ -162,7 +167,8 @@ class StepBuilder(Transcript):
         self._open, self._open_to_text = step, is_output
         for call in calls:
             self.call(step, *call)
-        self.written_calls(step, written)
+        if written or self._text_calls:
+            self.written_calls(step, written)
         for result in results:
             self.result(result.text, result.id, error=result.error)
 

@@ -55,6 +55,8 @@ def string(value: object) -> str:
 
 def identifier(value: object) -> str | None:
     """An id as text. Data frames turn a column of whole numbers with a gap into floats."""
+    if value is None or isinstance(value, str):
+        return value or None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return string(value) or None

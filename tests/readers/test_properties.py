@@ -4,7 +4,7 @@ import copy
 import json
 
 import msgspec
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from oat._errors import OatError
@@ -56,6 +56,8 @@ def assert_sound(source, **options):
 
 @quick
 @given(any_json, st.none() | st.sampled_from([known.name for known in BUILT_IN]))
+@example({}, "who-and-when")
+@example({}, "agent-process-bench")
 def test_any_json(tmp_path_factory, value, format):
     assert_sound(save(tmp_path_factory.getbasetemp() / "any.json", json.dumps(value)), format=format)
 
@@ -76,6 +78,7 @@ def test_any_value_anywhere_in_a_trace(seed, changes):
     st.sampled_from([b"", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04", b"PAR1", b"\xff\xfe", b"[", b"{"]),
     st.binary(),
 )
+@example(b"\xff\xfe", b"")
 def test_any_bytes(tmp_path_factory, start, rest):
     assert_sound(save(tmp_path_factory.getbasetemp() / "any.bin", start + rest))
 

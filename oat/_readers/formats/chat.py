@@ -66,6 +66,10 @@ def read(record: Json, origin: Origin) -> Run:
     messages = messages_in(record)
     if messages is None:
         raise OatError("it has no list of messages. Put the conversation under `messages`.")
+    most = origin.limits.steps
+    # Refused here already, as building a million steps would take a while.
+    if len(messages) > most and (turns := sum(m.get("role") == "assistant" for m in objects(messages))) > most:
+        raise origin.limits.exceeded("steps", f"its length, {turns:,} steps,")
     if record.get("previous_response_id"):
         origin.note("earlier turns are on the provider's server (previous_response_id) and not in the file")
     return described(read_messages(record, messages), record, origin)

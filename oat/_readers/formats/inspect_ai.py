@@ -36,36 +36,42 @@ def read(sample: Json, origin: Origin) -> Run:
     # Assistant messages in the sample's input are examples.
     messages = [{"role": "remove"} if m.get("source") == "input" and role_of(m) == "assistant" else m for m in messages]
     run = read_messages({}, messages).run(sample["id"])
-    spans = _Events(sample, attachments).spans
-    run.tools = next((span.tools for span in spans if span.tools), [])
+    events = _Events(sample, attachments)
+    spans, run.tools = events.spans, events.tools
     # Sub-agents' work and compacted turns are only in the events.
     if sum(span.kind == "model" for span in spans) > len(run.steps):
         run = assemble(spans, origin, sample["id"], {})
     task = identifier(dig(sample, "eval", "task"))
     run.task_id = f"{task}/{sample['sample_id']}" if task and sample["sample_id"] else sample["sample_id"]
-    scores = _scores(sample)
+    grades_by_name = _grades(sample)
+    scores = {name: _numeric(grade) for name, grade in grades_by_name.items()}
     run.metadata |= present(mapping(sample.get("eval")), "model") | present(sample, "epoch")
     run.metadata |= {"scores": scores} if scores else {}
     if scores and not sample.get("error"):
-        grades = {{1.0: True, 0.0: False}.get(score) if isinstance(score, float) else None for score in scores.values()}
-        is_partial = all(dig(score, "value") == "P" for score in mapping(sample.get("scores")).values() or [None])
-        run.success = False if is_partial else grades.pop() if len(grades) == 1 else None
+        grades = {_passes(grade) for grade in grades_by_name.values()}
+        run.success = grades.pop() if len(grades) == 1 else None
         if run.success is None:
             origin.doubt("the scores do not say pass or fail: name one with --outcome, and give --threshold")
     return run
 
 
-def _scores(sample: Json) -> Json:
-    scores = {}
+def _grades(sample: Json) -> Json:
+    grades: Json = {}
     for scorer, score in (mapping(sample.get("scores")) or present(sample, "score")).items():
         value = dig(score, "value")
-        named = (
-            {f"{scorer}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {scorer: value}
-        )
-        for name, grade in named.items():
-            numeric = _LETTERS.get(string(grade), number(grade))
-            scores[name] = grade if numeric is None else numeric
-    return scores
+        grades |= {f"{scorer}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {scorer: value}
+    return grades
+
+
+def _numeric(grade: object) -> object:
+    score = _LETTERS.get(string(grade), number(grade))
+    return grade if score is None else score
+
+
+def _passes(grade: object) -> bool | None:
+    """Partly right is not right. A number between 0 and 1 could mean either."""
+    score = _numeric(grade)
+    return True if score == 1 else False if score == 0 or grade == "P" else None
 
 
 def _resolved(value: Any, attachments: Json) -> Any:
@@ -82,6 +88,7 @@ class _Events:
 
     def __init__(self, sample: Json, attachments: Json) -> None:
         self.spans: list[Span] = []
+        self.tools: list[Json] = []
         self._attachments = attachments
         self._pool = _resolved(
             objects(dig(sample, "events_data", "messages") or sample.get("message_pool")), attachments
@@ -123,8 +130,7 @@ class _Events:
         for bounds in items(event.get("input_refs")):
             if len(items(bounds)) == 2 and all(isinstance(bound, int) for bound in bounds):
                 span.inputs += self._pool[bounds[0] : bounds[1]][: len(self._pool) - len(span.inputs)]
-        if not any(earlier.tools for earlier in self.spans):
-            span.tools = _resolved(objects(event.get("tools")), self._attachments)
+        span.tools = self.tools = self.tools or _resolved(objects(event.get("tools")), self._attachments)
 
 
 FORMAT = Format("inspect", detect, read, split)
