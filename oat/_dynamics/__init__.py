@@ -1,0 +1,1 @@
+"""The neural CDE: trained with torch, run with numba."""

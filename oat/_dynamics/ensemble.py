@@ -1,0 +1,78 @@
+"""The trained CDEs, and what they expect of each step."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from oat._arrays import Ints, Reals, Vectors, require
+from oat._dynamics.control import END, FLAGS, Classes, increments
+from oat._features.batch import Batch
+from oat._features.space import Embedded
+from oat_kernels import Field, Heads, integrate, predict, transform
+
+
+class Forecast(NamedTuple):
+    """Made from the state before each step, so it depends on nothing later."""
+
+    classes: Ints
+    chances: Vectors
+    """(steps, classes)"""
+    action_error: Reals
+    observation_error: Reals
+    chances_after: Vectors
+    """(runs, classes): what should follow each run's last step."""
+
+    @property
+    def surprisal(self) -> Reals:
+        return _surprisal(self.chances[np.arange(len(self.classes)), self.classes])
+
+    @property
+    def end_surprisal(self) -> Reals:
+        return _surprisal(self.chances_after[:, END])
+
+
+def _surprisal(chances: Vectors) -> Reals:
+    return -np.log(chances.astype(np.float64) + 1e-4)
+
+
+class Ensemble(msgspec.Struct, frozen=True):
+    """One CDE for each fold, which never saw that fold. Together they score new runs."""
+
+    classes: Classes
+    start: Vectors
+    """(members, size + 1, hidden): the first state, from the task's vector and a constant."""
+    field: Field
+    heads: Heads
+
+    def __post_init__(self) -> None:
+        require(self.start.ndim == self.field.down.ndim == 3 and self.start.size, "the CDE's axes")
+        m, d, h, r, k = len(self.start), self.size, self.start.shape[2], self.field.down.shape[2], len(self.classes)
+        field = [(m, k, h), (m, 2 * d + FLAGS, h), (m, h, r), (m, r, h), (m, h)]
+        heads = [(m, h, k), (m, k), (m, h, 2 * d), (m, k, 2 * d), (m, d, d)]
+        require([part.shape for part in (*self.field, *self.heads)] == field + heads, "the CDE's weights")
+
+    @property
+    def size(self) -> int:
+        return int(self.start.shape[1]) - 1
+
+    def member(self, number: int) -> Ensemble:
+        one = slice(number, number + 1)
+        field, heads = Field(*(part[one] for part in self.field)), Heads(*(part[one] for part in self.heads))
+        return Ensemble(self.classes, self.start[one], field, heads)
+
+    def first_states(self, tasks: Vectors) -> Vectors:
+        inputs = np.hstack([tasks, np.ones((len(tasks), 1), np.float32)])
+        return np.stack([transform(inputs, matrix) for matrix in self.start], axis=1)
+
+    def forecast(self, batch: Batch, embedded: Embedded, states: Vectors | None = None) -> tuple[Forecast, Vectors]:
+        """Also gives each run's last state. `states` carries on from an earlier call's."""
+        classes = self.classes.of(batch)
+        starts = self.first_states(embedded.tasks) if states is None else states
+        before, ends = integrate(self.field, starts, classes, increments(batch, embedded), batch.run_bounds)
+        chances, expected = predict(self.heads, before, classes, embedded.actions)
+        after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), embedded.tasks)
+        errors = np.square(embedded.steps - expected).reshape(len(batch), 2, -1).mean(axis=2).astype(np.float64)
+        return Forecast(classes, chances, errors[:, 0], errors[:, 1], after), ends

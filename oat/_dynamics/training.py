@@ -1,0 +1,134 @@
+"""Training the ensemble on successes: each member leaves out one fold, and that fold says when to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, softsign
+from torch.nn.utils.rnn import pad_sequence
+
+from oat._arrays import Ints
+from oat._dynamics.control import FLAGS, Classes, increments
+from oat._dynamics.ensemble import Ensemble
+from oat._dynamics.network import Network
+from oat._features.batch import Batch
+from oat._features.space import Embedded
+
+_RUNS_A_BATCH = 32
+_LONGEST_RUN = 192
+_MOST_UPDATES = 400
+_MOST_KNOTS = 12_000
+"""The solver's cost is in its knots, so this bounds the time that training takes."""
+_PATIENCE = 40
+"""Updates without a better held-out loss."""
+_LEARNING_RATE = 0.015
+_DECAY = 0.3
+_INPUT_DROPOUT = 0.3
+_STATE_DROPOUT = 0.2
+
+
+class _Group(NamedTuple):
+    """Runs of like length, padded. N counts the real states: one before each step, and one after a run's last."""
+
+    tasks: Tensor  # (B, D)
+    classes: Tensor  # (B, T + 1), ending in END
+    increments: Tensor  # (B, T + 1, C), ending in zeros
+    real: Tensor  # (N,) places in (B * (T + 1))
+    trains: Tensor  # (M, B): whether the member may learn from the run
+
+
+def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Callable[[float], None]) -> Ensemble:
+    """`advance` is told the share of the greatest possible work that is done."""
+    generator = torch.Generator().manual_seed(seed)
+    classes = Classes.fit(batch, folds)
+    network = Network(int(folds.max()) + 1, classes, embedded.actions.shape[1], generator)
+    groups = list(_groups(batch, embedded, classes, folds))
+    knots = sum(group.classes.shape[1] for group in groups)
+    epochs = max(3, min(_MOST_UPDATES // len(groups), _MOST_KNOTS // knots))
+    decayed = [network.start, network.field.drive, network.choice, network.vectors, network.consequence]
+    free = [weights for weights in network.parameters() if not any(weights is other for other in decayed)]
+    optimiser = torch.optim.AdamW(
+        [{"params": decayed, "weight_decay": _DECAY}, {"params": free, "weight_decay": 0.0}], lr=_LEARNING_RATE
+    )
+    best, best_loss, best_epoch = network.export(), np.inf, 0
+    with one_thread():
+        for epoch in range(epochs):
+            held_out = 0.0
+            for number in torch.randperm(len(groups), generator=generator).tolist():
+                learning, checking = _losses(network, groups[number], generator)
+                optimiser.zero_grad()
+                torch.autograd.backward(learning * len(groups) / len(batch))
+                torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+                optimiser.step()
+                held_out += checking
+            if held_out < best_loss:
+                best, best_loss, best_epoch = network.export(), held_out, epoch
+            elif (epoch - best_epoch) * len(groups) >= _PATIENCE:
+                break
+            advance((epoch + 1) / epochs)
+    return best
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The tensors are too small to share out, and one thread gives the same model on any number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.set_grad_enabled(True):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def like_lengths(batch: Batch) -> list[list[int]]:
+    """The runs in groups that need little padding."""
+    order = np.argsort(np.diff(batch.run_bounds), kind="stable")
+    return [part.tolist() for part in np.array_split(order, -(-len(order) // _RUNS_A_BATCH))]
+
+
+def steps_of(batch: Batch, run: int) -> slice:
+    """The steps of a run that training sees."""
+    start, end = batch.run_bounds[run : run + 2]
+    return slice(start, min(end, start + _LONGEST_RUN))
+
+
+def _groups(batch: Batch, embedded: Embedded, classes: Classes, folds: Ints) -> Iterator[_Group]:
+    choices, channels = torch.from_numpy(classes.of(batch)), torch.from_numpy(increments(batch, embedded))
+    for runs in like_lengths(batch):
+        spans = [steps_of(batch, run) for run in runs]
+        ended = [span.stop == batch.run_bounds[run + 1] for run, span in zip(runs, spans, strict=True)]
+        lengths = torch.tensor([int(span.stop - span.start + end) for span, end in zip(spans, ended, strict=True)])
+        padded = torch.nn.functional.pad(pad_sequence([choices[span] for span in spans], batch_first=True), (0, 1))
+        yield _Group(
+            torch.from_numpy(embedded.tasks[runs]),
+            padded,
+            torch.nn.functional.pad(pad_sequence([channels[span] for span in spans], batch_first=True), (0, 0, 0, 1)),
+            (torch.arange(padded.shape[1]) < lengths[:, None]).flatten().nonzero()[:, 0],
+            torch.arange(int(folds.max()) + 1)[:, None] != torch.from_numpy(folds[runs]),
+        )
+
+
+def _losses(network: Network, group: _Group, generator: torch.Generator) -> tuple[Tensor, float]:
+    """The summed loss on the runs each member learns from, and the loss on the choices of those it leaves out."""
+
+    def dropped(values: Tensor, rate: float, trains: Tensor) -> Tensor:
+        kept = (torch.rand(len(trains), *values.shape[1:], generator=generator) >= rate) / (1 - rate)
+        return values * torch.where(trains.view(*trains.shape, *[1] * (values.ndim - 2)), kept, 1.0)
+
+    members = len(group.trains)
+    flags, vectors = group.increments[None, :, :-1].split([FLAGS, 2 * network.size], dim=-1)
+    inputs = torch.cat([flags.expand(members, -1, -1, -1), dropped(vectors, _INPUT_DROPOUT, group.trains)], dim=-1)
+    states = network.states(dropped(group.tasks[None], _INPUT_DROPOUT, group.trains), group.classes[:, :-1], inputs)
+    trains = group.trains[:, group.real // group.classes.shape[1]]  # (M, N)
+    squashed = dropped(softsign(states.flatten(1, 2).index_select(1, group.real)), _STATE_DROPOUT, trains)
+    classes, steps = group.classes.flatten()[group.real], group.increments.flatten(0, 1)[group.real]
+    logits, expected = network.predict(squashed, classes, steps[:, FLAGS : FLAGS + network.size])
+    choice = cross_entropy(logits.transpose(1, 2), classes.expand(members, -1), reduction="none")
+    content = (expected - steps[:, FLAGS:]).square().mean(-1) * steps[:, 0]
+    return (choice + content)[trains].sum(), choice.detach()[~trains].sum().item()

@@ -1,0 +1,50 @@
+"""What is usual in successes, for each kind of step or argument."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from oat._arrays import Ints, Reals, find, require, sum_by
+
+
+class Averages(msgspec.Struct, frozen=True):
+    keys: Ints
+    sums: Reals
+    counts: Reals
+
+    def __post_init__(self) -> None:
+        require(self.keys.ndim == 1 and self.keys.shape == self.sums.shape == self.counts.shape, "keys and averages")
+        require((self.sums >= 0).all() and (self.counts >= 0).all(), "counts")
+
+    @classmethod
+    def of(cls, keys: Ints, values: NDArray[Any]) -> Averages:
+        distinct, owners = np.unique(keys, return_inverse=True)
+        return cls(distinct, sum_by(owners, values, len(distinct)), sum_by(owners, np.ones(len(keys)), len(distinct)))
+
+    def totals(self, keys: Ints) -> tuple[Reals, Reals]:
+        """The sum and the count for each key; zeros for one that successes never had."""
+        if not len(self.keys):
+            return np.zeros(len(keys)), np.zeros(len(keys))
+        places = find(self.keys, keys)
+        return self.sums[places] * (places >= 0), self.counts[places] * (places >= 0)
+
+    def overall(self, prior: float, strength: float = 4) -> float:
+        return float((self.sums.sum() + strength * prior) / (self.counts.sum() + strength))
+
+    def mean(self, keys: Ints, prior: float | Reals, strength: float = 2) -> Reals:
+        """Drawn towards `prior`, as if it had been seen `strength` times."""
+        sums, counts = self.totals(keys)
+        return (sums + strength * prior) / (counts + strength)
+
+    def pooled_mean(self, keys: Ints, prior: float) -> Reals:
+        """Drawn towards the mean over all keys."""
+        return self.mean(keys, self.overall(prior))
+
+    def share(self, key: int) -> tuple[int, int]:
+        """For a sentence: how often it held, of how many."""
+        sums, counts = self.totals(np.array([key]))
+        return round(sums[0]), round(counts[0])

@@ -1,0 +1,187 @@
+"""Runs as flat arrays of steps, calls, argument values and words. One pass of Python; the rest is arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from oat._arrays import Flags, Ints, bounds_of
+from oat._features.arguments import digest, flatten, is_prose
+from oat._features.failures import reports_crash, reports_failure
+from oat._features.kinds import Kind, key_of, kind_of_call, kind_of_message, read_only_hints
+from oat._features.past import Past
+from oat._runs import Run, Step
+from oat._text import clip
+from oat_embed import Words
+
+_LONGEST_SCANNED = 100_000
+_LONGEST_EMBEDDED = 1_200
+_STIR = np.int64(0x2545F4914F6CDD1D)
+
+
+class Role(IntEnum):
+    """Where a text comes from. Up to REPLY it is given to the agent; the rest the agent wrote."""
+
+    CONTEXT = 0
+    TASK = 1
+    RESULT = 2
+    REPLY = 3
+    SAID = 4
+    THOUGHT = 5
+    ARGUMENT = 6
+
+
+class Batch:
+    """Names that start with `call_`, `value_`, `text_` or `word_` have one entry for each of those, and the
+    others one for each step. Every run must have a step."""
+
+    def __init__(self, runs: Sequence[Run], declared: Mapping[str, float], past: Past | None = None) -> None:
+        self.runs = runs
+        self.past = past or Past()
+        self.steps: list[Step] = []
+        self.kinds: list[Kind] = []
+        self.actions: list[str] = []
+        self.observations: list[str] = []
+        self.call_kinds: list[Kind] = []
+        self.value_paths: list[str] = []
+        self._calls: list[tuple[int, bool]] = []
+        self._values: list[tuple[int, int, int, bool]] = []
+        self._texts: list[str] = []
+        self._text_roles: list[int] = []
+        self._text_steps: list[int] = []
+        for run in runs:
+            hints = {**read_only_hints(run.tools), **declared} if run.tools else declared
+            self._add_texts(len(self.steps), [run.context, run.task], [Role.CONTEXT, Role.TASK])
+            for step in run.steps:
+                self._add_step(step, hints)
+        self._to_arrays()
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def _add_texts(self, step: int, texts: list[str], roles: list[int]) -> None:
+        self._texts += texts
+        self._text_roles += roles
+        self._text_steps += [step] * len(texts)
+
+    def _add_step(self, step: Step, declared: Mapping[str, float]) -> None:
+        number = len(self.steps)
+        texts: list[str] = [step.text, step.reasoning]
+        roles: list[int] = [Role.SAID, Role.THOUGHT]
+        action, results, leading = [], [], None
+        for call in step.calls:
+            kind = kind_of_call(call, declared)
+            if leading is None or abs(kind.changes) > abs(leading.changes):
+                leading = kind
+            action.append(call.name)
+            for path, value in flatten(call.arguments):
+                self._values.append((len(self._calls), key_of(f"{call.name}\0{path}"), digest(value), is_prose(value)))
+                self.value_paths.append(path)
+                texts.append(value)
+                roles.append(Role.ARGUMENT)
+                action.append(value)
+            results.append(call.result or "")
+            self.call_kinds.append(kind)
+            self._calls.append((number, call.error or reports_failure(results[-1])))
+        results.append(step.reply)
+        self._add_texts(number, texts + results, roles + [Role.RESULT] * len(step.calls) + [Role.REPLY])
+        self.steps.append(step)
+        self.kinds.append(leading or kind_of_message(step.agent))
+        self.actions.append(embeddable(" ".join([*action, step.text or step.reasoning])))
+        self.observations.append(embeddable(" ".join(results)))
+
+    def _to_arrays(self) -> None:
+        lengths = [len(run.steps) for run in self.runs]
+        self.run: Ints = np.repeat(np.arange(len(lengths)), lengths)
+        self.run_bounds = bounds_of(self.run, len(lengths))
+        self.position: Ints = np.arange(len(self)) - self.run_bounds[self.run] + self.past.steps
+        self.kind, self.family = _columns([kind[1:3] for kind in self.kinds], 2)
+        self.has_reply: Flags = np.array([bool(step.reply) for step in self.steps])
+        self.crashed: Flags = np.array([bool(step.reply) and reports_crash(step.reply) for step in self.steps])
+
+        self.call_step, failed = _columns(self._calls, 2)
+        self.call_failed: Flags = failed > 0
+        self.call_kind, self.call_family = _columns([kind[1:3] for kind in self.call_kinds], 2)
+        self.call_cue = np.array([kind.changes for kind in self.call_kinds], np.float64)
+        self.call_run: Ints = self.run[self.call_step]
+        self.calls_of_step = bounds_of(self.call_step, len(self))
+        self.calls_of_run: Ints = self.calls_of_step[self.run_bounds]
+        self.is_message: Flags = np.diff(self.calls_of_step) == 0
+        self.failed: Flags = self.crashed.copy()
+        self.failed[self.call_step[self.call_failed]] = True
+
+        self.value_call, self.value_slot, self.value_digest, prose = _columns(self._values, 4)
+        self.value_is_prose: Flags = prose > 0
+        self.value_step: Ints = self.call_step[self.value_call]
+        self.values_of_call = bounds_of(self.value_call, len(self.call_step))
+        self.value_key: Ints = stir(self.value_slot + self.value_digest)
+
+        self.words = Words([text if len(text) <= _LONGEST_SCANNED else clip(text, _LONGEST_SCANNED) for text in self._texts])
+        self.text_role, self.text_step = np.array(self._text_roles, np.int8), np.array(self._text_steps, np.int64)
+        self.words_of_run: Ints = self.words.bounds[bounds_of(self.run[self.text_step], len(lengths))]
+        self.word_role = np.repeat(self.text_role, self.words.lengths)
+
+    @cached_property
+    def last(self) -> Ints:
+        """Each run's last step."""
+        return self.run_bounds[1:] - 1
+
+    @cached_property
+    def word_is_new(self) -> Flags:
+        """Nobody used the word earlier in the run."""
+        new: Flags = self.past.earlier("words", self.words.hashes, self.words_of_run) == 0
+        return new
+
+    @cached_property
+    def word_is_given(self) -> Flags:
+        """The instructions, a person or a tool used the word earlier in the run."""
+        given: Flags = self.past.earlier("given", self.words.hashes, self.words_of_run, self.word_role <= Role.REPLY) > 0
+        return given
+
+    @cached_property
+    def new_words(self) -> Ints:
+        """For each text, how many of its words are new to the run."""
+        return self.words.count(self.word_is_new)
+
+    @cached_property
+    def call_signature(self) -> Ints:
+        """Equal for calls of one tool with the same arguments."""
+        signature = self.call_family.copy()
+        np.add.at(signature, self.value_call, self.value_key)
+        return signature
+
+    def texts(self, role: Role) -> Ints:
+        """The texts of a role, in order: one a step, a call (results), a value (arguments) or a run (task, context)."""
+        return np.flatnonzero(self.text_role == role)
+
+    def text(self, number: int) -> str:
+        return self._texts[number]
+
+    def calls_of(self, step: int) -> range:
+        return range(self.calls_of_step[step], self.calls_of_step[step + 1])
+
+    def values_of(self, call: int) -> range:
+        return range(self.values_of_call[call], self.values_of_call[call + 1])
+
+    def steps_before(self, name: str, counted: Flags) -> Ints:
+        """For each step, how many `counted` steps precede it in its run."""
+        return self.past.earlier(name, np.zeros(len(self), np.int64), self.run_bounds, counted)
+
+
+def embeddable(text: str) -> str:
+    """A text as an encoder gets it."""
+    return clip(text, _LONGEST_EMBEDDED).strip()
+
+
+def stir(keys: Ints) -> Ints:
+    """Scramble keys, so that sums of different keys seldom agree."""
+    stirred = keys * _STIR
+    result: Ints = (stirred ^ (stirred >> 29)) * _STIR
+    return result
+
+
+def _columns(rows: Sequence[Sequence[object]], width: int) -> list[Ints]:
+    return list(np.array(rows, np.int64).reshape(-1, width).T.copy())

@@ -1,0 +1,44 @@
+"""What came earlier in a run.
+
+Signals look back only through this class, so one piece of code scores both whole runs and a run that is still
+going.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from oat._arrays import Flags, Ints
+from oat_kernels import count_earlier
+
+
+class Past:
+    """Nothing precedes the steps at hand: they are whole runs."""
+
+    steps = 0
+
+    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Ints:
+        """For each key, how many equal keys that are `counted` precede it in its run. `name` names the sequence."""
+        return count_earlier(keys, np.ones(len(keys), np.bool_) if counted is None else counted, bounds)[0]
+
+
+class RememberedPast(Past):
+    """The earlier steps of one run, as counts. The step at hand joins them only on `commit`."""
+
+    def __init__(self) -> None:
+        self._counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._pending: dict[str, Ints] = {}
+
+    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Ints:
+        self._pending[name] = keys if counted is None else keys[counted]
+        count = self._counts[name].get
+        remembered = np.array([count(key, 0) for key in keys.tolist()], np.int64)
+        return super().earlier(name, keys, bounds, counted) + remembered
+
+    def commit(self) -> None:
+        for name, keys in self._pending.items():
+            self._counts[name].update(keys.tolist())
+        self._pending.clear()
+        self.steps += 1

@@ -1,0 +1,69 @@
+"""What a run did, as hashes: enough to compare two runs, whatever was cut or masked for display."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from oat._features.arguments import flatten
+from oat._features.batch import Batch
+from oat._runs import Step
+from oat_embed import Words
+
+_CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")
+_LONGEST_ANSWER = 300
+
+
+class Deed(msgspec.Struct, array_like=True, gc=False):
+    """A call that was not refused."""
+
+    step: int
+    kind: int
+    cue: float
+    name: str
+    values: dict[int, int]
+    """For each argument path, the sum of its values' digests. Free text is left out."""
+
+
+class Footprint(msgspec.Struct, array_like=True, gc=False):
+    steps: int
+    deeds: list[Deed]
+    answer: frozenset[int]
+    """The words of its conclusion."""
+
+
+def footprint(batch: Batch, run: int) -> Footprint:
+    steps = batch.runs[run].steps
+    calls = range(batch.calls_of_run[run], batch.calls_of_run[run + 1])
+    deeds = [deed for call, deed in zip(calls, deeds_of(batch, calls), strict=True) if not batch.call_failed[call]]
+    answer = conclusion(steps[-1])
+    return Footprint(len(steps), deeds, frozenset(Words([answer]).hashes.tolist() if answer else ()))
+
+
+def deeds_of(batch: Batch, calls: range) -> Iterator[Deed]:
+    bounds = batch.values_of_call[calls.start : calls.stop + 1]
+    span = slice(bounds[0], bounds[-1])
+    columns = batch.value_slot[span].tolist(), batch.value_digest[span].tolist(), batch.value_is_prose[span].tolist()
+    rows, offsets = list(zip(*columns, strict=True)), (bounds - bounds[0]).tolist()
+    for number, step in enumerate(batch.position[batch.call_step[calls.start : calls.stop]].tolist()):
+        values: dict[int, int] = {}
+        for slot, digest, is_prose in rows[offsets[number] : offsets[number + 1]]:
+            if not is_prose:
+                values[slot] = values.get(slot, 0) + digest
+        kind = batch.call_kinds[calls.start + number]
+        yield Deed(step, kind.key, kind.changes, kind.name, values)
+
+
+def conclusion(last: Step) -> str:
+    """The answer a run ends on: the last tagged span or the last line. A run that ends in talk has none."""
+    if last.reply:
+        return ""
+    text = last.text
+    if last.calls:
+        text = "\n".join(value for path, value in flatten(last.calls[-1].arguments) if "answer" in path.lower())
+    text = text.rstrip()[-2000:]
+    if (tag := _CLOSING_TAG.search(text)) and (opening := text.rfind(f"<{tag[1]}>")) >= 0:
+        return text[opening + len(tag[1]) + 2 : tag.start()].strip()[:_LONGEST_ANSWER]
+    return text.rpartition("\n")[2].strip()[-_LONGEST_ANSWER:]

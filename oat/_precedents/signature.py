@@ -1,0 +1,67 @@
+"""One vector for a whole run, to search with.
+
+Its first part is a hashed bag of what identifies the task: the task's words and the values in the calls, the rare
+ones counting most. Its second part is what the run is about, in the shared space.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oat._arrays import Ints, Vectors, bounds_of, sum_by
+from oat._features.averages import Averages
+from oat._features.batch import Batch, Role, stir
+from oat._features.space import Embedded
+from oat_kernels import count_earlier
+
+IDENTITY = 256
+_COPIES = 2
+"""Each mark falls in this many cells, so that one collision cannot make two small runs look alike."""
+_VALUE_WEIGHT = 2.0
+_PER_RUN = 0
+"""The key under which `fit_rarity` counts the runs."""
+
+
+def _marks(batch: Batch) -> tuple[Ints, Ints, np.ndarray]:
+    """Each run's distinct marks, as (run, key, weight)."""
+    in_task = batch.word_role == Role.TASK
+    compared = ~batch.value_is_prose
+    word_runs = np.repeat(np.arange(len(batch.runs)), batch.words.lengths[batch.texts(Role.TASK)])
+    runs = np.concatenate([word_runs, batch.run[batch.value_step[compared]]])
+    keys = np.concatenate([batch.words.hashes[in_task], batch.value_digest[compared] + 1])
+    weights = np.concatenate([np.ones(len(word_runs)), np.full(compared.sum(), _VALUE_WEIGHT)])
+    order = np.argsort(runs, kind="stable")
+    earlier, _ = count_earlier(keys[order], np.ones(len(order), np.bool_), bounds_of(runs[order], len(batch.runs)))
+    chosen = order[earlier == 0]
+    return runs[chosen], keys[chosen], weights[chosen]
+
+
+def fit_rarity(batch: Batch) -> Averages:
+    """In how many runs each mark is. Those of a single run are left out, as they weigh the same as unseen ones."""
+    keys = np.concatenate([_marks(batch)[1], np.full(len(batch.runs), _PER_RUN)])
+    seen = Averages.of(keys, np.ones(len(keys)))
+    shared = seen.counts > 1
+    return Averages(seen.keys[shared], seen.sums[shared], seen.counts[shared])
+
+
+def rarity_of(rarity: Averages, keys: Ints) -> np.ndarray:
+    runs = max(1.0, rarity.totals(np.array([_PER_RUN]))[1][0])
+    rare: np.ndarray = np.log((runs + 2) / (np.clip(rarity.totals(keys)[1], 1, runs) + 1))
+    return rare
+
+
+def signatures(batch: Batch, embedded: Embedded, rarity: Averages) -> Vectors:
+    count = len(batch.runs)
+    runs, keys, weights = _marks(batch)
+    weights, identity = weights * rarity_of(rarity, keys), np.zeros(count * IDENTITY)
+    for _ in range(_COPIES):
+        keys = stir(keys)
+        identity += sum_by(runs * IDENTITY + ((keys >> 32) % IDENTITY), weights * np.sign(keys), count * IDENTITY)
+    doings = np.add.reduceat(embedded.actions, batch.run_bounds[:-1])
+    parts = 0.7 * unit(identity.reshape(count, IDENTITY)), 0.5 * unit(embedded.tasks), 0.5 * unit(doings)
+    return np.hstack(parts).astype(np.float32)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    scaled: np.ndarray = vectors / np.maximum(np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True)), 1e-9)
+    return scaled

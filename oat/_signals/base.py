@@ -1,0 +1,140 @@
+"""What a signal is, and what it may look at."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oat._arrays import Flags, Ints, Reals, max_by
+from oat._dynamics.control import Classes
+from oat._dynamics.ensemble import Forecast
+from oat._features.averages import Averages
+from oat._features.batch import Batch
+from oat._features.kinds import NO_CUE
+from oat._precedents.library import Library
+from oat._precedents.matching import Matches
+
+
+class Time(IntEnum):
+    """When evidence arrives. The first two make the live score."""
+
+    BEFORE_CALL = 0
+    AFTER_RESULT = 1
+    AT_END = 2
+
+
+class Samples(NamedTuple):
+    """Values to average over the successes, by key. `runs` says which run each comes from."""
+
+    keys: Ints
+    values: NDArray[Any]
+    runs: Ints
+
+    def where(self, chosen: Flags) -> Samples:
+        return Samples(self.keys[chosen], self.values[chosen], self.runs[chosen])
+
+
+class Finding(NamedTuple):
+    pattern: str
+    """Free of this run's values, so that equal faults read the same."""
+    reason: str
+
+
+@dataclass
+class Scene:
+    """A batch, with all that is known about it before the signals look."""
+
+    batch: Batch
+    classes: Classes
+    forecast: Forecast
+    library: Library
+    matches: Matches
+    usual: Mapping[str, Averages]
+    """What the signals learned from successes, by the names of their samples."""
+
+    def changes_of(self, kinds: Ints, cues: Reals) -> Reals:
+        """From 0 to 1, how surely a call changes something. With no cue: a call that brings news only reads."""
+        return np.where(cues == NO_CUE, 0.7 * (1 - self.usual["informs"].mean(kinds, 0.5)), cues)
+
+    def closes_of(self, kinds: Ints) -> Reals:
+        """From 0 to 1, how surely a kind of call is the way to end a run."""
+        return np.clip(2 * self.usual["closes"].mean(kinds, 0.0, 1) - 0.5, 0, 1)
+
+    @cached_property
+    def call_changes(self) -> Reals:
+        return self.changes_of(self.batch.call_kind, self.batch.call_cue)
+
+    @cached_property
+    def call_closes(self) -> Reals:
+        return self.closes_of(self.batch.call_kind)
+
+    @cached_property
+    def call_writes(self) -> Reals:
+        return self.call_changes * (1 - self.call_closes)
+
+    @cached_property
+    def writes(self) -> Reals:
+        """From 0 to 1, how surely each step tries to change something."""
+        return self.per_step(self.call_writes)
+
+    @cached_property
+    def accepted_writes(self) -> Reals:
+        return self.per_step(self.call_writes * ~self.batch.call_failed)
+
+    def per_step(self, per_call: NDArray[Any]) -> Reals:
+        """The highest value among each step's calls."""
+        return max_by(self.batch.call_step, per_call, len(self.batch))
+
+    def on_last_step(self, per_run: NDArray[Any]) -> Reals:
+        values = np.zeros(len(self.batch))
+        values[self.batch.last] = per_run
+        return values
+
+    def strongest_call(self, step: int, per_call: NDArray[Any]) -> int:
+        return max(self.batch.calls_of(step), key=lambda call: per_call[call])
+
+    def named(self, step: int) -> str:
+        """The step's kind, for a sentence."""
+        name = self.batch.kinds[step].name
+        return f"a {name}" if self.batch.is_message[step] else f"`{name}`"
+
+    def call_named(self, call: int) -> str:
+        return f"`{self.batch.call_kinds[call].name}`"
+
+
+class Signal(ABC):
+    """One question about a step. It has one or more terms, each a number for each step; `weights` adds them up."""
+
+    name: ClassVar[str]
+    terms: ClassVar[dict[str, Time]]
+    needs_precedent: ClassVar[bool] = False
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.batch, self.usual = scene, scene.batch, scene.usual
+
+    def samples(self) -> Iterator[tuple[str, Samples]]:
+        """What to learn from successes. Each name is in `usual` from the moment it has been yielded."""
+        return iter(())
+
+    @abstractmethod
+    def live(self) -> dict[str, NDArray[Any]]:
+        """The terms that need nothing later. They look back only through `batch.past`."""
+
+    def hindsight(self) -> dict[str, NDArray[Any]]:
+        """The terms that need the whole run."""
+        return {}
+
+    @abstractmethod
+    def describe(self, term: str, step: int) -> Finding | None:
+        """Put a term that is above zero in words; None where it is too slight to mention."""
+
+
+def surprise(chance: Reals) -> Reals:
+    return -np.log(np.clip(chance, 1e-3, 1))
