@@ -72,8 +72,9 @@ def _change(episode: Episode, tool: str, arguments: dict[str, str], fault: str |
         episode.call(tool, arguments, wrong=True, outage=True)
     elif fault != "skipped_write":
         # Good runs meet outages too, and try again.
-        if episode.call(tool, arguments, outage=episode.rng.random() < _OUTAGE_RATE) is None:
-            episode.call(tool, arguments)
+        if episode.rng.random() < _OUTAGE_RATE:
+            episode.call(tool, arguments, outage=True)
+        episode.call(tool, arguments)
     _finish(episode, wrong=fault in ("skipped_write", "ignored_error"))
 
 
