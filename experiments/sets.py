@@ -1,0 +1,107 @@
+"""The public sets, from their publishers' files to graded runs with step labels.
+
+A run's id is `SET/...` and its task id `SET/TASK`. Tool definitions are dropped, as only one set has them.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from oat._errors import OatError
+from oat._readers import read
+from oat._runs import Call, Run
+
+_AIRLINE_WRITES = ("book_", "cancel_", "send_", "update_")
+_DERIVED_FROM_FLIGHT = {"origin", "destination", "price"}
+
+
+def load(name: str, folder: Path) -> list[Run]:
+    """The runs are shared between calls, so copy one before changing it."""
+    if name not in _LOADERS:
+        raise OatError(f"there is no set {name!r}. Choose one of {', '.join(NAMES)}.")
+    if not Path(folder, name).is_dir():
+        raise OatError(f"{Path(folder, name)} is missing. Get it with `python -m experiments.download {folder}`.")
+    return list(_load(name, Path(folder).resolve()))
+
+
+@cache
+def _load(name: str, folder: Path) -> list[Run]:
+    return [
+        replace(run, id=f"{name}/{run.id}", task_id=f"{name}/{run.task_id}", tools=[], metadata={})
+        for run in _LOADERS[name](folder / name)
+    ]
+
+
+def _retail(folder: Path) -> list[Run]:
+    successes = [run for run in read(folder / "tau_dataset_full.json") if run.success]
+    truth = folder / "tau_ground_truth.json"
+    failures = {run.task_id: run for run in read(folder / "tau_dataset_failed.json", labels=truth)}
+    labelled = [failures[str(entry["trajectory_id"])] for entry in json.loads(truth.read_bytes())]
+    return [replace(run, id=f"{run.task_id}/{run.success}") for run in successes + labelled]
+
+
+def _airline(folder: Path) -> list[Run]:
+    """The set has no step labels, so an accepted write that the task's answer key lacks counts as an error."""
+    records = json.loads((folder / "gpt-4o-airline.json").read_bytes())
+    runs = []
+    for record, run in zip(records, read(records), strict=True):
+        wrong = []
+        if not run.success and "task" in record["info"]:
+            key = [(action["name"], _essence(action["kwargs"])) for action in record["info"]["task"]["actions"]]
+            for index, step in enumerate(run.steps):
+                if any(
+                    _is_accepted_write(call) and (call.name, _essence(call.arguments)) not in key for call in step.calls
+                ):
+                    wrong.append(index)
+        name = f"{run.task_id}/{record['trial']}"
+        runs.append(replace(run, id=name, success=bool(run.success), error_steps=wrong or None))
+    return runs
+
+
+def _is_accepted_write(call: Call) -> bool:
+    return call.name.startswith(_AIRLINE_WRITES) and call.result is not None and not call.result.startswith("Error")
+
+
+def _essence(value: Any) -> Any:
+    """Arguments less what does not change the database: the order of lists, and what a flight's number implies."""
+    if isinstance(value, list):
+        return sorted((_essence(item) for item in value), key=repr)
+    if isinstance(value, dict):
+        kept = value.keys() - (_DERIVED_FROM_FLIGHT if "flight_number" in value else set())
+        return {key: _essence(value[key]) for key in sorted(kept)}
+    return value
+
+
+def _hotpot(folder: Path) -> list[Run]:
+    return [
+        replace(run, id="{query_index}/{sample_index}".format(**run.metadata), task_id=str(run.metadata["query_index"]))
+        for run in read(folder / "hotpotqa.jsonl")
+    ]
+
+
+def _whowhen(folder: Path) -> list[Run]:
+    runs = []
+    for path in sorted(folder.glob("*/*.json")):
+        name = f"{path.parent.name}/{path.stem}"
+        runs.append(replace(read(path)[0], id=name, task_id=f"whowhen/{name}"))
+    return runs
+
+
+def _terminal(folder: Path) -> list[Run]:
+    return read(folder / "runs.jsonl.gz")
+
+
+_LOADERS: dict[str, Callable[[Path], list[Run]]] = {
+    "retail": _retail,
+    "airline": _airline,
+    "hotpot": _hotpot,
+    "whowhen": _whowhen,
+    "terminal": _terminal,
+}
+NAMES = tuple(_LOADERS)
