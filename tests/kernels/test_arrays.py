@@ -1,0 +1,66 @@
+"""Each kernel against a slow, obvious twin, on random input."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from oat_kernels import align, count_earlier, count_segments, pool, transform
+
+pytestmark = pytest.mark.parametrize("seed", range(12))
+
+
+def random_bounds(rng, items):
+    """Some segments are empty."""
+    return np.sort(np.concatenate([[0, 0, items], rng.integers(0, items + 1, 6)]))
+
+
+def test_pool_is_the_unit_sum_of_scaled_rows(seed):
+    rng = np.random.default_rng(seed)
+    table = rng.integers(-127, 128, (50, 1 + seed), np.int8)
+    scales = rng.random(50, np.float32)
+    rows, bounds = rng.integers(0, 50, 80), random_bounds(rng, 80)
+    sums = [(table * scales[:, None])[rows[start:end]].sum(axis=0) for start, end in itertools.pairwise(bounds)]
+    expected = [total / (np.linalg.norm(total) or 1) for total in sums]
+    np.testing.assert_allclose(pool(table, scales, rows, bounds), expected, atol=1e-5)
+
+
+def test_transform_is_a_product_that_rounds_the_same_in_any_batch(seed):
+    rng = np.random.default_rng(seed)
+    vectors, matrix = rng.standard_normal((9, 1 + seed), np.float32), rng.standard_normal((1 + seed, 21), np.float32)
+    together = transform(vectors, matrix)
+    np.testing.assert_allclose(together, vectors @ matrix, atol=1e-5)
+    np.testing.assert_array_equal(together, np.concatenate([transform(row[None], matrix) for row in vectors]))
+
+
+def test_count_earlier_looks_back_within_the_segment(seed):
+    rng = np.random.default_rng(seed)
+    keys = rng.choice(rng.integers(-(2**63), 2**63 - 1, 25), 200)
+    counted, bounds = rng.random(200) < 0.6, random_bounds(rng, 200)
+    places = [(start, at) for start, end in itertools.pairwise(bounds) for at in range(start, end)]
+    earlier, first = count_earlier(keys, counted, bounds)
+    assert earlier.tolist() == [((keys[start:at] == keys[at]) & counted[start:at]).sum() for start, at in places]
+    assert first.tolist() == [keys.tolist().index(keys[at], start) for start, at in places]
+
+
+def test_count_segments_sums_flags(seed):
+    rng = np.random.default_rng(seed)
+    flags, bounds = rng.random(600) < 0.9, random_bounds(rng, 600)
+    expected = [flags[start:end].sum() for start, end in itertools.pairwise(bounds)]
+    assert count_segments(flags, bounds).tolist() == expected
+
+
+def test_align_finds_the_best_of_all_ordered_pairings(seed):
+    rng = np.random.default_rng(seed)
+    for rows, columns in rng.integers(0, 6, (10, 2)):
+        gain = rng.integers(-2, 4, (rows, columns)).astype(np.float32)
+        best = max(
+            gain[list(left), list(right)].sum()
+            for size in range(min(rows, columns) + 1)
+            for left in itertools.combinations(range(rows), size)
+            for right in itertools.combinations(range(columns), size)
+        )
+        pairs = [(row, column) for row, column in enumerate(align(gain)) if column >= 0]
+        assert all(gain[pair] > 0 for pair in pairs)
+        assert all(before[1] < after[1] for before, after in itertools.pairwise(pairs))
+        assert sum(gain[pair] for pair in pairs) == best
