@@ -1,6 +1,7 @@
 """Fixtures for the whole suite."""
 
 import fcntl
+import json
 import os
 import subprocess
 import sys
@@ -36,17 +37,36 @@ def simulated():
 
 
 @pytest.fixture(scope="session")
-def model_path(simulated, tmp_path_factory):
-    """A model fitted on `simulated.successes`, once for all workers. Tests must not change the file."""
+def files(simulated, tmp_path_factory):
+    """The same as JSONL files, and `few_successes`, which are quick to fit on."""
+    folder = tmp_path_factory.mktemp("runs")
+    groups = vars(simulated) | {"few_successes": simulated.successes[:15]}
+    for name, runs in groups.items():
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs))
+    return SimpleNamespace(**{name: folder / f"{name}.jsonl" for name in groups})
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """`made_once(name, make)` gives a path that one worker has filled by `make(path)`. Tests must not change it."""
     folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent
-    path = folder / "simulated.oat"
-    with (folder / "simulated.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            oat.fit(simulated.successes).save(path)
-    return path
+
+    def made(name, make):
+        with (folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / name).exists():
+                make(folder / name)
+        return folder / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def model_path(simulated, made_once):
+    """A model fitted on `simulated.successes`."""
+    return made_once("simulated.oat", lambda path: oat.fit(simulated.successes).save(path))
 
 
 @pytest.fixture(scope="session")
@@ -64,3 +84,16 @@ def cli():
         return subprocess.run(command, input=input or "", check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_folder(cli, made_once):
+    """Where `oat demo` was run: it holds `oat-demo/`, and what the command printed in `printed.txt`."""
+
+    def make(folder):
+        folder.mkdir()
+        done = cli("demo", cwd=folder)
+        assert done.returncode == 0, done.stderr
+        (folder / "printed.txt").write_text(done.stdout)
+
+    return made_once("demo", make)
