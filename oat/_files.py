@@ -37,4 +37,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise OatError(f"cannot write {path}: {error.strerror or error}. Free some space or choose another path.") from error
+        raise OatError(
+            f"cannot write {path}: {error.strerror or error}. Free some space or choose another path."
+        ) from error

@@ -1,5 +1,6 @@
 """Text to vectors, and to hashed words. Knows nothing of runs."""
 
+from oat_embed._causal import CausalEncoder
 from oat_embed._contextual import ContextualEncoder
 from oat_embed._distil import DEFAULT_TEACHER, default_encoder
 from oat_embed._encoder import Encoder, EncoderError, InContextEncoder
@@ -9,6 +10,7 @@ from oat_embed._words import Words
 
 __all__ = [
     "DEFAULT_TEACHER",
+    "CausalEncoder",
     "ContextualEncoder",
     "Encoder",
     "EncoderError",

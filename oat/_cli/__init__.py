@@ -12,13 +12,18 @@ from rich.text import Text
 
 from oat._cli.console import errors, warn
 from oat._cli.convert import convert
+from oat._cli.evaluate import evaluate
+from oat._cli.explain import explain
+from oat._cli.fit import fit
+from oat._cli.info import info
+from oat._cli.score import score
 from oat._errors import OatError, OatWarning
 from oat._text import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _command in (convert,):
-    app.command()(_command)
+for _command in (fit, score, explain, evaluate, convert, info):
+    app.command(_command.__name__.removesuffix("_runs"))(_command)
 
 
 def _print_version(asked: bool) -> None:

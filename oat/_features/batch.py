@@ -119,7 +119,9 @@ class Batch:
         self.values_of_call = bounds_of(self.value_call, len(self.call_step))
         self.value_key: Ints = stir(self.value_slot + self.value_digest)
 
-        self.words = Words([text if len(text) <= _LONGEST_SCANNED else clip(text, _LONGEST_SCANNED) for text in self._texts])
+        self.words = Words(
+            [text if len(text) <= _LONGEST_SCANNED else clip(text, _LONGEST_SCANNED) for text in self._texts]
+        )
         self.text_role, self.text_step = np.array(self._text_roles, np.int8), np.array(self._text_steps, np.int64)
         self.words_of_run: Ints = self.words.bounds[bounds_of(self.run[self.text_step], len(lengths))]
         self.word_role = np.repeat(self.text_role, self.words.lengths)
@@ -138,7 +140,9 @@ class Batch:
     @cached_property
     def word_is_given(self) -> Flags:
         """The instructions, a person or a tool used the word earlier in the run."""
-        given: Flags = self.past.earlier("given", self.words.hashes, self.words_of_run, self.word_role <= Role.REPLY) > 0
+        given: Flags = (
+            self.past.earlier("given", self.words.hashes, self.words_of_run, self.word_role <= Role.REPLY) > 0
+        )
         return given
 
     @cached_property

@@ -55,7 +55,9 @@ def match(library: Library, batch: Batch, embedded: Embedded, own_rows: Sequence
     matches = Matches(rows, np.array([bool(found) for found in rows]))
     if unsure := [number for number, run in enumerate(batch.runs) if not (rows[number] or _ids_decide(library, run))]:
         queries = signatures(batch, embedded, library.rarity)[unsure]
-        for number, query, (near, _) in zip(unsure, queries, library.index.nearest(queries, MOST_PRECEDENTS), strict=True):
+        for number, query, (near, _) in zip(
+            unsure, queries, library.index.nearest(queries, MOST_PRECEDENTS), strict=True
+        ):
             alike = (unit(restored(library.shelf.signatures[near, :IDENTITY])) * unit(query[:IDENTITY])).sum(axis=1)
             open_to = (library.shelf.task_keys[near] == NONE) | (task_key(batch.runs[number]) == NONE)
             rows[number] = near[(alike >= _SAME_TASK) & open_to & (near != own[number])].tolist()

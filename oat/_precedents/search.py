@@ -63,7 +63,9 @@ class Index:
             self._index = self._cells = faiss.IndexFlatIP(vectors.shape[1])
             if len(centroids):
                 self._cells.add(centroids)
-                self._index = faiss.IndexIVFFlat(self._cells, vectors.shape[1], len(centroids), faiss.METRIC_INNER_PRODUCT)
+                self._index = faiss.IndexIVFFlat(
+                    self._cells, vectors.shape[1], len(centroids), faiss.METRIC_INNER_PRODUCT
+                )
                 self._index.nprobe = _PROBES
             for start in range(0, len(vectors), _SLICE):
                 self._index.add(restored(vectors[start : start + _SLICE]))

@@ -13,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat._arrays import Flags, Ints, Reals, max_by
-from oat._dynamics.control import Classes
+from oat._dynamics.control import OTHER, Classes
 from oat._dynamics.ensemble import Forecast
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.kinds import NO_CUE
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
+
+Terms = dict[str, NDArray[Any]]
 
 
 class Time(IntEnum):
@@ -105,6 +107,12 @@ class Scene:
         name = self.batch.kinds[step].name
         return f"a {name}" if self.batch.is_message[step] else f"`{name}`"
 
+    def class_named(self, number: int) -> str:
+        if number == OTHER:
+            return "a rare kind of step"
+        name = self.classes.name(number)
+        return f"a {name.removesuffix(' …')}" if name.split()[:1] == ["message"] else f"`{name}`"
+
     def call_named(self, call: int) -> str:
         return f"`{self.batch.call_kinds[call].name}`"
 
@@ -113,7 +121,7 @@ class Signal(ABC):
     """One question about a step. It has one or more terms, each a number for each step; `weights` adds them up."""
 
     name: ClassVar[str]
-    terms: ClassVar[dict[str, Time]]
+    terms: ClassVar[tuple[tuple[str, Time], ...]]
     needs_precedent: ClassVar[bool] = False
 
     def __init__(self, scene: Scene) -> None:
@@ -124,10 +132,10 @@ class Signal(ABC):
         return iter(())
 
     @abstractmethod
-    def live(self) -> dict[str, NDArray[Any]]:
+    def live(self) -> Terms:
         """The terms that need nothing later. They look back only through `batch.past`."""
 
-    def hindsight(self) -> dict[str, NDArray[Any]]:
+    def hindsight(self) -> Terms:
         """The terms that need the whole run."""
         return {}
 

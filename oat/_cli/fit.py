@@ -1,0 +1,111 @@
+"""`oat fit`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from oat._adapting import adapted
+from oat._cli.console import errors, note, refuse_overwriting
+from oat._cli.inputs import Inputs, reads_runs
+from oat._cli.options import Masks, NoMask
+from oat._errors import OatError
+from oat._fitting import FitOptions, extended, fit_scorer
+from oat._fitting import Progress as OnProgress
+from oat._masking import Masker
+from oat._runs import Run, Skipped
+from oat._scorer import Scorer
+from oat._storage import load, save
+from oat._text import counted
+
+
+class Method(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+@reads_runs
+def fit(
+    inputs: Inputs,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    assume_success: Annotated[
+        bool, typer.Option("--assume-success", help="Take runs with no outcome as successes.")
+    ] = False,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A sentence-transformers model or folder, or causal:NAME.")
+    ] = None,
+    method: Annotated[Method, typer.Option(help="`paper` is the published method, for comparison.")] = Method.DEFAULT,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same runs and seed give the same model.")] = 0,
+    stakes: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL=X", help="0 if a tool only reads, 1 if it writes. Repeatable.")
+    ] = None,
+    extend: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Add the successes to this model as precedent; no training.")
+    ] = None,
+    adapt: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Align this model to another agent's runs; no training.")
+    ] = None,
+    mask: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Learn from the runs that succeeded, and write a model."""
+    if (extend and adapt) or ((extend or adapt) and (encoder or stakes or method != Method.DEFAULT)):
+        raise typer.BadParameter("--extend and --adapt go neither together nor with --encoder, --method or --stakes.")
+    refuse_overwriting(output, inputs.files())
+    if output.is_dir() or not output.resolve().parent.is_dir():
+        raise OatError(f"cannot write {output}: it must be a file in a folder that exists.")
+    with progress_bar() as progress:
+        options = FitOptions(
+            assume_success=assume_success,
+            encoder=encoder,
+            method=method.value,
+            seed=seed,
+            stakes=dict(map(_stake, stakes or ())),
+            masker=Masker(mask or (), defaults=not no_mask),
+            progress=progress,
+        )
+        if adapt:
+            scorer = adapted(load(adapt), _reported(inputs))
+        elif extend:
+            scorer = extended(load(extend), _reported(inputs), options)
+        else:
+            scorer = fit_scorer(_reported(inputs), options)
+    save(scorer, output)
+    note(f"Wrote {output}, adapted to these runs." if adapt else _summary(scorer, output))
+
+
+def _stake(given: str) -> tuple[str, float]:
+    tool, _, number = given.rpartition("=")
+    try:
+        return tool, float(number if tool else "")
+    except ValueError:
+        raise typer.BadParameter(f"--stakes takes TOOL=NUMBER, such as sync=1; got {given!r}.") from None
+
+
+def _reported(inputs: Inputs) -> Iterator[Run | Skipped]:
+    yield from inputs.stream()
+    inputs.report()
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task("Reading", total=1.001)
+        yield lambda stage, share: bar.update(task, description=stage, completed=share)
+
+
+def _summary(scorer: Scorer, output: Path) -> str:
+    parts = scorer.parts
+    text = f"Wrote {output}: {counted(len(parts.library), 'success')}, {counted(parts.corpus.steps, 'step')}"
+    if parts.corpus.left_out:
+        text += f"; left out {counted(parts.corpus.left_out, 'run')} not known to have succeeded"
+    if parts.calibration.pooled and (shared := int(parts.calibration.has_precedent.sum())):
+        text += f".\nOnly {shared} successes share a task with another, so runs with precedent are calibrated on all"
+    return f"{text}."

@@ -1,0 +1,40 @@
+"""`oat info`."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from oat._cli.console import output
+from oat._cli.options import ModelPath
+from oat._describing import describe
+from oat._storage import load
+from oat._text import printable
+
+
+def info(model: ModelPath, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Say what a model was fitted on, and what it can promise."""
+    facts = describe(load(model))
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in facts.items():
+        table.add_row(name.replace("_", " "), Text(printable(_shown(value))))
+    output.print(table)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={number:g}" for name, number in value.items()]
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

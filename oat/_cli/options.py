@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oat._adapting import adapted
+from oat._cli.console import warn
+from oat._cli.inputs import Inputs
+from oat._errors import OatError
+from oat._readers import stream
+from oat._scorer import Scorer
+from oat._storage import load
+
+
+def _between_0_and_1(alpha: float | None) -> float | None:
+    if alpha is not None and not 0 < alpha < 1:
+        raise typer.BadParameter("it is the share of good runs to flag, so it must lie between 0 and 1.")
+    return alpha
+
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `oat fit`.")]
+Alpha = Annotated[
+    float, typer.Option(metavar="X", callback=_between_0_and_1, help="The share of good runs that may be flagged.")
+]
+Adapt = Annotated[
+    bool, typer.Option("--adapt", help="Align the model to these runs first, for an agent it was not fitted on.")
+]
+Masks = Annotated[
+    list[str] | None, typer.Option("--mask", metavar="REGEX", help="Also hide this in the text shown. Repeatable.")
+]
+NoMask = Annotated[bool, typer.Option("--no-mask", help="Do not hide likely secrets.")]
+
+
+def open_model(path: Path, alpha: float, adapt_to: Inputs | None = None) -> Scorer:
+    scorer = load(path)
+    for caveat in scorer.caveats(alpha):
+        warn(caveat)
+    if adapt_to is None:
+        return scorer
+    if any(name == "-" or Path(name).is_fifo() for name in adapt_to.paths):
+        raise OatError("--adapt reads the input twice, which a pipe does not allow. Save it to a file first.")
+    return adapted(scorer, stream(adapt_to.paths, adapt_to.options))

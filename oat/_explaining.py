@@ -1,0 +1,64 @@
+"""Adding reasons, precedents and a side-by-side comparison to diagnoses."""
+
+from __future__ import annotations
+
+import heapq
+
+import numpy as np
+
+from oat._arrays import Ints, Vectors
+from oat._diagnosis import Comparison, Diagnosis, Precedent
+from oat._measuring import Measured
+from oat._precedents.comparing import directions_of, pair_up
+from oat._precedents.library import Excerpt, Library
+from oat._precedents.search import Index, restored, shrunk
+from oat._precedents.signature import signatures, unit
+
+_NEAREST_RUNS = 5
+_PRECEDENTS = 3
+_MOST_EXPLAINED = 200
+
+
+def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Library, top: int) -> None:
+    """Explain the flagged steps of each run, and its `top` highest."""
+    batch = measured.batch
+    queries, directions = signatures(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
+    for number, diagnosis in enumerate(diagnoses):
+        start, end = batch.run_bounds[number : number + 2].tolist()
+        rows, similarities = _nearest_runs(library, queries[number], measured.matches.rows[number])
+        successes = [library.excerpt(row) for row in rows]
+        pairings = pair_up(diagnosis.run.steps, batch.kind[start:end], directions[start:end], successes[0])
+        diagnosis.comparison = Comparison(successes[0].run, diagnosis.has_precedent, similarities[0], pairings)
+        steps = _Steps(successes)
+        ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)
+        for step in (step for rank, step in enumerate(ranked) if step.flagged or rank < top):
+            step.evidence = measured.evidence(start + step.index)
+            step.precedents = steps.nearest(directions[start + step.index], batch.kind[start + step.index])
+
+
+def _nearest_runs(library: Library, query: Vectors, same_task: list[int]) -> tuple[list[int], list[float]]:
+    """Successes of the same task where there are some, else the nearest of any."""
+    found = same_task or next(library.index.nearest(query[None], _NEAREST_RUNS))[0].tolist() or [0]
+    similarities = (restored(library.shelf.signatures[found]) * query).sum(axis=1)
+    order = np.argsort(-similarities, kind="stable")[:_NEAREST_RUNS]
+    return [found[place] for place in order], [_rounded(similarities[place]) for place in order]
+
+
+class _Steps:
+    """The steps of a few successes."""
+
+    def __init__(self, successes: list[Excerpt]) -> None:
+        self._places = [(success.run.id, index) for success in successes for index in range(len(success.kinds))]
+        self._kinds: Ints = np.array([kind for success in successes for kind in success.kinds])
+        directions = np.vstack([directions_of(success) for success in successes])
+        self._index = Index(shrunk(directions), directions[:0])
+
+    def nearest(self, direction: Vectors, kind: int) -> list[Precedent]:
+        """Of the nearest steps, those of the same kind come first."""
+        rows, similarities = next(self._index.nearest(direction[None], 4 * _PRECEDENTS))
+        order = np.argsort(self._kinds[rows] != kind, kind="stable")[:_PRECEDENTS]
+        return [Precedent(*self._places[rows[place]], _rounded(similarities[place])) for place in order]
+
+
+def _rounded(similarity: float) -> float:
+    return round(min(1.0, float(similarity)), 3)

@@ -1,0 +1,146 @@
+"""The library's front door: `fit`, `load` and the model."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from oat import _storage
+from oat._adapting import Drift, adapted
+from oat._describing import describe
+from oat._diagnosis import Diagnosis
+from oat._errors import OatWarning
+from oat._features.space import AnyEncoder
+from oat._fitting import FitOptions, extended, fit_scorer
+from oat._masking import Masker
+from oat._readers import Source, stream
+from oat._readers import read as stream_runs
+from oat._runs import Skipped
+from oat._scorer import DEFAULT_ALPHA, Scorer
+
+
+class Model:
+    """What an agent's successes look like. Make one with `fit` or `load`. It never changes; threads may share it.
+
+    A `source` is a path, a folder, a glob, a run in memory, or many of those: whatever `read` takes. To choose a
+    format or give labels, pass what `read` returns.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def __repr__(self) -> str:
+        return f"<oat.Model {self.fingerprint}, {len(self._scorer.parts.library)} successes>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own_encoder = None if self._scorer.parts.encoder_name else self._scorer.space.encoder
+        return _unpickle, (_storage.to_bytes(self._scorer), own_encoder)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the model does. Each result carries it."""
+        return self._scorer.fingerprint
+
+    def info(self) -> dict[str, Any]:
+        """What `oat info --json` prints."""
+        return describe(self._scorer)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file. An existing one is replaced only once the new one is whole."""
+        _storage.save(self._scorer, path)
+
+    def score(self, source: Source, *, alpha: float = DEFAULT_ALPHA, explain: bool = False) -> list[Diagnosis]:
+        """Diagnose each run, in order. About `alpha` of good runs are flagged. Bad input gives an OatWarning."""
+        return list(self._watched(self._scorer.stream(stream_runs(source), alpha, explain), alpha))
+
+    def stream(
+        self, source: Source, *, alpha: float = DEFAULT_ALPHA, explain: bool = False
+    ) -> Iterator[Diagnosis | Skipped]:
+        """As `score`, but lazily and in bounded memory, and with a `Skipped` in the place of each bad item."""
+        return self._watched(self._scorer.stream(stream(source), alpha, explain), alpha)
+
+    def adapt(self, source: Source) -> Model:
+        """A model for the runs of another agent, which has no successes of its own. Its alpha promises nothing."""
+        return Model(adapted(self._scorer, stream_runs(source)))
+
+    def extend(
+        self, source: Source, *, assume_success: bool = False, masks: Iterable[str] = (), mask_secrets: bool = True
+    ) -> Model:
+        """A model that also has these successes as precedent. Nothing is trained again."""
+        options = FitOptions(assume_success=assume_success, masker=Masker(masks, defaults=mask_secrets))
+        return Model(extended(self._scorer, stream_runs(source), options))
+
+    def gate(self, **options: Any) -> Any:
+        from oat._prefilter import Gate
+
+        return Gate(self._scorer, **options)
+
+    def monitor(self, **options: Any) -> Any:
+        from oat._prefilter import Monitor
+
+        return Monitor(self._scorer, **options)
+
+    def report(self, source: Source, **options: Any) -> Any:
+        from oat._report import build_report
+
+        return build_report(self._scorer, stream(source), **options)
+
+    def evaluate(self, source: Source, **options: Any) -> Any:
+        from oat._evaluation import evaluate
+
+        return evaluate(self._scorer, list(stream_runs(source)), **options)
+
+    def score_dataset(self, dataset: Any, **options: Any) -> Any:
+        from oat._bulk.ray import score_dataset
+
+        return score_dataset(self._scorer, dataset, **options)
+
+    def _watched(self, results: Iterable[Any], alpha: float) -> Iterator[Any]:
+        for caveat in self._scorer.caveats(alpha):
+            warnings.warn(caveat, OatWarning, stacklevel=3)
+        drift = Drift()
+        for result in results:
+            if isinstance(result, Diagnosis):
+                drift.add(result.distance)
+            yield result
+        if warning := drift.warning():
+            warnings.warn(warning, OatWarning, stacklevel=3)
+
+
+def fit(
+    source: Source,
+    *,
+    assume_success: bool = False,
+    encoder: str | AnyEncoder | None = None,
+    method: str = "default",
+    seed: int = 0,
+    stakes: Mapping[str, float] | None = None,
+    masks: Iterable[str] = (),
+    mask_secrets: bool = True,
+) -> Model:
+    """Learn from the runs of `source` that succeeded. `assume_success` also takes those with no outcome.
+
+    `encoder` is a sentence-transformers model's name or folder, or any object with `encode(texts)`. `stakes` says of
+    a tool whether it only reads (0) or changes something (1), where its name misleads. The model keeps excerpts of
+    the runs, with likely secrets and matches of the regular expressions in `masks` hidden.
+    """
+    options = FitOptions(
+        assume_success=assume_success,
+        encoder=encoder,
+        method=method,
+        seed=seed,
+        stakes=stakes or {},
+        masker=Masker(masks, defaults=mask_secrets),
+    )
+    return Model(fit_scorer(stream_runs(source), options))
+
+
+def load(path: str | os.PathLike[str], *, encoder: AnyEncoder | None = None) -> Model:
+    """Open a model file. One that was fitted with an encoder of your own needs that encoder again."""
+    return Model(_storage.load(path, encoder))
+
+
+def _unpickle(data: bytes, encoder: AnyEncoder | None) -> Model:
+    return Model(_storage.from_bytes(data, encoder))

@@ -1,0 +1,97 @@
+"""All the signals together: what they learn, the scores they add up to, and the evidence for a step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from oat._arrays import Flags, Reals, sum_by
+from oat._diagnosis import Evidence
+from oat._features.averages import Averages
+from oat._signals import SIGNALS, Weight
+from oat._signals.base import Scene, Signal, Time
+
+_MOST_REASONS = 4
+
+
+class RawScores(NamedTuple):
+    """Not yet calibrated."""
+
+    before: Reals
+    """For each step, from what is known before its calls run."""
+    live: Reals
+    """With the results too. Never below `before`, so one threshold bounds the alarms of both."""
+    final: Reals
+    runs: Reals
+
+
+class Term(NamedTuple):
+    signal: Signal
+    name: str
+    time: Time
+    values: Reals
+
+
+def learn(scene: Scene, runs: Flags) -> dict[str, Averages]:
+    """What is usual in the chosen runs."""
+    usual: dict[str, Averages] = {}
+    scene = replace(scene, usual=usual)
+    for signal in SIGNALS:
+        for name, samples in signal(scene).samples():
+            chosen = samples.where(runs[samples.runs])
+            usual[name] = Averages.of(chosen.keys, chosen.values)
+    return usual
+
+
+class Panel:
+    def __init__(self, scene: Scene, weights: Mapping[str, Weight], ended: bool = True) -> None:
+        self._scene, self._weights = scene, weights
+        self.terms: dict[str, Term] = {}
+        # A signal that a model has no weights for may be newer than the model, which then has not learned for it.
+        for kind in SIGNALS:
+            if any(f"{kind.name}.{name}" in weights for name, _ in kind.terms):
+                signal = kind(scene)
+                values = signal.live() | (signal.hindsight() if ended else {})
+                for name, time in kind.terms:
+                    if name in values and (key := f"{kind.name}.{name}") in weights:
+                        self.terms[key] = Term(signal, name, time, values[name].astype(np.float64))
+
+    def scores(self) -> RawScores:
+        batch = self._scene.batch
+        known = self._scene.matches.from_start[batch.run]
+        before, after, final = np.zeros((3, len(batch)))
+        runs = np.zeros(len(batch.runs))
+        for key, term in self.terms.items():
+            weight = self._weights[key]
+            part = weight.step * term.values
+            final += part
+            if term.time != Time.AT_END:
+                live = before if term.time == Time.BEFORE_CALL else after
+                live += part * known if term.signal.needs_precedent else part
+            if weight.run:
+                runs += weight.run * self.run_total(key)
+        return RawScores(before, before + np.maximum(after, 0), final, runs)
+
+    def run_total(self, key: str) -> Reals:
+        """A term over each whole run. The logarithm keeps many small oddities from outweighing one large one."""
+        batch = self._scene.batch
+        return np.log1p(sum_by(batch.run, self.terms[key].values, len(batch.runs)))
+
+    def evidence(self, step: int, until: Time = Time.AT_END) -> list[Evidence]:
+        """Strongest first. Stakes come last, as they say why a step matters and not what is wrong with it."""
+        found: dict[str, Evidence] = {}
+        for key, term in self.terms.items():
+            weight = max(self._weights[key]) * float(term.values[step])
+            if weight > 0 and term.time <= until and (finding := term.signal.describe(term.name, step)):
+                earlier = found[finding.pattern].weight if finding.pattern in found else 0.0
+                pattern, reason = (text[:1].upper() + text[1:] for text in finding)
+                found[finding.pattern] = Evidence(term.signal.name, pattern, reason, earlier + weight)
+        ranked = sorted(found.values(), key=lambda evidence: (evidence.signal == "stakes", -evidence.weight))
+        return ranked[:_MOST_REASONS] or [self._nothing_certain(step)]
+
+    def _nothing_certain(self, step: int) -> Evidence:
+        pattern = f"No single sign, at {self._scene.named(step)}"
+        return Evidence("stakes", pattern, "No single sign is strong; this step ranks by its kind and place.", 0.0)

@@ -1,0 +1,70 @@
+"""Is the agent looping, or doing this more often than successes do?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from oat._arrays import Flags, Ints
+from oat._features.batch import Role, stir
+from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._text import counted
+
+
+class Repetition(Signal):
+    name = "repetition"
+    terms = (("call", Time.BEFORE_CALL), ("kind", Time.BEFORE_CALL), ("no_news", Time.AFTER_RESULT))
+
+    @cached_property
+    def _same_calls(self) -> Ints:
+        return self.batch.past.earlier("calls", self.batch.call_signature, self.batch.calls_of_run)
+
+    @cached_property
+    def _same_kinds(self) -> Ints:
+        return self.batch.past.earlier("kinds", self.batch.kind, self.batch.run_bounds)
+
+    @cached_property
+    def _stale(self) -> Flags:
+        """For each call: a long result, of which next to nothing is new."""
+        texts = self.batch.texts(Role.RESULT)
+        stale: Flags = self.batch.new_words[texts] + 1 < 0.05 * self.batch.words.lengths[texts]
+        return stale
+
+    def _nth(self, earlier: Ints | int) -> Ints:
+        return stir(self.batch.kind + earlier)
+
+    def samples(self) -> Iterator[tuple[str, Samples]]:
+        batch = self.batch
+        yield "repeats", Samples(batch.call_kind, self._same_calls > 0, batch.call_run)
+        yield "is stale", Samples(batch.call_kind, self._stale, batch.call_run)
+        yield "gets this far", Samples(self._nth(self._same_kinds), np.ones(len(batch)), batch.run)
+
+    def live(self) -> Terms:
+        batch, scene = self.batch, self.scene
+        repeat = surprise(self.usual["repeats"].pooled_mean(batch.call_kind, 0.05))
+        stale = surprise(self.usual["is stale"].pooled_mean(batch.call_kind, 0.1))
+        this_many, any_at_all = (self.usual["gets this far"].totals(self._nth(n))[1] for n in (self._same_kinds, 0))
+        return {
+            "call": scene.per_step(repeat * np.log1p(np.minimum(self._same_calls, 4))),
+            "kind": surprise((this_many + 1) / (any_at_all + 1)) * ~batch.is_message,
+            "no_news": scene.per_step(stale * self._stale * (1 - scene.call_changes)),
+        }
+
+    def describe(self, term: str, step: int) -> Finding | None:
+        if term == "call":
+            call = self.scene.strongest_call(step, self._same_calls)
+            name, times = self.scene.call_named(call), counted(self._same_calls[call], "time")
+            return Finding(f"{name} repeated with the same arguments", f"The same {name} call was made {times} before.")
+        named = self.scene.named(step)
+        if term == "no_news":
+            return Finding(f"{named} brings nothing new", f"{named} returned little that the run had not seen.")
+        reached, used = (self.usual["gets this far"].share(self._nth(n)[step])[1] for n in (self._same_kinds, 0))
+        if reached > 0.15 * used or not used:
+            return None
+        return Finding(
+            f"{named} used more often than in successes",
+            f"This is use {self._same_kinds[step] + 1} of {named}; of {counted(used, 'success')} that use it, "
+            f"{reached} did so that often.",
+        )

@@ -1,0 +1,19 @@
+"""How the terms add up. `python -m experiments.tune` fits these on public labels; a model keeps its own copy."""
+
+from __future__ import annotations
+
+import json
+from importlib.resources import files
+from typing import NamedTuple
+
+
+class Weight(NamedTuple):
+    step: float
+    """For where a run went wrong."""
+    run: float
+    """For whether it did."""
+
+
+WEIGHTS = {
+    term: Weight(*pair) for term, pair in json.loads(files(__package__).joinpath("weights.json").read_bytes()).items()
+}

@@ -1,0 +1,38 @@
+"""Saving and loading a fitted model."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from oat._errors import OatError
+from oat._features.space import AnyEncoder
+from oat._files import replacing
+from oat._format import pack, unpack
+from oat._scorer import Scorer
+
+
+def to_bytes(scorer: Scorer) -> bytes:
+    return pack(scorer.parts)
+
+
+def from_bytes(data: bytes, encoder: AnyEncoder | None = None, name: str = "the model") -> Scorer:
+    parts, fingerprint = unpack(data, name)
+    return Scorer(parts, encoder, fingerprint)
+
+
+def save(scorer: Scorer, path: str | os.PathLike[str]) -> None:
+    data = to_bytes(scorer)
+    with replacing(path) as stream:
+        stream.write(data)
+
+
+def load(path: str | os.PathLike[str], encoder: AnyEncoder | None = None) -> Scorer:
+    try:
+        with Path(path).open("rb") as stream:
+            # A safetensors file starts with a length and a brace. Anything else, however large, is not read on.
+            data = stream.read(9)
+            data += stream.read() if data.endswith(b"\0\0\0{") else b""
+    except OSError as error:
+        raise OatError(f"cannot read the model {path}: {error.strerror or error}. Make one with `oat fit`.") from error
+    return from_bytes(data, encoder, str(path))
