@@ -26,17 +26,16 @@ _MOST_DIFFERENCES = 4
 
 def show(diagnosis: Diagnosis, masker: Masker) -> None:
     width = min(output.width, _WIDEST) if output.is_terminal else _WIDEST
-    for line in _Page(diagnosis, masker, width).lines():
+    for line in _Page(masker.diagnosis(diagnosis), width).lines():
         output.print(line, soft_wrap=True)
     output.print()
 
 
 class _Page:
-    def __init__(self, diagnosis: Diagnosis, masker: Masker, width: int) -> None:
-        self.diagnosis, self.masker, self.width = diagnosis, masker, width
-        self.run = masker.run(diagnosis.run)
-        self.comparison: Comparison | None = diagnosis.comparison
-        self.success = masker.run(diagnosis.comparison.success) if diagnosis.comparison else None
+    def __init__(self, diagnosis: Diagnosis, width: int) -> None:
+        self.diagnosis, self.width = diagnosis, width
+        self.run, self.comparison = diagnosis.run, diagnosis.comparison
+        self.success = diagnosis.comparison.success if diagnosis.comparison else None
 
     def lines(self) -> Iterator[Text]:
         yield self._heading()
@@ -70,7 +69,7 @@ class _Page:
         )
         yield from self._field("did", *_actions(step))
         yield from self._field("got", *_observations(step))
-        reasons = [one_line(self.masker.text(reason), 2 * _CALL) for reason in verdict.reasons[:_MOST_REASONS]]
+        reasons = [one_line(reason, 2 * _CALL) for reason in verdict.reasons[:_MOST_REASONS]]
         yield from self._field("why", *(reasons or ["No signal stands out."]), style="yellow")
         yield from self._beside_success(verdict, step)
 
@@ -91,15 +90,15 @@ class _Page:
         else:
             yield from self._field("success", "has no such step, and had ended by here.", style="green")
         if others := [f"{other.run} step {other.index}" for other in verdict.precedents or ()]:
-            yield from self._field("compare", one_line(self.masker.text(", ".join(others)), _CALL))
+            yield from self._field("compare", one_line(", ".join(others), _CALL))
 
     def _difference(self, difference: Difference) -> str:
         name = difference.argument or "the input"
         ours, theirs = (
-            "nothing" if value is None else one_line(self.masker.text(value), _VALUE)
+            "nothing" if value is None else one_line(value, _VALUE)
             for value in (difference.value, difference.expected)
         )
-        return f"{one_line(self.masker.text(name), _VALUE)}: {ours} here, {theirs} in the success"
+        return f"{one_line(name, _VALUE)}: {ours} here, {theirs} in the success"
 
     def _missing(self) -> list[str]:
         """What a success of the same task called and this run did not, apart from mere reading."""
