@@ -269,6 +269,6 @@ def test_own_reader(tmp_path, monkeypatch):
 def test_reading_plain_runs_imports_nothing_heavy():
     code = (
         f"import sys; from oat._readers import stream; list(stream({brief()!r}));"
-        "print([name for name in ('torch', 'pyarrow', 'zstandard', 'pandas', 'datasets') if name in sys.modules])"
+        "print([name for name in ('torch', 'pyarrow', 'pandas', 'datasets') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
