@@ -2,51 +2,139 @@
 
 from __future__ import annotations
 
+import re
+import sys
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import msgspec
 import typer
+from typer.core import TyperCommand
 
-from oat._adapting import Drift
-from oat._cli.console import note, open_output, warn
+from oat._bulk.cluster import LOCAL, connected
+from oat._bulk.job import Job, Scored
+from oat._bulk.journal import journal_path, journalled, terms_of
+from oat._bulk.layouts import layout_for
+from oat._bulk.parcels import Parcel, parcels
+from oat._bulk.progress import Totals, shown
+from oat._bulk.workers import cores, in_workers, worthwhile_workers
+from oat._cli.console import errors, note, open_output, refuse_overwriting, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
 from oat._masking import Masker
-from oat._runs import Skipped
+from oat._readers import chunks, input_files, nothing_read
 from oat._text import counted
+
+_ADDRESS = re.compile(r"auto|local|\w+://.*|[\w.:\[\]-]+:\d+")
+
+_Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write JSONL here, or .parquet or .csv by the name's ending."),
+]
+_Workers = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="Processes to score in; 0 for one a core. By default, as many as pay off."),
+]
+_Ray = Annotated[
+    str | None,
+    typer.Option(metavar="[ADDRESS]", help="Score on the Ray cluster at auto or HOST:PORT, or else on a local one."),
+]
+
+
+class ScoreCommand(TyperCommand):
+    """Lets --ray stand alone. typer has no option whose value is optional."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_bare = [
+            arg == "--ray" and not _ADDRESS.fullmatch(after) for arg, after in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(
+            ctx, [f"--ray={LOCAL}" if bare else arg for arg, bare in zip(args, is_bare, strict=True)]
+        )
 
 
 @reads_runs
 def score(
     model: ModelPath,
     inputs: Inputs,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
-    ] = None,
+    output: _Output = None,
     alpha: Alpha = 0.1,
-    explain: Annotated[bool, typer.Option("--explain", help="Add reasons and precedents to the suspects.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Give reasons for flagged and highest steps.")] = False,
     adapt: Adapt = False,
+    workers: _Workers = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from where this command was stopped.")] = False,
+    ray: _Ray = None,
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Score each run and each of its steps."""
-    masker = Masker(mask or (), defaults=not no_mask)
+    """Score each run and each of its steps, in input order."""
+    files, protected = input_files(inputs.paths), [model, *inputs.files()]
+    is_file = output is not None and str(output) != "-" and (output.is_file() or not output.exists())
+    if resume and not is_file:
+        raise typer.BadParameter("it needs a file to write. Add -o FILE.", param_hint="--resume")
+    if output and is_file:
+        refuse_overwriting(output, protected)
+        refuse_overwriting(journal_path(output), protected)
+    layout, masker = layout_for(output), Masker(mask or (), defaults=not no_mask)
     scorer = open_model(model, alpha, inputs if adapt else None)
-    drift, scored, flagged = Drift(), 0, 0
-    with open_output(output, [model, *inputs.files()]) as stream:
-        for item in scorer.stream(inputs.stream(), alpha, explain):
-            if isinstance(item, Skipped):
-                stream.write(msgspec.json.encode(item) + b"\n")
-                continue
-            row = item.to_dict()
-            for step in row["steps"]:
-                if "reasons" in step:
-                    step["reasons"] = [masker.text(reason) for reason in step["reasons"]]
-            stream.write(msgspec.json.encode(row) + b"\n")
-            drift.add(item.distance)
-            scored, flagged = scored + 1, flagged + item.flagged
+    job = Job(scorer=scorer, layout=layout, alpha=alpha, explain=explain, masker=masker, options=inputs.options)
+    is_sized = "-" not in inputs.paths and all(file.is_file() for file in files)
+    totals = Totals(sum(file.stat().st_size for file in files) if is_sized else None)
+    pending = parcels(chunks(inputs.paths, inputs.options), inputs.options)
+
+    with ExitStack() as stack:
+        journal = None
+        if output and is_file:
+            terms = terms_of(job, inputs.paths, [adapt, mask, no_mask])
+            journal = stack.enter_context(journalled(output, terms, resume=resume))
+            for scored in journal.replay(pending):
+                totals.add(scored, resumed=True)
+                inputs.tally.merge(scored.tally)
+            if resume:
+                note(
+                    f"Resuming after {counted(totals.runs, 'run')}." if totals.runs else "Nothing to resume; starting."
+                )
+        results = stack.enter_context(closing(_scored(job, pending, workers, ray, totals.expected)))
+        counting = stack.enter_context(closing(_counted(results, totals, inputs, to_file=is_file)))
+        if journal:
+            try:
+                for scored in counting:
+                    journal.add(scored)
+            except BaseException:
+                counting.close()
+                if not journal.is_empty:
+                    note(f"Stopped. What is done is kept in {journal.path}; add --resume to go on.")
+                raise
+        with open_output(output, protected) as stream:
+            layout.write(stream, (scored.data for scored in (journal.results() if journal else counting)))
+
     inputs.report()
-    note(f"Scored {counted(scored, 'run')}; {flagged:,} flagged at alpha {alpha:g}.")
-    if not adapt and (warning := drift.warning()):
+    flagged = f"{totals.flagged:,} flagged at alpha {alpha:g}"
+    note(f"Scored {counted(totals.runs, 'run')} in {totals.seconds:,.1f} s; {flagged}.")
+    if not adapt and (warning := totals.drift.warning()):
         warn(warning)
+
+
+def _scored(
+    job: Job, pending: Iterator[Parcel], workers: int | None, ray: str | None, size: int | None
+) -> Generator[Scored]:
+    if ray is None:
+        yield from in_workers(job, pending, worthwhile_workers(job, size) if workers is None else workers or cores())
+        return
+    from oat._bulk.ray import on_ray
+
+    with connected(ray, workers or None):
+        yield from on_ray(job, pending, workers or None)
+
+
+def _counted(results: Iterable[Scored], totals: Totals, inputs: Inputs, *, to_file: bool) -> Generator[Scored]:
+    # A bar would be torn by results on the same screen.
+    with shown(totals, errors, bar=errors.is_terminal and (to_file or not sys.stdout.isatty())) as refresh:
+        for scored in results:
+            totals.add(scored)
+            inputs.tally.merge(scored.tally)
+            refresh()
+            yield scored
+    if not inputs.tally.runs:
+        raise nothing_read(inputs.tally)
