@@ -2,24 +2,73 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
+from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from oat_embed._cache import VectorCache
 from oat_embed._encoder import Vectors
 from oat_embed._hub import load_sentence_transformer
 
 
 class ContextualEncoder:
+    """The model is loaded only when a text is not in the cache."""
+
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def __reduce__(self) -> tuple[type[ContextualEncoder], tuple[str]]:
+        return type(self), (self.name,)
 
     @cached_property
     def _model(self) -> Any:
         return load_sentence_transformer(self.name, "Give a sentence-transformers model's name or a local folder.")
 
+    @cached_property
+    def _cache(self) -> VectorCache | None:
+        identity = _identity(self.name)
+        if identity is None and self._model is not None:  # Loading downloads it.
+            identity = _identity(self.name)
+        return VectorCache.default(identity) if identity else None
+
     def encode(self, texts: list[str]) -> Vectors:
-        distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        vectors = np.asarray(self._model.encode(list(distinct), show_progress_bar=False), np.float32)
-        return vectors[[distinct[text] for text in texts]]
+        distinct = list(dict.fromkeys(texts))
+        vectors = self._cache.get(distinct) if self._cache else {}
+        if missing := [text for text in distinct if text not in vectors]:
+            encoded = np.asarray(self._model.encode(missing, show_progress_bar=False), np.float32)
+            fresh = dict(zip(missing, encoded, strict=True))
+            vectors |= fresh
+            if self._cache and np.isfinite(encoded).all():
+                self._cache.put(fresh)
+        return np.array([vectors[text] for text in texts], np.float32)
+
+
+def _identity(name: str) -> str | None:
+    """Changes when the model's files do. None where they are not on this machine."""
+    folder = _folder(name)
+    if folder is None:
+        return None
+    stats = ((path, path.stat()) for path in sorted(folder.resolve().rglob("*")) if path.is_file())
+    files = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
+    return hashlib.sha256(repr((version("sentence-transformers"), files)).encode()).hexdigest()
+
+
+def _folder(name: str) -> Path | None:
+    if os.path.isdir(name):  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
+        return Path(name)
+    from huggingface_hub import try_to_load_from_cache
+
+    # The same places that sentence-transformers looks in.
+    for repository in [name] if "/" in name else [f"sentence-transformers/{name}", name]:
+        for file in ("modules.json", "config.json"):
+            with suppress(ValueError, OSError):
+                found = try_to_load_from_cache(repository, file, os.environ.get("SENTENCE_TRANSFORMERS_HOME"))
+                if isinstance(found, str):
+                    return Path(found).parent
+    return None
