@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,12 +12,23 @@ import msgspec
 from oat._files import replacing
 from oat_embed._hub import cache_folder
 
+
+def _modules(names: str) -> list[str]:
+    return [f"oat/_{name}.py" for name in names.split()]
+
+
 ROOT = Path(__file__).resolve().parents[1]
 VECTORS = ("embed", "kernels", "oat/_features")
-ENGINE = (
-    *VECTORS, "oat/_dynamics", "oat/_precedents", "oat/_signals",
-    "oat/_fitting.py", "oat/_calibration.py", "oat/_storage.py",
-)  # fmt: skip
+TRAINING = (*VECTORS, "oat/_dynamics", "oat/_precedents", *_modules("fitting crossfit corpus parts format storage"))
+ENGINE = (*TRAINING, "oat/_signals", *_modules("calibration measuring scorer adapting"))
+
+# Taken at once, so that a file edited during a long job does not lend its hash to the old code's results.
+_DIGESTS = {
+    path.relative_to(ROOT): hashlib.sha256(path.read_bytes()).digest()
+    for package in ("embed", "kernels", "oat", "experiments")
+    for path in sorted((ROOT / package).rglob("*"))
+    if path.suffix in (".py", ".json")
+}
 
 Value = TypeVar("Value")
 
@@ -42,10 +52,5 @@ def cached(kind: type[Value], key: Any, sources: tuple[str, ...], make: Callable
     return msgspec.msgpack.decode(cached_file("value.msgpack", key, sources, write).read_bytes(), type=kind)
 
 
-@cache
 def _source_hash(sources: Sequence[str]) -> bytes:
-    digest = hashlib.sha256()
-    for source in sources:
-        for path in [ROOT / source] if source.endswith(".py") else sorted((ROOT / source).rglob("*.py")):
-            digest.update(path.read_bytes() if path.exists() else b"")
-    return digest.digest()
+    return b"".join(digest for path, digest in _DIGESTS.items() if any(map(path.is_relative_to, sources)))

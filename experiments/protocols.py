@@ -8,14 +8,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 import oat
 from experiments import sets
-from experiments.cache import ENGINE, cached_file
+from experiments.cache import ENGINE, TRAINING, cached_file
+from oat import _storage
+from oat._dynamics.ensemble import Ensemble
 from oat._errors import OatError
+from oat._fitting import FitOptions, fit_scorer
+from oat._parts import DefaultMethod
 from oat._runs import Run
+from oat_embed import Encoder
 
 PROTOCOLS = ("new", "known", "known-no-ids", "foreign")
 _FOLDS = 5
@@ -48,9 +52,26 @@ def splits(name: str, protocol: str, folder: Path) -> list[Split]:
 
 def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
     """`oat.fit(train, **options)`, kept on disk until the runs, the options or the engine's source change."""
-    key = [msgspec.json.encode(train), repr(sorted(options.items()))]
+
+    def write(path: Path) -> None:
+        if options:
+            oat.fit(list(train), **options).save(path)
+        else:
+            _storage.save(fit_scorer(train, FitOptions(ensemble=trained(train))), path)
+
     sources = (*ENGINE, "oat/_paper") if options.get("method") == "paper" else ENGINE
-    return oat.load(cached_file("model.oat", key, sources, lambda path: oat.fit(list(train), **options).save(path)))
+    return oat.load(cached_file("model.oat", [train, repr(sorted(options.items()))], sources, write))
+
+
+def trained(train: Sequence[Run], encoder: Encoder | None = None) -> Ensemble:
+    """The default method's CDEs, which outlast a change to the signals. An encoder is known by its `repr`."""
+
+    def write(path: Path) -> None:
+        _storage.save(fit_scorer(train, FitOptions(encoder=encoder)), path)
+
+    method = _storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write), encoder).parts.method
+    assert isinstance(method, DefaultMethod)
+    return method.ensemble
 
 
 def _digest(text: str) -> str:

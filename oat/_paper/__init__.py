@@ -1,4 +1,4 @@
-"""The method of Yeh, Zhu, Deep and Li (arXiv 2607.12747): a CDE predicts each step's vector, and its error is the score.
+"""The method of Yeh, Zhu, Deep and Li (arXiv 2607.12747): the score is a CDE's error on each step's vector.
 
 docs/benchmarks.md lists where this departs from the paper. Only fitting imports torch.
 """

@@ -39,10 +39,9 @@ class Network(nn.Module):
         flat = changes.flatten(0, 1)
         # The control's derivative is constant along a segment, so the gate can be applied before solving.
         opening = (1 + self._through("gate_out", self._through("gate_in", flat).tanh()).tanh()) / 2
-        gated = (PACE * opening * flat).unflatten(1, changes.shape[:2])
+        gated = (PACE * opening * flat).view(-1, *changes.shape)
         before = solve(self, self._through("start", tasks).tanh(), gated)[:, :, :-1]
-        expected: Tensor = self._through("readout", before.flatten(1, 2).tanh()).unflatten(1, changes.shape[:2])
-        return expected
+        return self._through("readout", before.flatten(1, 2).tanh()).view(*before.shape[:3], -1)
 
     def prod(self, time: Tensor, state: Tensor, change: Tensor) -> Tensor:
         field = self._through("field_out", self._through("field_in", state).tanh()).tanh()

@@ -1,0 +1,1 @@
+"""The tables and plots of docs/benchmarks.md: `python -m experiments.accuracy`."""

@@ -1,0 +1,43 @@
+"""`oat evaluate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from oat._cli.console import open_output, warn
+from oat._cli.inputs import Inputs, reads_runs
+from oat._cli.options import Adapt, Alpha, ModelPath, open_model
+from oat._runs import Run
+
+
+@reads_runs
+def evaluate(
+    model: ModelPath,
+    inputs: Inputs,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write JSON, as for an output named *.json.")] = False,
+    alpha: Alpha = 0.1,
+    adapt: Adapt = False,
+) -> None:
+    """Measure a model on graded runs that it was not fitted on, beside rules that need no model."""
+    from oat import _evaluation
+
+    with open_output(output, [model, *inputs.files()]) as stream:
+        scorer = open_model(model, alpha, inputs if adapt else None)
+        runs = (item for item in inputs.stream() if isinstance(item, Run))
+        try:
+            evaluation = _evaluation.evaluate(scorer, runs, alpha=alpha)
+        finally:
+            inputs.report()
+        for warning in evaluation.warnings:
+            warn(warning)
+        if as_json or (output and output.suffix.lower() == ".json"):
+            stream.write(msgspec.json.format(msgspec.json.encode(evaluation)) + b"\n")
+        else:
+            stream.write(f"{evaluation}\n".encode())
