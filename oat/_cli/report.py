@@ -1,0 +1,74 @@
+"""`oat report`."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oat._cli.console import note, open_output
+from oat._cli.inputs import Inputs, reads_runs
+from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
+from oat._report import Pattern, build_report
+from oat._text import counted
+
+_NAMED_PATTERNS = 5
+
+
+@reads_runs
+def report(
+    model: ModelPath,
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The page; or the patterns, if it ends in .json.")
+    ],
+    json: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Also write the patterns; - for standard output.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An earlier report, to show what is new or growing.")
+    ] = None,
+    ignore: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Ids of patterns that are fine, one a line.")
+    ] = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The page's title.")] = "oat report",
+    detail_runs: Annotated[int, typer.Option(metavar="N", min=0, help="Most runs shown step by step.")] = 1000,
+    alpha: Alpha = 0.1,
+    adapt: Adapt = False,
+    masks: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Write one HTML file that groups the flagged steps into patterns and shows each run beside a success."""
+    if json is not None and json.resolve() == output.resolve():
+        raise typer.BadParameter("it names the same file as --output. Choose another.", param_hint="--json")
+    read = [model, *inputs.files(), *filter(None, (baseline, ignore))]
+    # The outputs are opened first, so that a bad path is found before the work and not after it.
+    with ExitStack() as stack:
+        page = stack.enter_context(open_output(output, read))
+        patterns = json and stack.enter_context(open_output(json, read))
+        built = build_report(
+            open_model(model, alpha, inputs if adapt else None),
+            inputs.stream(),
+            alpha=alpha,
+            title=title,
+            baseline=baseline,
+            ignore=ignore or (),
+            detail_runs=detail_runs,
+            masks=masks or (),
+            mask_secrets=not no_mask,
+        )
+        page.write(built._content(output))
+        page.flush()
+        if patterns:
+            patterns.write(built._json())
+    inputs.report()
+    for pattern in built.patterns[:_NAMED_PATTERNS]:
+        note(_described(pattern))
+    note(f"{built}. Wrote {'standard output' if str(output) == '-' else output}.")
+
+
+def _described(pattern: Pattern) -> str:
+    trend = f" ({pattern.trend})" if pattern.trend in ("new", "growing") else ""
+    return f"  {pattern.id}  {pattern.title}: {counted(pattern.runs, 'run')}{trend}"

@@ -1,0 +1,73 @@
+// The report's data, and the address, which holds all that a link needs to bring a view back.
+
+const block = (id) => JSON.parse(byId(id)?.textContent ?? "null");
+const summary = block("summary");
+const overview = block("overview");
+const rows = block("rows");
+const threshold = -Math.log(summary.alpha);
+
+rows.forEach((row, place) => {
+  row.place = place;
+  row.hasDetail = byId(`run-${place}`) !== null;
+  // Maps, as a tool may be called "constructor".
+  for (const field of ["patterns", "tools", "agents"]) row[field] = new Map(Object.entries(row[field] ?? {}));
+});
+const rowsById = new Map(rows.map((row) => [row.id, row]));
+const patternsById = new Map([...summary.patterns, ...summary.ignored].map((pattern) => [pattern.id, pattern]));
+const detailed = rows.filter((row) => row.hasDetail).length;
+
+const FILTERS = ["q", "show", "pattern", "tool", "agent", "sort"];
+const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const filtersOf = (state) => Object.fromEntries(FILTERS.map((name) => [name, state[name]]));
+const link = (state) => "#" + new URLSearchParams(Object.entries(state).filter(([, value]) => (value ?? "") !== ""));
+const listLink = (state) => link({ view: "runs", ...filtersOf(state) });
+
+/** A run opens at the step that put it in the list. */
+function runLink(row, state, step) {
+  step ??= row.patterns.get(state.pattern) ?? row.tools.get(state.tool) ?? row.agents.get(state.agent);
+  return link({ run: row.id, step: step ?? (row.flagged ? row.suspect : null), ...filtersOf(state) });
+}
+
+/** Change the address and not the view. A sandboxed preview may forbid it, which costs only the link. */
+function remember(hash) {
+  try {
+    history.replaceState(null, "", hash);
+  } catch {}
+}
+
+const SHOWS = new Map([
+  ["flagged", ["Flagged", (row) => row.flagged]],
+  ["clean", ["Not flagged", (row) => !row.flagged]],
+  ["failed", ["Graded as failed", (row) => row.success === false]],
+  ["missed", ["Failed, not flagged", (row) => row.success === false && !row.flagged]],
+  ["succeeded", ["Graded as succeeded", (row) => row.success === true]],
+]);
+const byText = new Intl.Collator("en", { numeric: true }).compare;
+const ORDERS = new Map([
+  ["id", (a, b) => byText(a.id, b.id)],
+  ["score", (a, b) => a.score - b.score],
+  ["steps", (a, b) => a.steps - b.steps],
+]);
+
+function searchText(row) {
+  const titles = [...row.patterns.keys()].map((id) => `${id} ${patternsById.get(id).title}`);
+  const names = [...row.tools.keys(), ...row.agents.keys()];
+  return [row.id, row.task_id, row.task, row.reason, row.metadata, ...titles, ...names].join("\n").toLowerCase();
+}
+
+function matching(state) {
+  const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const isShown = SHOWS.get(state.show)?.[1] ?? (() => true);
+  const sort = state.sort || "-score";
+  const order = ORDERS.get(sort.replace("-", "")) ?? ORDERS.get("score");
+  return rows
+    .filter((row) => isShown(row) && (!state.pattern || row.patterns.has(state.pattern)))
+    .filter((row) => (!state.tool || row.tools.has(state.tool)) && (!state.agent || row.agents.has(state.agent)))
+    .filter((row) => words.every((word) => (row.text ??= searchText(row)).includes(word)))
+    .sort(sort.startsWith("-") ? (a, b) => order(b, a) : order);
+}
+
+const detailNote = () =>
+  detailed < rows.length &&
+  h("p.note", `All ${number(rows.length)} runs are listed. To keep this file small, full detail is kept for ` +
+    `${number(detailed)}: the worst runs and the patterns' examples.`);

@@ -1,0 +1,81 @@
+// Building elements. A string always becomes a text node: nothing in the page parses markup.
+
+const byId = (id) => document.getElementById(id);
+
+/** h("a.one.two", {href, onclick}, ...children). The attributes may be left out, and empty children are dropped. */
+function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const isDrawn = ["svg", "path"].includes(tag);
+  const element = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") for (const key in value) element.style.setProperty(key, value[key]);
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  for (const name of classes) if (name) element.classList.add(name);
+  return fill(element, rest);
+}
+
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  return element;
+}
+
+const number = (value) => value.toLocaleString("en-US");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+const meter = (share) => h("span.meter", h("span", { style: { width: `${Math.min(100, 100 * share)}%` } }));
+
+/** Reasons and titles put names between backticks. */
+const worded = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+
+/** The first few items, and a button that adds more. `make` is called only for those that are shown. */
+function paged(container, items, make, first, step = first) {
+  let shown = 0;
+  const more = button("", () => add(step)?.querySelector("a, summary")?.focus(), { class: "more" });
+  function add(count) {
+    const made = items.slice(shown, shown + count).map(make);
+    container.append(...made);
+    shown += made.length;
+    const left = items.length - shown;
+    more.hidden = !left;
+    more.textContent = left > step ? `Show ${step} more of ${number(left)}` : `Show ${left} more`;
+    return made[0];
+  }
+  add(first);
+  return more;
+}
+
+/** Long text shows its first lines until it is asked for. */
+function folded(kind, text, content = text) {
+  const body = h(`div.text.${kind}`, content);
+  const lines = text.split("\n").length;
+  if (lines <= 9 && text.length <= 640) return body;
+  const whole = lines > 9 ? `Show all ${number(lines)} lines` : "Show all";
+  const toggle = button(whole, () => {
+    const isFolded = body.classList.toggle("folded");
+    toggle.textContent = isFolded ? whole : "Fold";
+    toggle.setAttribute("aria-expanded", !isFolded);
+    toggle.scrollIntoView({ block: "nearest" });
+  }, { class: "unfold", "aria-expanded": "false" });
+  body.classList.add("folded");
+  return h("div", body, toggle);
+}
+
+function copyButton(label, title, text) {
+  const element = button(label, async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      element.textContent = "Copied";
+      setTimeout(() => (element.textContent = label), 1200);
+    } catch {
+      prompt("Copy this:", text());
+    }
+  }, { title });
+  return element;
+}
