@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import warnings
@@ -14,16 +15,19 @@ from oat._cli.console import errors, warn
 from oat._cli.convert import convert
 from oat._cli.evaluate import evaluate
 from oat._cli.explain import explain
+from oat._cli.filter import filter_runs
 from oat._cli.fit import fit
 from oat._cli.info import info
-from oat._cli.score import score
+from oat._cli.judge import judge
+from oat._cli.score import ScoreCommand, score
+from oat._cli.watch import watch
 from oat._errors import OatError, OatWarning
 from oat._text import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _command in (fit, score, explain, evaluate, convert, info):
-    app.command(_command.__name__.removesuffix("_runs"))(_command)
+for _command in (fit, score, explain, evaluate, filter_runs, judge, watch, convert, info):
+    app.command(_command.__name__.removesuffix("_runs"), cls=ScoreCommand if _command is score else None)(_command)
 
 
 def _print_version(asked: bool) -> None:
@@ -54,6 +58,8 @@ def _drop_pending_output() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters that a trace has.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", OatWarning)
     warnings.showwarning = lambda message, *_, **__: warn(str(message))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from importlib.resources import files
 from typing import NamedTuple
+
+import msgspec
 
 
 class Weight(NamedTuple):
@@ -14,6 +15,4 @@ class Weight(NamedTuple):
     """For whether it did."""
 
 
-WEIGHTS = {
-    term: Weight(*pair) for term, pair in json.loads(files(__package__).joinpath("weights.json").read_bytes()).items()
-}
+WEIGHTS = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes(), type=dict[str, Weight])

@@ -1,0 +1,76 @@
+"""The value of every term on every scored run of a set, so that weights can be tried without scoring again."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from experiments.cache import VECTORS, cached_file
+from experiments.protocols import splits
+from oat._adapting import adapted
+from oat._arrays import Reals
+from oat._features.batch import Batch
+from oat._fitting import FitOptions, fit_scorer
+from oat._parts import DefaultMethod
+from oat._precedents.matching import match
+from oat._runs import Run
+from oat._scorer import Scorer
+from oat._signals import SIGNALS, Weight
+from oat._signals.base import Scene
+from oat._signals.panel import Panel
+from oat._storage import load, save
+
+TERMS = [f"{signal.name}.{term}" for signal in SIGNALS for term, _ in signal.terms]
+_ALL = dict.fromkeys(TERMS, Weight(1.0, 1.0))
+
+
+@dataclass
+class Case:
+    run: Run
+    fold: int
+    precedents: int
+    """How many successes of its task were fitted on."""
+    steps: Reals
+    """(steps, terms)"""
+    totals: Reals
+    """(terms,)"""
+
+
+def collect(name: str, protocol: str, folder: Path) -> list[Case]:
+    cases = []
+    for fold, (train, test) in enumerate(splits(name, protocol, folder)):
+        scorer = _fitted(train)
+        if protocol == "foreign":
+            scorer = adapted(scorer, test)
+        parts, method = scorer.parts, _method(scorer)
+        batch = Batch(test, parts.declared)
+        embedded = scorer.space.embed(batch)
+        forecast, _ = method.ensemble.forecast(batch, embedded)
+        matches = match(parts.library, batch, embedded)
+        panel = Panel(Scene(batch, method.ensemble.classes, forecast, parts.library, matches, method.usual), _ALL)
+        steps = np.column_stack([panel.terms[term].values for term in TERMS])
+        totals = np.column_stack([panel.run_total(term) for term in TERMS])
+        tasks = [run.metadata["task"] for run in train]
+        cases += [
+            Case(run, fold, tasks.count(run.metadata["task"]), steps[start:end], total)
+            for run, total, (start, end) in zip(test, totals, pairwise(batch.run_bounds), strict=True)
+        ]
+    return cases
+
+
+def _method(scorer: Scorer) -> DefaultMethod:
+    assert isinstance(scorer.parts.method, DefaultMethod)
+    return scorer.parts.method
+
+
+def _fitted(train: list[Run]) -> Scorer:
+    """The CDE is kept on disk, as no signal or weight changes it."""
+    with warnings.catch_warnings(action="ignore"):
+        key, sources = msgspec.json.encode(train), (*VECTORS, "oat/_dynamics")
+        path = cached_file("cde.oat", key, sources, lambda path: save(fit_scorer(train), path))
+        return fit_scorer(train, FitOptions(weights=_ALL, ensemble=_method(load(path)).ensemble))
