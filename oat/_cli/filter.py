@@ -1,0 +1,117 @@
+"""`oat filter`, and the options of the gate, which `oat judge` shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from oat._cli.console import note, open_output, warn
+from oat._cli.inputs import Inputs, reads_runs
+from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
+from oat._errors import OatError
+from oat._masking import Masker
+from oat._prefilter.results import Pick
+from oat._prefilter.rules import DEFAULT_PACKET_CHARS, Rules
+from oat._text import counted
+
+if TYPE_CHECKING:
+    from oat._prefilter.selecting import Selector
+
+
+def option(text: str, metavar: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, **limits)
+
+
+Output = Annotated[Path | None, option("Write here instead of to standard output.", "FILE", "--output", "-o")]
+Budget = Annotated[float | None, option("Pass on this share of the runs, the worst. [default: 0.2]", "SHARE")]
+GateAlpha = Annotated[float | None, option("Instead, pass on the runs with a p-value up to this.", "P")]
+Limit = Annotated[int | None, option("Instead, pass on this many runs, the worst.", "N")]
+PerPattern = Annotated[int | None, option("Take at most this many runs for one kind of failure.", "N")]
+Sample = Annotated[float, option("Add this share of the other runs at random, to estimate misses.", "SHARE")]
+Seed = Annotated[int, option("The seed of the sample.", "N")]
+PacketChars = Annotated[int, option("The most characters in a run's packet.", "N")]
+SummaryPath = Annotated[Path | None, option("Write a summary here, as JSON.", "FILE", "--summary")]
+
+
+@reads_runs
+def filter_runs(
+    model: ModelPath,
+    inputs: Inputs,
+    output: Output = None,
+    budget: Budget = None,
+    alpha: GateAlpha = None,
+    limit: Limit = None,
+    per_pattern: PerPattern = None,
+    sample: Sample = 0.0,
+    seed: Seed = 0,
+    packet_chars: PacketChars = DEFAULT_PACKET_CHARS,
+    runs: Annotated[Path | None, option("Write the chosen runs here, whole and unmasked.", "FILE")] = None,
+    summary: SummaryPath = None,
+    adapt: Adapt = False,
+    mask: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Choose the runs that are worth a judge's call, worst first, each with its packet."""
+    from oat._prefilter.selecting import Selector
+
+    with wrong_usage():
+        rules = Rules(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
+        refuse_sharing({"--output": output or Path("-"), "--runs": runs, "--summary": summary})
+    masker, protected = Masker(mask or (), defaults=not no_mask), [model, *inputs.files()]
+    selector = Selector(open_model(model, rules.flag_alpha, inputs if adapt else None), rules, masker)
+    with ExitStack() as files:
+        summary_file, runs_file = (
+            path and files.enter_context(open_output(path, protected)) for path in (summary, runs)
+        )
+        rows = files.enter_context(open_output(output, protected))
+        for pick in selector.picks(inputs.stream()):
+            rows.write(msgspec.json.encode(_row(pick, masker)) + b"\n")
+            if runs_file and pick.diagnosis:
+                runs_file.write(msgspec.json.encode(pick.diagnosis.run) + b"\n")
+        if summary_file:
+            summary_file.write(msgspec.json.encode(selector.summary()) + b"\n")
+    report(selector, inputs, adapt)
+
+
+@contextmanager
+def wrong_usage() -> Iterator[None]:
+    """The library's complaints about options, with the exit status of wrong usage."""
+    try:
+        yield
+    except OatError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def refuse_sharing(outputs: dict[str, Path | None]) -> None:
+    given = [(name, path.resolve()) for name, path in outputs.items() if path and not path.is_char_device()]
+    for (first, one), (second, other) in combinations(given, 2):
+        if one == other:
+            raise OatError(f"{first} and {second} would be written to the same place. Give each its own file.")
+
+
+def report(selector: Selector, inputs: Inputs, adapted: bool) -> None:
+    inputs.report()
+    found = selector.summary()
+    note(
+        f"Kept {found['kept']:,} of {counted(found['runs'], 'run')}: {found['suspects']:,} suspect, "
+        f"{found['sampled']:,} sampled, {found['unscored']:,} unscored. "
+        f"Their packets have {found['packet_chars']:,} characters, and all the traces {found['trace_chars']:,}."
+    )
+    for pattern, count in list(found["capped"].items())[:5]:
+        note(f"Passed over {counted(count, 'more run')} of the kind: {pattern}")
+    if not adapted and (warning := selector.drift.warning()):
+        warn(warning)
+
+
+def _row(pick: Pick, masker: Masker) -> dict[str, Any]:
+    if pick.diagnosis is None:
+        return {"id": pick.id, "error": pick.error}
+    # The id and the metadata stay as they are, since other tools join on them.
+    row = msgspec.structs.replace(masker.diagnosis(pick.diagnosis), run=pick.diagnosis.run).to_dict()
+    return row | {"why": pick.why, "pattern": pick.pattern, "packet": pick.packet, "packet_steps": pick.packet_steps}

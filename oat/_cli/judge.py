@@ -1,0 +1,190 @@
+"""`oat judge`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from oat._cli import filter as gate
+from oat._cli.console import note, open_output, refuse_overwriting, warn
+from oat._cli.filter import option
+from oat._cli.inputs import SOME_SKIPPED, Inputs, reads_runs
+from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
+from oat._errors import OatError
+from oat._masking import Masker
+from oat._prefilter.endpoint import DEFAULT_KEY_VARIABLE, Connection, Endpoint
+from oat._prefilter.journal import Journal
+from oat._prefilter.judging import Judge, Judged
+from oat._prefilter.results import Pick
+from oat._prefilter.rules import DEFAULT_PACKET_CHARS, Rules
+from oat._text import counted, one_line
+
+
+@reads_runs
+def judge(
+    model: ModelPath,
+    inputs: Inputs,
+    base_url: Annotated[str, option("An OpenAI-compatible server, such as http://localhost:8000/v1.", "URL")] = "",
+    judge_model: Annotated[str, option("The model to ask for there.", "NAME")] = "",
+    output: gate.Output = None,
+    budget: gate.Budget = None,
+    alpha: gate.GateAlpha = None,
+    limit: gate.Limit = None,
+    per_pattern: gate.PerPattern = None,
+    sample: gate.Sample = 0.0,
+    seed: gate.Seed = 0,
+    packet_chars: gate.PacketChars = DEFAULT_PACKET_CHARS,
+    criteria: Annotated[str, option("Tell the judge what counts as failure.", "TEXT")] = "",
+    extra: Annotated[str, option('More fields of each request, such as {"temperature": 0}.', "JSON")] = "{}",
+    api_key_env: Annotated[str, option("The environment variable that holds the key.", "NAME")] = DEFAULT_KEY_VARIABLE,
+    concurrency: Annotated[int, option("The most calls in flight.", "N", min=1, max=256)] = 4,
+    retries: Annotated[int, option("Further tries after a time-out, a 429 or a server's fault.", "N", min=0)] = 3,
+    timeout: Annotated[float, option("How long to wait for a reply.", "SECONDS")] = 120.0,
+    max_calls: Annotated[int | None, option("Send at most this many requests, retries included.", "N", min=0)] = None,
+    journal: Annotated[
+        Path | None, option("Keep replies here. [default: the output's name + .journal]", "FILE")
+    ] = None,
+    retry_errors: Annotated[bool, typer.Option("--retry-errors", help="Ask again where a reply was unusable.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the requests. Send and write nothing.")] = False,
+    summary: gate.SummaryPath = None,
+    adapt: Adapt = False,
+    mask: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Have an LLM judge the runs that the gate chooses. Run it again to resume: no reply is paid for twice."""
+    from oat._prefilter.selecting import Selector
+
+    journal = journal or _journal_beside(output)
+    with gate.wrong_usage():
+        rules, fields = Rules(alpha, budget, limit, per_pattern, sample, seed, packet_chars), _request_fields(extra)
+        gate.refuse_sharing({"--output": output or Path("-"), "--journal": journal, "--summary": summary})
+        if not dry_run and not (base_url and judge_model):
+            raise OatError("name the judge with --base-url and --judge-model, or see what it would get with --dry-run.")
+        connection = Connection(base_url, api_key_env, timeout, retries, max_calls) if base_url else None
+    masker, protected = Masker(mask or (), defaults=not no_mask), [model, *inputs.files()]
+    refuse_overwriting(journal, protected)
+    selector = Selector(open_model(model, rules.flag_alpha, inputs if adapt else None), rules, masker)
+    picks = selector.picks(inputs.stream())
+
+    if dry_run or connection is None:
+        with closing(Journal(journal, read_only=True)) as replies:
+            plan = _rehearse(Judge(base_url, judge_model, replies, criteria, fields, retry_errors), picks, max_calls)
+        gate.report(selector, inputs, adapt)
+        note(plan)
+        return
+
+    outcomes = _Outcomes()
+    with ExitStack() as stack:
+        # All that can be refused is opened before the first call is paid for.
+        endpoint = stack.enter_context(closing(Endpoint(connection)))
+        summary_file = summary and stack.enter_context(open_output(summary, protected))
+        rows = stack.enter_context(open_output(output, protected))
+        replies = stack.enter_context(closing(Journal(journal)))
+        if journal is None:
+            warn("replies are not kept, so a second run would pay again. Give -o FILE or --journal FILE.")
+        asker = Judge(base_url, judge_model, replies, criteria, fields, retry_errors)
+        for judged in stack.enter_context(closing(asker.verdicts(picks, endpoint, concurrency))):
+            outcomes.add(judged)
+            rows.write(msgspec.json.encode(_row(judged, judge_model)) + b"\n")
+            rows.flush()
+        found = selector.summary()
+        found["judge"] = outcomes.summary(endpoint, found["rest"])
+        if summary_file:
+            summary_file.write(msgspec.json.encode(found) + b"\n")
+    gate.report(selector, inputs, adapt)
+    outcomes.report(found["judge"])
+    if found["judge"]["errors"]:
+        raise typer.Exit(SOME_SKIPPED)
+
+
+class _Outcomes:
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._first_error = ""
+
+    def add(self, judged: Judged) -> None:
+        outcome = "errors" if judged.verdict is None else "failed" if judged.verdict.failed else "passed"
+        self._counts.update([outcome, f"{judged.pick.why} {outcome}", *["reused"] * judged.reused])
+        if judged.error and not self._first_error:
+            self._first_error = f"{one_line(judged.pick.id, 80)}: {judged.error}"
+
+    def summary(self, endpoint: Endpoint, rest: int) -> dict[str, Any]:
+        counts = self._counts
+        sampled = counts["sample failed"] + counts["sample passed"]
+        return {
+            **{name: counts[name] for name in ("failed", "passed", "errors", "reused")},
+            "calls": endpoint.calls,
+            **{name: endpoint.tokens[name] for name in ("prompt_tokens", "completion_tokens")},
+            "sample_judged": sampled,
+            "sample_failed": counts["sample failed"],
+            "estimated_missed": rest * counts["sample failed"] / sampled if sampled else None,
+        }
+
+    def report(self, found: dict[str, Any]) -> None:
+        note(
+            f"The judge failed {counted(found['failed'], 'run')} and passed {found['passed']:,}, "
+            f"in {counted(found['calls'], 'call')}; {found['reused']:,} reused an earlier reply."
+        )
+        if found["sample_judged"]:
+            note(
+                f"It failed {found['sample_failed']:,} of the {found['sample_judged']:,} sampled, "
+                f"so the gate let through about {counted(round(found['estimated_missed']), 'failure')}."
+            )
+        if found["errors"]:
+            warn(f"no verdict on {counted(found['errors'], 'run')}. The first is {self._first_error}")
+
+
+def _rehearse(asker: Judge, picks: Iterable[Pick], max_calls: int | None) -> str:
+    keys: set[str] = set()
+    answered = chars = 0
+    for pick in picks:
+        if pick.diagnosis is None:
+            continue
+        request, key, reply = asker.question(pick)
+        answered += reply is not None
+        if reply is None and key not in keys and len(keys) != max_calls:
+            keys.add(key)
+            chars += sum(len(message["content"]) for message in request["messages"])
+            sys.stdout.buffer.write(msgspec.json.encode({"id": pick.id, "request": request}) + b"\n")
+    sys.stdout.buffer.flush()
+    return f"Would make {counted(len(keys), 'call')} with {chars:,} characters; {answered:,} answered already."
+
+
+def _journal_beside(output: Path | None) -> Path | None:
+    if output is None or str(output) == "-" or (output.exists() and not output.is_file()):
+        return None
+    return output.with_name(f"{output.name}.journal")
+
+
+def _request_fields(text: str) -> dict[str, Any]:
+    try:
+        fields = msgspec.json.decode(text, type=dict[str, Any])
+    except ValueError as error:
+        raise OatError(f'--extra is not a JSON object ({error}). Give one such as {{"temperature": 0}}.') from None
+    if own := fields.keys() & {"model", "messages", "stream"}:
+        raise OatError(f"--extra sets {', '.join(sorted(own))}, which oat sets itself. Leave it out.")
+    return fields
+
+
+def _row(judged: Judged, judge_model: str) -> dict[str, Any]:
+    pick, verdict, diagnosis = judged.pick, judged.verdict, judged.pick.diagnosis
+    row: dict[str, Any] = {"id": pick.id}
+    if verdict and diagnosis:
+        step = verdict.step if verdict.failed else None
+        source = None if step is None else diagnosis.steps[step].source
+        row |= {"failed": verdict.failed, "step": step, "source": source, "reason": verdict.reason}
+    else:
+        # No `failed` at all, since a null would read as a pass.
+        row |= {"error": judged.error} | ({} if judged.reply is None else {"reply": one_line(judged.reply, 1000)})
+    if diagnosis:
+        scored = diagnosis.to_dict()
+        row |= {"judge": judge_model, "why": pick.why, "pattern": pick.pattern}
+        row |= {key: scored[key] for key in ("score", "p_value", "suspect", "model", "metadata")}
+    return row

@@ -1,0 +1,102 @@
+"""`oat watch`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+from rich.text import Text
+
+from oat._cli.console import note, output, warn
+from oat._cli.inputs import SOME_SKIPPED
+from oat._cli.options import Alpha, Masks, ModelPath, NoMask, open_model
+from oat._errors import OatError
+from oat._masking import Masker
+from oat._prefilter.tailing import generations
+from oat._readers import Limits, ReadOptions
+from oat._readers.documents import parse
+from oat._text import counted, one_line, printable
+
+if TYPE_CHECKING:
+    from oat._prefilter.following import StepVerdict
+    from oat._prefilter.watching import Watcher
+
+ALARM = 4
+_MOST_WARNINGS = 20
+
+
+def watch(
+    model: ModelPath,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="One message, or one whole run, a line. [default: stdin]")
+    ] = None,
+    alpha: Alpha = 0.1,
+    task_id: Annotated[str | None, typer.Option(metavar="ID", help="Compare with the successes of this task.")] = None,
+    follow: Annotated[bool, typer.Option(help="Wait for the file to grow, until Ctrl-C.")] = True,
+    stop: Annotated[bool, typer.Option("--stop", help=f"Exit with status {ALARM} at the first alarm.")] = False,
+    max_record_mb: Annotated[float, typer.Option(metavar="MB", help="Largest line.")] = Limits().record_mb,
+    mask: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Give a verdict on each step of a run while it is still going."""
+    from oat._prefilter.watching import Watcher
+
+    path = None if file is None or str(file) == "-" else file
+    masker, options = Masker(mask or (), defaults=not no_mask), ReadOptions(limits=Limits(record_mb=max_record_mb))
+    scorer, name = open_model(model, alpha, None), path.name if path else "stdin"
+    log = _Log(str(path or "standard input"), options.limits)
+    steps = alarms = 0
+    with suppress(KeyboardInterrupt):
+        for count, lines in enumerate(generations(path, follow, options.limits)):
+            if count:
+                note(f"{path} was replaced, so a new run begins.")
+            elif path and follow and path.is_file():
+                note(f"Following {path}. Ctrl-C ends it.")
+            for run, verdict in log.verdicts(lines, Watcher(scorer, alpha, name, task_id, options, masker)):
+                _show(run, verdict)
+                steps, alarms = steps + 1, alarms + verdict.alarm
+                if stop and verdict.alarm:
+                    raise typer.Exit(ALARM)
+        if not steps:
+            raise OatError(f"{log.name} holds no step of an agent. Give one chat message a line, as JSON.")
+    note(f"Gave {counted(steps, 'verdict')}, {alarms:,} of them alarms; skipped {counted(log.skipped, 'line')}.")
+    if log.skipped:
+        raise typer.Exit(SOME_SKIPPED)
+
+
+class _Log:
+    def __init__(self, name: str, limits: Limits) -> None:
+        self.name, self._limits = name, limits
+        self.skipped = 0
+
+    def verdicts(self, lines: Iterable[bytes | OatError], watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
+        from oat._prefilter.watching import UnwatchableError
+
+        for number, line in enumerate(lines, 1):
+            if isinstance(line, bytes) and line.isspace():
+                continue
+            try:
+                yield from watcher.take(parse(line, self._limits))
+            except UnwatchableError as error:
+                raise OatError(f"{self.name}, line {number}: {error}") from None
+            except OatError as error:
+                self.skipped += 1
+                if self.skipped <= _MOST_WARNINGS:
+                    warn(f"Skipped {self.name}, line {number}: {error}")
+        yield from watcher.end()
+
+
+def _show(run: str, verdict: StepVerdict) -> None:
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.write(msgspec.json.encode({"id": run, **msgspec.structs.asdict(verdict)}) + b"\n")
+        sys.stdout.buffer.flush()
+        return
+    line = f"{printable(one_line(run, 40))}  step {verdict.index:<3} {verdict.stage:<6}  p = {verdict.p_value:.3f}"
+    output.print(Text.assemble(line, ("  ALARM" if verdict.alarm else "", "bold red")))
+    for reason in verdict.reasons if verdict.alarm else ():
+        output.print(Text(f"    {printable(one_line(reason, 400))}"))
