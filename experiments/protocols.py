@@ -19,7 +19,6 @@ from oat._errors import OatError
 from oat._fitting import FitOptions, fit_scorer
 from oat._parts import DefaultMethod
 from oat._runs import Run
-from oat_embed import Encoder
 
 PROTOCOLS = ("new", "known", "known-no-ids", "foreign")
 _FOLDS = 5
@@ -63,13 +62,13 @@ def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
     return oat.load(cached_file("model.oat", [train, repr(sorted(options.items()))], sources, write))
 
 
-def trained(train: Sequence[Run], encoder: Encoder | None = None) -> Ensemble:
-    """The default method's CDEs, which outlast a change to the signals. An encoder is known by its `repr`."""
+def trained(train: Sequence[Run], encoder: str | None = None) -> Ensemble:
+    """The default method's CDEs, which outlast a change to the signals."""
 
     def write(path: Path) -> None:
         _storage.save(fit_scorer(train, FitOptions(encoder=encoder)), path)
 
-    method = _storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write), encoder).parts.method
+    method = _storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write)).parts.method
     assert isinstance(method, DefaultMethod)
     return method.ensemble
 

@@ -75,4 +75,6 @@ def _hidden_states(model: Any, tokens: list[int]) -> Vectors:
 
 def _reads_ahead(model: Any) -> bool:
     one, other = _hidden_states(model, [1, 2, 3]), _hidden_states(model, [1, 2, 4])
-    return not np.allclose(one[:2], other[:2], atol=1e-3 * np.abs(one[2] - other[2]).max())
+    change = np.linalg.norm(one - other, axis=1)
+    # Not quite zero: at half precision, a mixture of experts may round a token differently beside other tokens.
+    return bool(change[:2].max() > 0.05 * change[2])

@@ -20,14 +20,13 @@ from oat._fitting import FitOptions, fit_scorer
 from oat._runs import Run
 from oat._scorer import Scorer
 from oat._signals import WEIGHTS, Weight
-from oat_embed import Encoder
 
 _HERE = "experiments/accuracy/methods.py"
 _PAPER = (*VECTORS, "oat/_paper", "oat/_dynamics/solving.py", "oat/_calibration.py", "oat/_adapting.py")
 
 
 def default(
-    setting: Setting, weights: Mapping[str, Weight] = WEIGHTS, encoder: Encoder | None = None, most: int | None = None
+    setting: Setting, weights: Mapping[str, Weight] = WEIGHTS, encoder: str | None = None, most: int | None = None
 ) -> list[Verdict]:
     """With `most`, only that many successes are fitted on."""
 
@@ -35,12 +34,12 @@ def default(
         chosen = train[:most]  # A split is in the order of a hash, so this is a random sample.
         return fit_scorer(chosen, FitOptions(weights=weights, encoder=encoder, ensemble=trained(chosen, encoder)))
 
-    return _verdicts(setting, ["default", dict(weights), repr(encoder), most], ENGINE, fit)
+    return _verdicts(setting, ["default", dict(weights), encoder, most], ENGINE, fit)
 
 
-def paper(setting: Setting, encoder: Encoder | None = None) -> list[Verdict]:
+def paper(setting: Setting, encoder: str | None = None) -> list[Verdict]:
     options = FitOptions(method="paper", encoder=encoder)
-    return _verdicts(setting, ["paper", repr(encoder)], _PAPER, lambda train: fit_scorer(train, options))
+    return _verdicts(setting, ["paper", encoder], _PAPER, lambda train: fit_scorer(train, options))
 
 
 def rules(setting: Setting) -> dict[str, list[Verdict]]:

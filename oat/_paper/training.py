@@ -21,7 +21,7 @@ _WIDTH = 16
 _LEARNING_RATE = 0.01
 _DECAY = 0.1
 _MOST_EPOCHS = 100
-_MOST_STEPS = 80_000
+_MOST_STEPS = 40_000
 """Padded steps over all epochs, which bounds the time that training takes."""
 _PATIENCE = 20
 """Updates without a better held-out loss."""

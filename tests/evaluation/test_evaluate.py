@@ -1,0 +1,96 @@
+"""`oat evaluate`, from the library and from the command line."""
+
+import json
+
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import oat
+from oat._evaluation import evaluate
+
+
+@pytest.fixture(scope="module")
+def graded(simulated):
+    return simulated.unseen + simulated.failures
+
+
+@pytest.fixture(scope="module")
+def evaluation(model, graded):
+    return evaluate(model._scorer, oat.read(graded))
+
+
+def save(path, runs):
+    path.write_text("".join(json.dumps(run) + "\n" for run in runs))
+    return path
+
+
+def without(runs, *keys):
+    return [{key: value for key, value in run.items() if key not in keys} for run in runs]
+
+
+def test_figures_are_those_of_the_scores(model, graded, evaluation):
+    diagnoses = model.score(graded)
+    failed = [not diagnosis.run.success for diagnosis in diagnoses]
+    alarms = [diagnosis.flagged for diagnosis in diagnoses if diagnosis.run.success]
+    own = evaluation.figures["oat"]
+    assert own["run_auroc"].value == pytest.approx(roc_auc_score(failed, [diagnosis.score for diagnosis in diagnoses]))
+    assert own["false_alarm"].value == pytest.approx(sum(alarms) / len(alarms))
+    assert own["root@1"].low < own["root@1"].value <= own["root@1"].high
+    assert (evaluation.successes, evaluation.failures) == (len(alarms), sum(failed))
+    assert "agent@1" not in own
+    assert not any("fitted on" in warning for warning in evaluation.warnings)
+
+
+def test_a_gain_is_over_the_best_rule(evaluation):
+    assert {"root@1", "run_auroc"} <= evaluation.gains.keys()
+    for measure, gain in evaluation.gains.items():
+        own, *rules = (figures[measure].value for figures in evaluation.figures.values() if measure in figures)
+        assert gain.value == pytest.approx(own - max(rules))
+
+
+def test_what_weakens_the_figures_is_said(model, simulated):
+    runs = simulated.successes[:7] + without(simulated.unseen[:2], "success")
+    evaluation = evaluate(model._scorer, oat.read(runs))
+    said = " ".join(evaluation.warnings)
+    for words in ("fitted on 7 of", "left out 2 runs", "both successes and failures", "no failure has step", "narrow"):
+        assert words in said
+    assert list(evaluation.figures["oat"]) == ["false_alarm"]
+    assert "Which step" not in str(evaluation)
+
+
+def test_step_labels_need_no_outcome_and_agents_are_marked(model, simulated):
+    runs = oat.read(without([run for run in simulated.failures if run.get("error_steps")][:5], "success"))
+    for run in runs:
+        for index, step in enumerate(run.steps):
+            step.agent = "planner" if index % 2 else "worker"
+    figures = evaluate(model._scorer, runs).figures["oat"]
+    assert figures["agent@1"].value >= figures["root@1"].value
+    assert "run_auroc" not in figures
+
+
+def test_a_label_outside_its_run_is_refused(model, simulated):
+    run = oat.read(simulated.failures[:1])[0]
+    run.error_steps = [len(run.steps)]
+    with pytest.raises(oat.OatError, match=f"run {run.id}: step {len(run.steps)} is labelled"):
+        evaluate(model._scorer, [run])
+
+
+def test_command_prints_tables_and_reports_bad_lines(cli, model_path, graded, evaluation, tmp_path):
+    path = save(tmp_path / "runs.jsonl", graded)
+    path.write_text(path.read_text() + "{broken\n")
+    done = cli("evaluate", model_path, path)
+    assert (done.returncode, done.stdout) == (3, f"{evaluation}\n")
+
+
+def test_command_writes_json(cli, model_path, graded, evaluation, tmp_path):
+    done = cli("evaluate", model_path, save(tmp_path / "runs.jsonl", graded), "-o", tmp_path / "figures.json")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert json.loads((tmp_path / "figures.json").read_text()) == evaluation.to_dict()
+
+
+def test_command_keeps_old_results_when_nothing_is_graded(cli, model_path, graded, tmp_path):
+    path, old = save(tmp_path / "runs.jsonl", without(graded[:3], "success")), save(tmp_path / "old.json", [1])
+    done = cli("evaluate", model_path, path, "-o", old)
+    assert (done.returncode, old.read_text()) == (1, "1\n")
+    assert "--labels" in done.stderr
+    assert "both an input and the output" in cli("evaluate", model_path, path, "-o", path).stderr
