@@ -28,6 +28,7 @@ def connected(address: str, cores: int | None = None) -> Iterator[None]:
     if "://" in address:
         raise OatError(f"Ray Data cannot run through {address}. Run oat on a node of the cluster, with --ray auto.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == LOCAL:
         # Despite its name, this is the switch on every system. Without it, Ray replaces a loopback address with
         # the one that routes to a public DNS server, and listens on every interface.

@@ -23,8 +23,7 @@ from oat._scorer import DEFAULT_ALPHA, Scorer, check_alpha
 
 _BATCH_ROWS = 128
 _QUEUED_PARCELS = 16
-_RESTARTS = 5
-"""Not without end, since a run that exhausts one actor's memory will exhaust the next one's."""
+_LOST = "Ray lost part of the input on its way to the actors. Run the command again."
 
 
 def score_dataset(
@@ -33,7 +32,7 @@ def score_dataset(
     """From a Ray data set of runs, give a lazy data set of results with the columns of `oat score`'s Parquet.
 
     A row is a run, or has one as a line of JSON in its column `text`. A run with no id is named by its content.
-    The pool grows with the cluster, unless `actors` fixes its size.
+    The pool of actors grows with the cluster, up to `actors`.
     """
     ray = import_ray()
     if not isinstance(dataset, ray.data.Dataset):
@@ -49,47 +48,47 @@ def on_ray(job: Job, parcels: Iterable[Parcel], actors: int | None) -> Generator
     """Results in the order of the parcels. The input is read here, so the other nodes need no access to it."""
     ray = import_ray()
     from ray.util.queue import Queue
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
     context.target_max_block_size = 1  # Each parcel is a block, and moves on at once.
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    placed = {"num_cpus": 0, "scheduling_strategy": here}
-    feeder = _Feeder(parcels, Queue(_QUEUED_PARCELS, placed))
-    # Never retried: a second try would miss the parcels that the first had taken.
-    source = ray.data.range(1).map_batches(_drain, fn_args=(feeder.queue,), max_retries=0, **placed)
-    results = _mapped(source, _ParcelActor, job, actors, 1)
+    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
+    feeder = _Feeder(parcels, Queue(_QUEUED_PARCELS, dict(here)))
+    source = ray.data.from_items([0]).map_batches(_drain, fn_args=(feeder.queue,), batch_size=None, **here)
+    results = _mapped(source, _ParcelActor, job, actors, batch_size=1)
     feeder.start()
+    received = 0
     try:
-        for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            yield from map(pickle.loads, batch["pickled"].to_pylist())
+        for table in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for number, scored in _unpacked(table):
+                # Ray starts `_drain` again if it dies, and the second one has missed what the first had taken.
+                if number != received:
+                    raise OatError(_LOST)
+                received += 1
+                yield scored
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None) or error
         if isinstance(cause, OatError):
-            raise cause from None
+            raise OatError(str(cause)) from None
         reason = str(cause).strip().partition("\n")[0].rstrip(".")
-        raise OatError(
-            f"Ray stopped: {reason}. Check that each node has this version of oat and free memory."
-        ) from error
+        raise OatError(f"Ray stopped: {reason}. Check that each node has this oat, and free memory.") from error
     if feeder.error:
         raise feeder.error
+    if received != feeder.sent:
+        raise OatError(_LOST)
 
 
 def _mapped(dataset: Any, actor: type[_Actor], job: Job, actors: int | None, batch_size: int) -> Any:
+    """Ray restarts an actor that dies, and gives it the same batch again."""
     ray = import_ray()
-    pool = ray.data.ActorPoolStrategy(size=actors) if actors else ray.data.ActorPoolStrategy(min_size=1)
     return dataset.map_batches(
         actor,
-        # In a list, or Ray would fetch it and send a copy with each call.
+        # In a list, or Ray would fetch it and pack a copy with the actor's code.
         fn_constructor_args=([ray.put(job)],),
-        compute=pool,
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
         batch_size=batch_size,
         batch_format="pyarrow",
-        # Under 1, so that a pool of one actor a core leaves room to read the input.
-        num_cpus=0.9,
-        max_restarts=-1,
-        max_task_retries=_RESTARTS,
+        num_cpus=1,
     )
 
 
@@ -116,7 +115,7 @@ class _RowActor(_Actor):
 
 class _ParcelActor(_Actor):
     def __call__(self, table: Any) -> Any:
-        return _block([pickle.dumps(self.job(pickle.loads(parcel))) for parcel in table["pickled"].to_pylist()])
+        return _packed([pickle.dumps((number, self.job(parcel))) for number, parcel in _unpacked(table)])
 
 
 class _Feeder(threading.Thread):
@@ -125,13 +124,15 @@ class _Feeder(threading.Thread):
     def __init__(self, parcels: Iterable[Parcel], queue: Any) -> None:
         super().__init__(daemon=True)
         self.parcels, self.queue = parcels, queue
+        self.sent = 0
         self.error: Exception | None = None
 
     def run(self) -> None:
         try:
             try:
                 for parcel in self.parcels:
-                    self.queue.put(pickle.dumps(parcel))
+                    self.queue.put(pickle.dumps((self.sent, parcel)))
+                    self.sent += 1
             except Exception as error:  # Raised again by the thread that waits for results.
                 self.error = error
             self.queue.put(None)
@@ -141,10 +142,14 @@ class _Feeder(threading.Thread):
 
 def _drain(_: object, queue: Any) -> Iterator[Any]:
     for parcel in iter(queue.get, None):
-        yield _block([parcel])
+        yield _packed([parcel])
 
 
-def _block(values: list[bytes]) -> Any:
+def _packed(values: list[bytes]) -> Any:
     import pyarrow
 
     return pyarrow.table({"pickled": pyarrow.array(values, pyarrow.large_binary())})
+
+
+def _unpacked(table: Any) -> Iterator[Any]:
+    return map(pickle.loads, table["pickled"].to_pylist() if len(table) else ())

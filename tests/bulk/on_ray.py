@@ -1,0 +1,63 @@
+"""Run by test_ray.py in a process of its own, since Ray reads its settings on import: MODEL RUNS FOLDER."""
+
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+import oat
+from oat._bulk.cluster import connected
+from oat._bulk.job import Job
+from oat._bulk.layouts import JSONL
+from oat._bulk.parcels import parcels
+from oat._bulk.ray import on_ray, score_dataset
+from oat._readers import chunks
+from oat._scorer import Scorer
+
+model_path, runs, folder = map(Path, sys.argv[1:])
+
+
+class Mortal:
+    """An encoder that kills the first actor to reach its second batch."""
+
+    def __init__(self, encoder, grave):
+        self.encoder, self.grave, self.batches = encoder, grave, 0
+
+    def encode(self, texts):
+        self.batches += 1
+        if self.batches == 2 and not self.grave.exists():
+            self.grave.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return self.encoder.encode(texts)
+
+
+def mortal(name):
+    parts = replace(model._scorer.parts, encoder_name=None, table=None)
+    return Scorer(parts, Mortal(model._scorer.space.encoder, folder / f"{name}.killed"), model._scorer.fingerprint)
+
+
+model = oat.load(model_path)
+with connected("local", 2):
+    import psutil  # Ray brings it.
+    import ray
+
+    lines = ray.data.read_text(str(runs))
+    records = [json.loads(line) for line in runs.read_text().splitlines()[60:90]]
+    del records[0]["id"]
+    found = {
+        "lines": score_dataset(mortal("lines"), lines).take_all(),
+        "rows": model.score_dataset(ray.data.from_items(records), alpha=0.2, explain=True).take_all(),
+    }
+    job = Job(scorer=mortal("parcels"), layout=JSONL)
+    results = on_ray(job, parcels(chunks(runs), job.options), None)
+    found["parcels"] = b"".join(scored.data for scored in results).decode()
+    found["listening"], found["commands"] = [], []
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            found["listening"] += [socket.laddr.ip for socket in process.net_connections()]
+            found["commands"].append(" ".join(process.cmdline()[:3]))
+(folder / "found.json").write_text(json.dumps(found))
