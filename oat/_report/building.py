@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from oat._adapting import Drift
 from oat._diagnosis import Diagnosis
 from oat._errors import OatError, OatWarning
 from oat._masking import Masker
@@ -67,18 +68,20 @@ def build_report(
         alpha=alpha,
         runs=len(rows),
         flagged=sum(row.flagged for row in rows),
+        skipped=survey.skipped,
         patterns=[pattern for pattern in patterns if pattern.id not in ignored],
         ignored=[pattern for pattern in patterns if pattern.id in ignored],
     )
-    caveats = list(scorer.caveats(alpha))
+    doubts = [warning] if survey.calibrated and (warning := survey.drift.warning()) else []
     if before is not None:
         compare(summary, before)
         for pattern in summary.gone:
             pattern.title = line(survey.masker.text(pattern.title), 200)
         if (before.model, before.alpha) != (summary.model, alpha):
-            caveats.append("the baseline was made with another model or alpha, so a trend may come from that alone.")
-            warnings.warn(caveats[-1], OatWarning, stacklevel=2)
-    title = line(title, 200)
+            doubts.append("the baseline was made with another model or alpha, so a trend may come from that alone.")
+    for doubt in doubts:
+        warnings.warn(doubt, OatWarning, stacklevel=2)
+    title, caveats = line(title, 200), scorer.caveats(alpha) + doubts
     blocks = {
         "summary": embedded(replace(summary, patterns=_slim(summary.patterns), ignored=_slim(summary.ignored))),
         "overview": embedded(survey.overview() | {"title": title, "caveats": caveats, "masksSecrets": mask_secrets}),
@@ -102,8 +105,7 @@ class _Survey:
         self.scorer, self.alpha, self.masker, self.detail_runs = scorer, alpha, masker, detail_runs
         self.listing, self.grouping = Listing(alpha), Grouping()
         self.skips: list[tuple[str, str]] = []
-        self._skipped = 0
-        self._calibrated = True
+        self.skipped, self.calibrated, self.drift = 0, True, Drift()
         self._worst: list[tuple[bool, float, int, Diagnosis]] = []
         """A heap. The third field is the negated row number, so ties go to the earlier run."""
         self._examples: dict[str, tuple[int, Diagnosis]] = {}
@@ -111,13 +113,12 @@ class _Survey:
     def read(self, items: Iterable[Run | Skipped]) -> None:
         results = self.scorer.stream(items, self.alpha, False)
         while batch := list(islice(results, _BATCH)):
-            scored = [result for result in batch if isinstance(result, Diagnosis)]
-            explained = self._explained([diagnosis for diagnosis in scored if diagnosis.flagged])
+            explained = self._explained([item for item in batch if isinstance(item, Diagnosis) and _is_suspect(item)])
             for result in batch:
                 if isinstance(result, Skipped):
                     self._skip(result)
                 else:
-                    self._add(next(explained) if result.flagged else result)
+                    self._add(next(explained) if _is_suspect(result) else result)
             if len(self._examples) > 6 * _ILLUSTRATED_PATTERNS:
                 wanted = _example_runs(self.grouping.largest_first())
                 self._examples = {run: self._examples[run] for run in wanted if run in self._examples}
@@ -126,13 +127,12 @@ class _Survey:
         held_out = sorted(self.scorer.held_out_scores())
         return {
             "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            "calibrated": self._calibrated,
+            "calibrated": self.calibrated,
             "heldOutCount": len(held_out),
             "heldOut": [round(score, 3) for score in held_out[:: 1 + len(held_out) // _MOST_HELD_OUT]],
             "places": self.listing.places,
             "tools": self.listing.tools.most_flagged(),
             "agents": self.listing.agents.most_flagged() if len(self.listing.agents.steps) > 1 else [],
-            "skipped": self._skipped,
             "skips": self.skips,
         }
 
@@ -163,16 +163,22 @@ class _Survey:
         flags = [(pattern_id(step), masked.steps[step.index]) for step in flagged]
         number, run = len(self.listing.rows), self.listing.add(masked, flags).id
         self.grouping.add(run, flags)
-        self._calibrated &= diagnosis.calibrated
+        self.calibrated &= diagnosis.calibrated
+        self.drift.add(diagnosis.distance)
         if any(example.run == run for key, _ in flags for example in self.grouping.found[key].examples):
             self._examples[run] = number, diagnosis
         keep = heapq.heappush if len(self._worst) < self.detail_runs else heapq.heappushpop
         keep(self._worst, (diagnosis.flagged, diagnosis.score, -number, diagnosis))
 
     def _skip(self, skipped: Skipped) -> None:
-        self._skipped += 1
+        self.skipped += 1
         if len(self.skips) < _LISTED_SKIPS:
             self.skips.append((line(self.masker.text(skipped.id), 160), line(self.masker.text(skipped.error), 500)))
+
+
+def _is_suspect(diagnosis: Diagnosis) -> bool:
+    """A run known to have failed has a step worth looking at, whether or not it stands out enough to be flagged."""
+    return diagnosis.flagged or diagnosis.run.success is False
 
 
 def _example_runs(patterns: list[Pattern]) -> list[str]:

@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from oat._diagnosis import Comparison, Diagnosis, StepDiagnosis
+from oat._features.failures import reports_failure
 from oat._report.shown import block, embedded, line
 from oat._runs import Call, Step
 
 Json = dict[str, Any]
 
-_LARGEST_RUN = 300_000
+_LARGEST_RUN = 200_000
 # Characters kept of each text, for a step in question and for the others. The first pair that fits the run is used.
 _LENGTHS = ((12_000, 4000), (6000, 1200), (3000, 300), (600, 60))
 _MOST_VALUES = 80
@@ -78,8 +81,21 @@ def _call(call: Call, length: int) -> Json:
     arguments = call.arguments
     if isinstance(arguments, str):
         arguments = {"input": arguments} if arguments else {}
-    result = None if call.result is None else block(call.result, length)
-    return {"name": line(call.name, 120), "values": _values(arguments, length), "result": result, "error": call.error}
+    result = None if call.result is None else block(_unescaped(call.result), length)
+    failed = call.error or reports_failure(call.result or "")
+    return {"name": line(call.name, 120), "values": _values(arguments, length), "result": result, "error": failed}
+
+
+def _unescaped(result: str) -> str:
+    """Shell output that comes wrapped in a flat JSON object gets its lines back."""
+    if not (result.startswith("{") and "\\n" in result):
+        return result
+    try:
+        fields = msgspec.json.decode(result, type=dict[str, str | int | float | bool | None])
+    except (msgspec.DecodeError, UnicodeError):
+        return result
+    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()}
+    return "\n".join(name + (":\n" if "\n" in text else ": ") + text for name, text in texts.items())
 
 
 def _values(fields: dict[str, Any], length: int) -> list[tuple[str, str]]:

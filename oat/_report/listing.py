@@ -66,7 +66,7 @@ class Listing:
 
     def add(self, diagnosis: Diagnosis, flags: list[tuple[str, StepDiagnosis]]) -> Row:
         """Take a masked diagnosis, and its flagged steps, highest first, with their pattern ids."""
-        run, steps = diagnosis.run, diagnosis.steps
+        run, steps, suspect = diagnosis.run, diagnosis.steps, diagnosis.suspect
         tools = [tools_of(step) or [MESSAGE] for step in run.steps]
         agents = [[line(step.agent, 80)] if step.agent else [] for step in steps]
         for step in steps:
@@ -81,13 +81,13 @@ class Listing:
             p=float(f"{diagnosis.p_value:.3g}"),
             flagged=diagnosis.flagged,
             steps=len(steps),
-            suspect=diagnosis.suspect.index,
+            suspect=suspect.index,
             strip=strip(steps, self.alpha),
             task=line(run.task, 200),
             task_id=line(run.task_id or "", 80),
             success=run.success,
             metadata=line(" ".join(plain), 160),
-            reason=line(strongest(flags[0][1]).reason, 260) if flags else "",
+            reason=line(strongest(suspect).reason, 260) if suspect.evidence or flags else "",
             patterns=_firsts(((key, step) for key, step in flags), None),
             tools=_firsts((name, step) for _, step in flags for name in tools[step.index]),
             agents=_firsts((name, step) for _, step in flags for name in agents[step.index]),

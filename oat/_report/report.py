@@ -37,7 +37,8 @@ class Report:
 
     def __str__(self) -> str:
         runs, patterns = counted(self._summary.runs, "run"), counted(len(self.patterns), "pattern")
-        return f"{self._summary.flagged:,} of {runs} flagged, in {patterns}"
+        skipped = f"; {counted(self._summary.skipped, 'input')} skipped" if self._summary.skipped else ""
+        return f"{self._summary.flagged:,} of {runs} flagged, in {patterns}{skipped}"
 
     def __repr__(self) -> str:
         return f"<Report: {self}>"

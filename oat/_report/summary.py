@@ -28,6 +28,7 @@ class Summary(msgspec.Struct, kw_only=True):
     alpha: float
     runs: Annotated[int, msgspec.Meta(ge=1, le=1 << 53)]
     flagged: int
+    skipped: int = 0
     patterns: list[Pattern]
     ignored: list[Pattern] = []
     gone: list[Pattern] = []

@@ -14,6 +14,7 @@ rows.forEach((row, place) => {
 });
 const rowsById = new Map(rows.map((row) => [row.id, row]));
 const patternsById = new Map([...summary.patterns, ...summary.ignored].map((pattern) => [pattern.id, pattern]));
+const ignoredIds = new Set(summary.ignored.map(({ id }) => id));
 const detailed = rows.filter((row) => row.hasDetail).length;
 
 const FILTERS = ["q", "show", "pattern", "tool", "agent", "sort"];
@@ -25,7 +26,7 @@ const listLink = (state) => link({ view: "runs", ...filtersOf(state) });
 /** A run opens at the step that put it in the list. */
 function runLink(row, state, step) {
   step ??= row.patterns.get(state.pattern) ?? row.tools.get(state.tool) ?? row.agents.get(state.agent);
-  return link({ run: row.id, step: step ?? (row.flagged ? row.suspect : null), ...filtersOf(state) });
+  return link({ run: row.id, step: step ?? (row.reason ? row.suspect : null), ...filtersOf(state) });
 }
 
 /** Change the address and not the view. A sandboxed preview may forbid it, which costs only the link. */
@@ -37,6 +38,7 @@ function remember(hash) {
 
 const SHOWS = new Map([
   ["flagged", ["Flagged", (row) => row.flagged]],
+  ["unignored", ["Flagged, not ignored", (row) => [...row.patterns.keys()].some((id) => !ignoredIds.has(id))]],
   ["clean", ["Not flagged", (row) => !row.flagged]],
   ["failed", ["Graded as failed", (row) => row.success === false]],
   ["missed", ["Failed, not flagged", (row) => row.success === false && !row.flagged]],

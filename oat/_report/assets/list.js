@@ -21,13 +21,14 @@ function listView(state) {
   }
   const names = (entries) => entries.map(([name]) => [name, name]);
   const titled = (pattern) => [pattern.id, `${pattern.title.replaceAll("`", "")} (${number(pattern.runs)})`];
+  const shows = [...SHOWS].filter(([value, [, test]]) => rows.some(test) && (value !== "unignored" || ignoredIds.size));
   const controls = h("div.controls",
     h("input", {
       id: "search", type: "search", value: state.q, "aria-label": "Search runs", placeholder: "Search ids, tasks, reasons, metadata",
       oninput: (event) => update({ q: event.target.value }),
       onkeydown: (event) => event.key === "Enter" && !event.isComposing && results.querySelector("tbody a")?.focus(),
     }),
-    choice("show", "All runs", [...SHOWS].filter(([, [, test]]) => rows.some(test)).map(([value, [text]]) => [value, text])),
+    choice("show", "All runs", shows.map(([value, [text]]) => [value, text])),
     choice("pattern", "Any pattern", summary.patterns.slice(0, 500).map(titled)),
     choice("tool", "Any tool", names(overview.tools)),
     choice("agent", "Any agent", names(overview.agents)),
@@ -56,11 +57,13 @@ function listRow(row, state) {
   const href = runLink(row, state);
   const onclick = (event) => event.target.closest("a") || String(getSelection()) || (location.hash = href);
   const notes = [outcome(row), !row.hasDetail && "summary only"].filter(Boolean).join(" · ");
+  const step = row.patterns.get(state.pattern) ?? row.suspect;
+  const reason = step === row.suspect ? row.reason : `${patternsById.get(state.pattern).title}, at step ${step}.`;
   return h("tr", { onclick },
     h("td", h("a.clipped", { href, title: row.id }, row.id), h("span.muted.clipped", notes)),
     h("td", score(row.score, row.flagged)),
     h("td", h("div.steps-cell", strip(row), h("span.muted", number(row.steps)))),
-    h("td", row.reason && h("div.reason", worded(row.reason)), h("span.muted.clipped", { title: row.task }, row.task)));
+    h("td", reason && h(`div.reason.${row.flagged ? "" : "muted"}`, worded(reason)), h("span.muted.clipped", { title: row.task }, row.task)));
 }
 
 const outcome = (row) => (row.success == null ? "" : row.success ? "succeeded" : "failed");

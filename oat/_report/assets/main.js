@@ -25,12 +25,9 @@ function moveFocus(way) {
 }
 
 function search() {
-  if (!byId("search")) {
-    const filters = filtersOf(address());
-    history.pushState(null, "", listLink(filters));
-    draw({ view: "runs", ...filters });
-  }
-  byId("search").select();
+  if (byId("search")) return byId("search").select();
+  addEventListener("hashchange", search, { once: true });
+  location.hash = listLink(address());
 }
 
 function firstFlag() {

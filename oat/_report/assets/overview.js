@@ -18,15 +18,15 @@ function overviewView() {
 }
 
 function lede() {
-  const failed = rows.filter((row) => row.success === false);
-  const succeeded = rows.filter((row) => row.success === true);
-  const among = (some, name) => `${number(some.filter((row) => row.flagged).length)} of the ${number(some.length)} ${name}`;
-  const graded = [failed.length && among(failed, "graded as failed"), succeeded.length && among(succeeded, "that succeeded")];
+  const missed = rows.filter((row) => row.success === false && !row.flagged).length;
+  const good = rows.filter((row) => row.success === true);
+  const alarms = good.filter((row) => row.flagged).length;
   return [
     overview.calibrated
-      ? `At alpha ${summary.alpha}, about ${+(100 * summary.alpha).toPrecision(3)}% of good runs are flagged too. `
-      : `Alpha is ${summary.alpha}, but these scores are not calibrated: read them as a ranking. `,
-    graded.some(Boolean) && `Flagged here: ${graded.filter(Boolean).join(", and ")}.`,
+      ? `At alpha ${summary.alpha}, expect up to about ${+(100 * summary.alpha).toPrecision(3)}% of good runs to be flagged too`
+      : `Alpha is ${summary.alpha}, but these scores are not calibrated: read them as a ranking`,
+    good.length ? ` (here, ${number(alarms)} of ${number(good.length)}). ` : ". ",
+    missed && [h("a", { href: listLink({ show: "missed" }) }, counted(missed, "failed run")), " went unflagged."],
   ];
 }
 
@@ -66,10 +66,12 @@ function patternsAbout() {
 function patternItem(pattern) {
   const state = { pattern: pattern.id };
   const example = ({ run, step, reason }) =>
-    h("li", h("a", { href: runLink(rowsById.get(run), state, step) }, `${run}, step ${step}`), h("span", worded(reason)));
+    h("li",
+      h("span.clipped.muted", h("a", { href: runLink(rowsById.get(run), state, step) }, `${run}, step ${step}`), rowsById.get(run).task),
+      h("span", worded(reason)));
   return h("details.pattern",
     h("summary",
-      h("span.count", h("b", number(pattern.runs)), pattern.runs === 1 ? " run" : " runs", meter(pattern.runs / summary.flagged)),
+      h("span.count", h("b", number(pattern.runs)), pattern.runs === 1 ? " run" : " runs", meter(pattern.runs / (summary.patterns[0] ?? summary.ignored[0]).runs)),
       h("span.title", worded(pattern.title)),
       h("span.trend",
         TRENDS[pattern.trend] && h(`span.badge.${pattern.trend}`, TRENDS[pattern.trend]),
@@ -100,18 +102,18 @@ function scoresCard() {
   };
   const [ours, theirs] = [binned(rows.map((row) => row.score)), binned(overview.heldOut)];
   const heldOut = Math.max(1, overview.heldOut.length);
-  const tallest = Math.max(largest(ours) / rows.length, largest(theirs) / heldOut);
+  const [up, down] = [largest(ours) / rows.length, largest(theirs) / heldOut];
   const range = (bin) => `${(bin * width).toFixed(1)} ${bin === bins - 1 ? "or more" : `to ${((bin + 1) * width).toFixed(1)}`}`;
   const above = (counts, total) => percent(counts.slice(below).reduce((sum, count) => sum + count) / total);
   const told = `${above(ours, rows.length)} of these runs and ${above(theirs, heldOut)} of held-out successes score above the threshold`;
   return card("Scores against successes", null,
-    h("div.scores", { role: "img", "aria-label": told },
+    h("div.scores", { role: "img", "aria-label": told, style: { "--up": up / (up + down) } },
       h("span.series", `These ${counted(rows.length, "run")}`),
-      columns("up", ours, tallest * rows.length, (count, bin) => `${range(bin)}: ${counted(count, "run")}`, (bin) => bin >= below),
-      columns("down", theirs, tallest * heldOut, (count, bin) => `${range(bin)}: ${percent(count / heldOut)} of successes`),
+      columns("up", ours, largest(ours), (count, bin) => `${range(bin)}: ${counted(count, "run")}`, (bin) => bin >= below),
+      columns("down", theirs, largest(theirs), (count, bin) => `${range(bin)}: ${percent(count / heldOut)} of successes`),
       h("span.series.under", `${counted(overview.heldOutCount, "held-out success")}`),
       h("span.threshold", "threshold")),
-    h("div.axis", [0, 1, 2, 3, 4].map((tick) => h("span", tick ? (tick * below * width).toFixed(1) + (tick === 4 ? "+" : "") : "0"))));
+    h("div.axis.even", [0, 1, 2, 3, 4].map((tick) => h("span", tick ? (tick * below * width).toFixed(1) + (tick === 4 ? "+" : "") : "0"))));
 }
 
 function flagsCards() {
@@ -140,9 +142,9 @@ function rankingCard(title, filter, entries) {
 }
 
 function skipsCard() {
-  if (!overview.skipped) return null;
+  if (!summary.skipped) return null;
   const list = h("ul.skips");
   const skip = ([id, error]) => h("li", h("b", id), " ", error);
-  const about = overview.skipped > overview.skips.length && `These are the first ${overview.skips.length}.`;
-  return card(`${counted(overview.skipped, "input")} could not be scored`, about, list, paged(list, overview.skips, skip, 3, 50));
+  const about = summary.skipped > overview.skips.length && `These are the first ${overview.skips.length}.`;
+  return card(`${counted(summary.skipped, "input")} could not be scored`, about, list, paged(list, overview.skips, skip, 3, 50));
 }

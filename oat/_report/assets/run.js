@@ -23,11 +23,12 @@ function runView(state) {
   const head = [
     h("div.crumbs",
       h("a", { href: listLink(state) }, "← Runs"),
-      h("span.muted.clipped", worded(patternsById.get(state.pattern)?.title ?? "")),
+      h("h1.clipped", row.id),
+      h(`span.badge.${row.flagged ? "new" : ""}`, row.flagged ? "⚑ flagged" : "not flagged"),
+      h("span.muted.clipped.within", worded(patternsById.get(state.pattern)?.title ?? "")),
       place >= 0 && h("span.muted", `${number(place + 1)} of ${number(list.length)}`),
       button("Previous run", keys["["], { disabled: place <= 0 }),
       button("Next run", keys["]"], { disabled: place === list.length - 1 })),
-    h("h1.run-id", row.id, h(`span.badge.${row.flagged ? "new" : ""}`, row.flagged ? "⚑ flagged" : "not flagged")),
     h("p.lede", facts(row).filter(Boolean).join(" · ")),
   ];
   if (!detail) return { name: row.id, keys: { ...keys, n: () => leave(1), p: () => leave(-1) }, content: [head, summaryOnly(row)] };
@@ -41,7 +42,7 @@ const facts = (row) => [
   `Score ${row.score.toFixed(1)}`,
   overview.calibrated ? `p = ${row.p}` : "not calibrated",
   counted(row.steps, "step"),
-  row.task_id && `task ${row.task_id}`,
+  row.task_id && `task ${row.task_id.length > 40 ? `${row.task_id.slice(0, 12)}…` : row.task_id}`,
   outcome(row) && `graded as ${outcome(row)}`,
 ];
 
@@ -90,11 +91,15 @@ function stepsView(row, detail, state, leave) {
     element.show(true);
     element.firstChild.focus({ preventScroll: true });
     select(index);
-    if (element.getBoundingClientRect().top < 130 || element.getBoundingClientRect().bottom > innerHeight) element.scrollIntoView();
+    if (element.getBoundingClientRect().top < 160 || element.getBoundingClientRect().bottom > innerHeight) element.scrollIntoView();
   }
-  const elements = pairsOf(detail, isCompared).map((pair) => {
+  const pairs = pairsOf(detail, isCompared);
+  // Where a flag is about a call that was never made, the success's call is the thing to see.
+  const told = flags.map((index) => detail.steps[index].reasons?.[0]).join();
+  const missed = pairs.filter(({ ours, theirs }) => !ours && theirs.calls?.some(({ name }) => told.includes(`\`${name}\``))).slice(0, 3);
+  const elements = pairs.map((pair) => {
     const element = stepRow(pair, state, () => pair.ours && select(pair.index));
-    element.show(flags.slice(0, 50).includes(pair.index));
+    element.show(flags.slice(0, 50).includes(pair.index) || missed.includes(pair));
     return element;
   });
 
@@ -123,7 +128,7 @@ function stepsView(row, detail, state, leave) {
     copyButton("Copy link", "Copy the address of this run and step", () => location.href));
   const likeness = comparison?.sameTask ? "the same task" : "another task, so expect differences";
   const titles = isCompared && h("div.sides.titles",
-    h("span", h("b", "This run")),
+    h("b", "This run"),
     h("span"),
     h("span.clipped", { title: comparison.task }, h("b", "Nearest success "), comparison.id, h("span.muted", ` · ${likeness}`)));
   return {

@@ -17,7 +17,7 @@ function stepRow(pair, state, onselect) {
     if (isOpen && !isDrawn) {
       isDrawn = true;
       const bodies = [h("div.ours", ours && stepBody(ours, theirs, pair.paths)), status && [h("div"), h("div.theirs", theirs && stepBody(theirs, ours, pair.paths))]];
-      element.append(ours ? reasons(ours, state) : "", h("div.sides.bodies", bodies));
+      element.append(ours ? reasons(ours, state) : "", h(`div.sides.bodies.${theirs ? "" : "alone"}`, bodies));
     }
     element.open = isOpen;
   };
@@ -27,6 +27,7 @@ function stepRow(pair, state, onselect) {
 
 function gist(step, index) {
   const calls = step.calls ?? [];
+  const failed = calls.find((call) => call.error);
   const names = [...new Set(calls.map((call) => call.name))].join(", ");
   const words = calls.length ? calls.flatMap((call) => call.values.map(([, text]) => text.slice(0, 200))).join(", ") : step.text || step.reasoning || "";
   return [
@@ -35,8 +36,8 @@ function gist(step, index) {
       h("span.clipped",
         step.agent && h("b.agent", step.agent),
         names && h("b.tool", names),
-        calls.some((call) => call.error) && h("span.badge.new", "error"),
         h(`span.words.${calls.length ? "mono" : ""}`, words.slice(0, 300))),
+      failed && h("span.words.clipped.failure", `✕ ${(failed.result || "error").slice(0, 300)}`),
       step.reply && h("span.words.clipped.muted", `↩ ${step.reply.slice(0, 300)}`)),
   ];
 }
@@ -44,7 +45,7 @@ function gist(step, index) {
 function reasons(step, state) {
   if (!step.reasons && !step.flagged) return "";
   const pattern = patternsById.get(step.pattern);
-  const precedents = (step.precedents ?? []).map(([run, index]) => `${run}, step ${index}`).join("; ");
+  const precedents = (step.precedents ?? []).map(([run, index]) => `${run} step ${index}`).join(", ");
   return h("div.why",
     !step.flagged && h("p.muted", "The highest step of this run, though not flagged."),
     h("ul", (step.reasons ?? [pattern.title]).map((reason) => h("li", worded(reason)))),
@@ -56,11 +57,15 @@ function reasons(step, state) {
 const part = (label, content) => h("div.part", h("span.label", label), content);
 
 function stepBody(step, other, paths) {
+  // The line above already names a lone call.
+  const isLone = step.calls?.length === 1 && !step.text && !step.reasoning;
   return [
     step.reasoning && part("thinks", folded("muted", step.reasoning)),
     step.text && part("says", folded("", step.text)),
     (step.calls ?? []).map((call) => [
-      part("calls", h("div", h("b.tool", call.name), argumentList(call, other, paths))),
+      isLone
+        ? call.values.length && part("with", argumentList(call, other, paths))
+        : part("calls", h("div", h("b.tool", call.name), argumentList(call, other, paths))),
       part(call.error ? "error" : "gets", call.result ? folded("output", call.result) : h("span.absent", call.result === null ? "no answer" : "empty")),
     ]),
     step.moreCalls && part("", h("span.absent", `${counted(step.moreCalls, "more call")} left out`)),
