@@ -1,0 +1,84 @@
+"""What a score may depend on, and what it may not."""
+
+import copy
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from msgspec.structs import replace
+
+import oat
+
+pytestmark = pytest.mark.filterwarnings("ignore:Repeated ids")
+
+
+def figures(diagnoses):
+    return [(d.score, d.p_value, [(step.score, step.live_score) for step in d.steps]) for d in diagnoses]
+
+
+@pytest.fixture(scope="module", params=["known tasks", "no task ids", "new tasks"])
+def runs(request, simulated):
+    runs = list(oat.read(simulated.failures + simulated.unseen[:10]))
+    if request.param == "known tasks":
+        return runs
+    return [replace(run, task_id=None if request.param == "no task ids" else f"new {run.id}") for run in runs]
+
+
+def test_a_run_scores_the_same_alone_in_a_batch_and_in_any_order(model, runs):
+    together = figures(model.score(runs))
+    assert figures(model.score(runs[::-1]))[::-1] == together
+    assert figures(model.score([run])[0] for run in runs) == together
+    assert figures(model.score(runs * 5))[-len(runs) :] == together
+
+
+def test_explaining_changes_no_score(model, runs):
+    assert figures(model.score(runs, explain=True)) == figures(model.score(runs))
+
+
+def test_ids_outcomes_labels_and_metadata_change_no_score(model, simulated, runs):
+    disguised = [
+        replace(run, id=simulated.successes[0]["id"], success=not run.success, error_steps=[0], metadata={"ok": True})
+        for run in runs
+    ]
+    assert figures(model.score(disguised)) == figures(model.score(runs))
+
+
+def test_live_scores_depend_on_nothing_later(model, runs):
+    for run, whole in zip(runs, model.score(runs), strict=True):
+        prefixes = [replace(run, steps=run.steps[:length], error_steps=None) for length in range(1, len(run.steps) + 1)]
+        assert [part.steps[-1].live_score for part in model.score(prefixes)] == [s.live_score for s in whole.steps]
+
+
+def test_every_step_reaches_the_later_forecasts_and_no_earlier_one(model, simulated):
+    run = max(oat.read(simulated.unseen), key=lambda run: len(run.steps))
+    original = model._scorer.measure([run])
+    for index in range(len(run.steps)):
+        changed = copy.deepcopy(run)
+        changed.steps[index].text = "Penguins migrate across the frozen continent."
+        method, measured = model._scorer.parts.method, model._scorer.measure([changed])
+        ours, theirs = (method.ensemble.forecast(m.batch, m.embedded)[0].chances for m in (original, measured))
+        assert (ours != theirs).any(axis=1).tolist() == [later > index for later in range(len(run.steps))]
+
+
+def test_alpha_moves_only_the_flags(model, runs):
+    strict, loose = model.score(runs, alpha=0.02), model.score(runs, alpha=0.5)
+    assert figures(strict) == figures(loose)
+    for alpha, diagnoses in ((0.02, strict), (0.5, loose)):
+        for diagnosis in diagnoses:
+            assert diagnosis.flagged == (diagnosis.p_value <= alpha) == any(step.flagged for step in diagnosis.steps)
+
+
+def test_threads_may_share_a_model(model_path, runs):
+    model = oat.load(model_path)
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda _: [d.to_dict() for d in model.score(runs, explain=True)], range(4))
+    assert list(results) == [[d.to_dict() for d in model.score(runs, explain=True)]] * 4
+
+
+def test_scoring_and_explaining_never_import_torch(model_path, files):
+    script = (
+        "import sys, oat, oat._cli; oat.load(sys.argv[1]).score(sys.argv[2], explain=True); "
+        "print(sorted({'torch', 'transformers', 'ray', 'openai'} & {*sys.modules}))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, model_path, files.failures], text=True) == "[]\n"
