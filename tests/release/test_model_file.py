@@ -1,0 +1,138 @@
+"""A model file that is truncated, altered, newer or forged is refused by name."""
+
+import json
+import os
+import pickle
+import random
+import re
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import oat
+from oat._encoders import encoder_of
+from oat._format import _checksum
+from tests.release.freeze import FROZEN
+
+MODEL = (FROZEN / "model.oat").read_bytes()
+
+
+def opened(data=MODEL):
+    tensors = {name: array.copy() for name, array in safetensors.numpy.load(data).items()}
+    del tensors["sha256"]
+    return json.loads(tensors.pop("oat").tobytes()), tensors
+
+
+def sealed(header, tensors):
+    """With a checksum that is right, so that only the checks of the content stand in the way."""
+    tensors = tensors | {"oat": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    return safetensors.numpy.save(tensors | {"sha256": np.frombuffer(_checksum(tensors), np.uint8)})
+
+
+@pytest.fixture
+def refused(tmp_path):
+    def check(data, words=""):
+        (tmp_path / "bad.oat").write_bytes(data)
+        with pytest.raises(oat.OatError, match=re.escape(str(tmp_path / "bad.oat")) + f".*{words}"):
+            oat.load(tmp_path / "bad.oat")
+
+    return check
+
+
+def test_a_truncated_or_lengthened_file_is_refused(refused):
+    for length in (0, 1, 8, 9, 100, len(MODEL) // 2, len(MODEL) - 1):
+        refused(MODEL[:length], "cut short")
+    refused(MODEL + b"\0")
+
+
+def test_a_flipped_bit_anywhere_is_refused(refused):
+    rng = random.Random(0)
+    for place in [*range(16), *rng.sample(range(16, 5_000), 100), *rng.sample(range(len(MODEL)), 100)]:
+        altered = bytearray(MODEL)
+        altered[place] ^= 1 << rng.randrange(8)
+        refused(altered)
+
+
+def test_a_newer_file_asks_for_an_upgrade(refused):
+    refused(sealed({"version": 2, "parts": "laid out in a new way"}, {}), "version 2.*Upgrade")
+
+
+def test_other_tensors_are_not_a_model(refused):
+    refused(safetensors.numpy.save({"weight": np.ones(3)}), "not an oat model")
+
+
+def test_a_pickle_is_refused_and_never_run(refused, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    refused(pickle.dumps(Marker()), "not an oat model")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("given", ["absent.oat", ".", FROZEN / "runs.jsonl"])
+def test_the_command_names_what_is_not_a_model(cli, tmp_path, given):
+    done = cli("score", given, FROZEN / "runs.jsonl", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert str(given) in done.stderr
+    assert "oat fit" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def places(value):
+    """Every (container, key) in decoded JSON."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+def forged(seed):
+    """One change to the header or to a tensor, and what it was."""
+    rng = random.Random(seed)
+    header, tensors = opened()
+    if seed % 2:
+        container, key = rng.choice(list(places(header)))
+        value = rng.choice([..., None, 0, -1, 1e308, -1e308, 2**70, "", [], {}, True, rng.choice(list(tensors))])
+        change = f"header {key}: {str(container[key])[:60]} to {value}"
+        if value is ...:
+            del container[key]
+        else:
+            container[key] = value
+        return sealed(header, tensors), change
+    name = rng.choice(sorted(tensors))
+    array = tensors[name]
+    changes = {
+        "shorter": lambda: array[1:],
+        "narrower": lambda: array[..., 1:],
+        "empty": lambda: array[:0],
+        "nested": lambda: array[None],
+        "reversed": lambda: array[::-1],
+        "zeros": lambda: np.zeros_like(array),
+        "negative": lambda: (-1 - array.astype(np.float64)).astype(np.int64).astype(array.dtype),
+        "large": lambda: np.full(array.shape, 10**11).astype(array.dtype),
+        "noise": lambda: np.frombuffer(rng.randbytes(array.nbytes), array.dtype).reshape(array.shape),
+        "another type": lambda: array.astype(np.int16),
+    }
+    change = rng.choice(list(changes))
+    where = next(key for container, key in places(header) if container[key] == name)
+    return sealed(header, tensors | {name: np.ascontiguousarray(changes[change]())}), f"tensor {name} {where}: {change}"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_forged_file_is_refused_or_gives_finite_scores(tmp_path, monkeypatch):
+    """Set OAT_FUZZ to a larger number of files for a longer search."""
+    # A file that has lost its table would have its encoder fetched by name.
+    monkeypatch.setattr("oat._scorer.encoder_of", lambda name: encoder_of(None))
+    runs, findings = oat.read(FROZEN / "runs.jsonl"), []
+    for seed in range(int(os.environ.get("OAT_FUZZ", 300))):
+        data, change = forged(seed)
+        (tmp_path / "forged.oat").write_bytes(data)
+        try:
+            diagnoses = oat.load(tmp_path / "forged.oat").score(runs, explain=True)
+            json.dumps([diagnosis.to_dict() for diagnosis in diagnoses], allow_nan=False)
+        except oat.OatError:
+            continue
+        except Exception as error:
+            findings.append(f"seed {seed}, {change}: {error!r}")
+    assert not findings, "\n".join(findings)
