@@ -1,0 +1,149 @@
+"""The live monitor against batch scoring."""
+
+import json
+
+import pytest
+
+import oat
+from oat._live import LiveScorer
+
+
+def call(name, call_id="c", **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+def turn(*calls, text=""):
+    return {"role": "assistant", "content": text, "tool_calls": list(calls)}
+
+
+def result(text, call_id="c"):
+    return {"role": "tool", "tool_call_id": call_id, "content": text}
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def watched(model, run, **options):
+    monitor = model.monitor(task_id=run.get("task_id"), tools=run.get("tools", ()), **options)
+    for message in run["messages"]:
+        monitor.add(message)
+    monitor.finish()
+    return monitor
+
+
+def assert_equals_batch(model, run, monitor):
+    [batch] = model.score(run)
+    assert [(v.index, v.source) for v in monitor.verdicts] == [(s.index, s.source) for s in batch.steps]
+    assert [v.score for v in monitor.verdicts] == pytest.approx([s.live_score for s in batch.steps], abs=1e-3)
+
+
+@pytest.mark.parametrize("task_id", [True, False])
+def test_scores_equal_the_batch_live_scores(model, simulated, task_id):
+    for run in simulated.unseen[:3] + simulated.failures[:7]:
+        run = run if task_id else {"messages": run["messages"]}
+        assert_equals_batch(model, run, watched(model, run))
+
+
+ODD_RUNS = {
+    "agent speaks first": [turn(text="How can I help?"), user("Cancel W1."), turn(call("cancel_order", id="W1"))],
+    "agent acts before the task": [
+        turn(call("get_order")),
+        result("{}"),
+        turn(text="Yes?"),
+        user("Hi"),
+        turn(text="A"),
+    ],
+    "parallel calls": [
+        user("Look at both."),
+        turn(call("get_order", "a", id="W1"), call("get_order", "b", id="W2")),
+        result("Error: not found", "b"),
+        result("{}", "a"),
+        user("Hurry."),
+        turn(text="Done."),
+    ],
+    "never answered": [user("Go."), turn(call("get_order")), turn(text="Well."), turn(text="")],
+    "responses items": [
+        user("Go."),
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look it up."}]},
+        {"type": "function_call", "call_id": "a", "name": "get_order", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "a", "output": "{}"},
+        turn(text="Done."),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", ODD_RUNS)
+def test_odd_conversations_also_equal_the_batch(model, name):
+    run = {"messages": ODD_RUNS[name]}
+    assert_equals_batch(model, run, watched(model, run))
+
+
+def test_check_foretells_add_and_leaves_no_trace(model, simulated):
+    run = next(run for run in simulated.failures if run["metadata"]["fault"] == "loop")
+    monitor = model.monitor(task_id=run["task_id"], tools=run["tools"])
+    for message in run["messages"]:
+        # Also between a call and its result, and before a user's reply.
+        monitor.check(turn(call("cancel_order", order_id="W0")))
+        if message["role"] == "assistant":
+            assert monitor.check(message) == monitor.add(message)
+        else:
+            monitor.add(message)
+    monitor.finish()
+    assert_equals_batch(model, run, monitor)
+
+
+def test_a_wrong_write_alarms_before_it_runs(model, simulated):
+    runs = [run for run in simulated.failures if run["metadata"]["fault"] == "wrong_argument"]
+    alarms = [(watched(model, run).alarm, run["error_steps"][0]) for run in runs]
+    timely = [alarm for alarm, root in alarms if alarm and (alarm.index, alarm.stage) == (root, "before")]
+    assert len(timely) > len(runs) / 2
+    assert all(alarm.reasons for alarm in timely)
+
+
+def test_alpha_bounds_the_good_runs_that_ever_alarm(model, simulated):
+    monitors = [watched(model, run) for run in simulated.unseen[:40]]
+    assert sum(monitor.alarm is not None for monitor in monitors) <= 0.2 * len(monitors)
+    assert all((monitor.alarm is not None) == any(v.alarm for v in monitor.verdicts) for monitor in monitors)
+
+
+class Untouchable:
+    def __getattribute__(self, name):
+        raise AssertionError(f"an earlier step's {name} was read again")
+
+
+def test_step_1000_costs_what_step_10_does_and_reads_no_earlier_step(model, monkeypatch):
+    scorings, score = [], LiveScorer._score
+    monkeypatch.setattr(LiveScorer, "_score", lambda *given: scorings.append(given[1]) or score(*given))
+    monitor, costs = model.monitor(), {}
+    monitor.add(user("Look up my orders."))
+    steps = monitor._builder.steps
+    for n in range(1001):
+        proposal = turn(call("get_order", f"c{n}", order_id=f"W{n}"))
+        scorings.clear()
+        if n in (10, 1000):
+            monitor.check(proposal)
+        verdict = monitor.add(proposal, result("{}", f"c{n}"))
+        costs[n] = [2 * n + 1 - step.source for step in scorings]
+        if n > 1:
+            steps[n - 1] = Untouchable()
+    assert verdict.index == 1000
+    assert costs[1000] == costs[10]
+    assert set(costs[1000]) == {0}
+
+
+def test_finish_gives_a_run_to_score_with_hindsight(model, simulated):
+    run = simulated.failures[2]
+    assert model.score(watched(model, run).finish())[0].score == pytest.approx(model.score(run)[0].score)
+
+
+def test_bad_input_is_refused_and_the_monitor_goes_on(model):
+    with pytest.raises(oat.OatError, match="alpha"):
+        model.monitor(alpha=10)
+    monitor = model.monitor()
+    assert monitor.add(user("Hello.")) is None
+    with pytest.raises(oat.OatError, match="role"):
+        monitor.add({"role": "wizard", "content": "x"})
+    with pytest.raises(oat.OatError, match="one turn"):
+        monitor.check(user("Not the agent."))
+    assert monitor.add(turn(text="Hello.")).index == 0
