@@ -15,9 +15,9 @@ class Words:
     """The words of many texts, end to end. Case, accents and the spelling of numbers do not count."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._data, bounds = pack([normalised(text) for text in texts])
+        self._data, self._starts = pack([normalised(text) for text in texts])
         # A value is a word with a digit in it: an id, an amount, a date.
-        self.hashes, self.is_value, self._spans, self.bounds = hash_words(self._data, bounds, CLASSES, FOLDED)
+        self.hashes, self.is_value, self._spans, self.bounds = hash_words(self._data, self._starts, CLASSES, FOLDED)
         self.lengths = np.diff(self.bounds)
 
     def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -27,6 +27,11 @@ class Words:
     def of(self, text: int) -> slice:
         return slice(self.bounds[text], self.bounds[text + 1])
 
-    def spell(self, word: int) -> str:
+    def spell(self, word: int, lead: int = 0) -> str:
+        """The word as it was written, after `lead` bytes of what came before it."""
         start, end = self._spans[word]
-        return self._data[start:end].tobytes().decode(errors="replace")
+        return (
+            self._data[max(self._starts[np.searchsorted(self._starts, start, "right") - 1], start - lead) : end]
+            .tobytes()
+            .decode(errors="replace")
+        )

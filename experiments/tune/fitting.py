@@ -13,8 +13,10 @@ from experiments.tune.terms import TERMS, Case
 from oat._arrays import Reals
 
 Loss = Callable[[Reals], tuple[float, Reals]]
-_STEP_PULL = 0.004
-_RUN_PULL = 0.004
+_STEP_PULL = 0.01
+_RUN_PULL = 0.015
+_FLOOR = 0.4
+"""Of the prior. The public sets lack some faults, such as loops, whose signals must not be fitted away."""
 _ROOT_SHARE = 0.7
 """Of a run's target; the rest is shared among all its labelled errors."""
 
@@ -69,5 +71,5 @@ def _fit(losses: list[Loss], column: int, pull: float) -> Reals:
         away = weights - prior
         return float(np.mean(values) + pull * away @ away), np.mean(gradients, axis=0) + 2 * pull * away
 
-    bounds = [(None if value < 0 else 0, None if value > 0 else 0) for value in prior]
+    bounds = [(None if value < 0 else _FLOOR * value, None if value > 0 else _FLOOR * value) for value in prior]
     return np.round(minimize(total, prior, jac=True, bounds=bounds, method="L-BFGS-B").x, 2) + 0.0  # type: ignore[no-any-return]

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from experiments.cache import VECTORS, cached_file
-from experiments.protocols import splits
+from experiments.protocols import splits, trained
 from oat._adapting import adapted
 from oat._arrays import Reals
 from oat._features.batch import Batch
@@ -23,7 +21,6 @@ from oat._scorer import Scorer
 from oat._signals import SIGNALS, Weight
 from oat._signals.base import Scene
 from oat._signals.panel import Panel
-from oat._storage import load, save
 
 TERMS = [f"{signal.name}.{term}" for signal in SIGNALS for term, _ in signal.terms]
 _ALL = dict.fromkeys(TERMS, Weight(1.0, 1.0))
@@ -69,8 +66,5 @@ def _method(scorer: Scorer) -> DefaultMethod:
 
 
 def _fitted(train: list[Run]) -> Scorer:
-    """The CDE is kept on disk, as no signal or weight changes it."""
     with warnings.catch_warnings(action="ignore"):
-        key, sources = msgspec.json.encode(train), (*VECTORS, "oat/_dynamics")
-        path = cached_file("cde.oat", key, sources, lambda path: save(fit_scorer(train), path))
-        return fit_scorer(train, FitOptions(weights=_ALL, ensemble=_method(load(path)).ensemble))
+        return fit_scorer(train, FitOptions(weights=_ALL, ensemble=trained(train)))

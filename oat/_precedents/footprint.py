@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 import msgspec
+import numpy as np
 
 from oat._features.arguments import flatten
-from oat._features.batch import Batch
+from oat._features.batch import Batch, Role
 from oat._runs import Step
 from oat_embed import Words
 
@@ -19,10 +20,11 @@ _LONGEST_ANSWER = 300
 class Deed(msgspec.Struct, array_like=True, gc=False):
     """A call that was not refused."""
 
-    step: int
     kind: int
     cue: float
     name: str
+    is_command: bool
+    """It is one command of a tool that does everything."""
     values: dict[int, int]
     """For each argument path, the sum of its values' digests. Free text is left out."""
 
@@ -32,6 +34,8 @@ class Footprint(msgspec.Struct, array_like=True, gc=False):
     deeds: list[Deed]
     answer: frozenset[int]
     """The words of its conclusion."""
+    told: frozenset[int]
+    """The numbers and ids in its last two messages that hold any."""
 
 
 def footprint(batch: Batch, run: int) -> Footprint:
@@ -39,7 +43,14 @@ def footprint(batch: Batch, run: int) -> Footprint:
     calls = range(batch.calls_of_run[run], batch.calls_of_run[run + 1])
     deeds = [deed for call, deed in zip(calls, deeds_of(batch, calls), strict=True) if not batch.call_failed[call]]
     answer = conclusion(steps[-1])
-    return Footprint(len(steps), deeds, frozenset(Words([answer]).hashes.tolist() if answer else ()))
+    return Footprint(len(steps), deeds, frozenset(Words([answer]).hashes.tolist() if answer else ()), _told(batch, run))
+
+
+def _told(batch: Batch, run: int) -> frozenset[int]:
+    span = slice(*batch.words_of_run[run : run + 2])
+    words = np.flatnonzero(batch.words.is_value[span] & (batch.word_role[span] == Role.SAID)) + span.start
+    steps = batch.step_of_words(words)
+    return frozenset(batch.words.hashes[words[np.isin(steps, np.unique(steps)[-2:])]].tolist())
 
 
 def deeds_of(batch: Batch, calls: range) -> Iterator[Deed]:
@@ -47,13 +58,13 @@ def deeds_of(batch: Batch, calls: range) -> Iterator[Deed]:
     span = slice(bounds[0], bounds[-1])
     columns = batch.value_slot[span].tolist(), batch.value_digest[span].tolist(), batch.value_is_prose[span].tolist()
     rows, offsets = list(zip(*columns, strict=True)), (bounds - bounds[0]).tolist()
-    for number, step in enumerate(batch.position[batch.call_step[calls.start : calls.stop]].tolist()):
+    for number in range(len(calls)):
         values: dict[int, int] = {}
         for slot, digest, is_prose in rows[offsets[number] : offsets[number + 1]]:
             if not is_prose:
                 values[slot] = values.get(slot, 0) + digest
         kind = batch.call_kinds[calls.start + number]
-        yield Deed(step, kind.key, kind.changes, kind.name, values)
+        yield Deed(kind.key, kind.changes, kind.name, kind.key != kind.family, values)
 
 
 def conclusion(last: Step) -> str:

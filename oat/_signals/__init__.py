@@ -4,6 +4,7 @@ from oat._signals.choice import Choice
 from oat._signals.content import Content
 from oat._signals.ending import Ending
 from oat._signals.grounding import Grounding
+from oat._signals.outcome import Outcome
 from oat._signals.precedent import Precedent
 from oat._signals.repetition import Repetition
 from oat._signals.stakes import Stakes
@@ -12,6 +13,6 @@ from oat._signals.trouble import Trouble
 from oat._signals.weights import WEIGHTS, Weight
 
 # Stakes come first: the others use what it learns.
-SIGNALS = (Stakes, Precedent, Choice, Content, Grounding, Repetition, ToolError, Trouble, Ending)
+SIGNALS = (Stakes, Precedent, Outcome, Choice, Content, Grounding, Repetition, ToolError, Trouble, Ending)
 
 __all__ = ["SIGNALS", "WEIGHTS", "Weight"]

@@ -18,6 +18,7 @@ from oat._dynamics.ensemble import Forecast
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.kinds import NO_CUE
+from oat._precedents.footprint import Footprint, footprint
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
 
@@ -47,6 +48,8 @@ class Finding(NamedTuple):
     pattern: str
     """Free of this run's values, so that equal faults read the same."""
     reason: str
+    vague: bool = False
+    """It says that the step is odd or that it matters, but not what is wrong, so other findings go first."""
 
 
 @dataclass
@@ -90,6 +93,14 @@ class Scene:
     def accepted_writes(self) -> Reals:
         return self.per_step(self.call_writes * ~self.batch.call_failed)
 
+    @cached_property
+    def footprints(self) -> dict[int, Footprint]:
+        """Of each run that has precedent."""
+        return {run: footprint(self.batch, run) for run in np.flatnonzero(self.matches.found).tolist()}
+
+    def successes(self, run: int) -> list[Footprint]:
+        return [self.library.footprint(row) for row in self.matches.rows[run]]
+
     def per_step(self, per_call: NDArray[Any]) -> Reals:
         """The highest value among each step's calls."""
         return max_by(self.batch.call_step, per_call, len(self.batch))
@@ -104,14 +115,17 @@ class Scene:
 
     def named(self, step: int) -> str:
         """The step's kind, for a sentence."""
-        name = self.batch.kinds[step].name
-        return f"a {name}" if self.batch.is_message[step] else f"`{name}`"
+        return "a message" if self.batch.is_message[step] else f"`{self.batch.kinds[step].name}`"
 
     def class_named(self, number: int) -> str:
         if number == OTHER:
             return "a rare kind of step"
         name = self.classes.name(number)
-        return f"a {name.removesuffix(' …')}" if name.split()[:1] == ["message"] else f"`{name}`"
+        return "a message" if name.split()[:1] == ["message"] else f"`{name.removesuffix(' …')}`"
+
+    def successes_named(self, step: int) -> str:
+        count = len(self.matches.rows[self.batch.run[step]])
+        return f"the {count} successes of this task" if count > 1 else "the one success of this task"
 
     def call_named(self, call: int) -> str:
         return f"`{self.batch.call_kinds[call].name}`"

@@ -10,24 +10,26 @@ from oat._signals.base import Finding, Signal, Terms, Time
 
 class Choice(Signal):
     name = "choice"
-    terms = (("kind", Time.BEFORE_CALL), ("write", Time.BEFORE_CALL))
+    terms = (("kind", Time.BEFORE_CALL), ("startling", Time.BEFORE_CALL))
 
     def live(self) -> Terms:
-        surprisal = np.log1p(self.scene.forecast.surprisal)
-        return {"kind": surprisal, "write": surprisal * self.scene.writes}
+        forecast = self.scene.forecast
+        # Where the CDE has no idea what comes next, no choice is startling.
+        doubt = -(forecast.chances * np.log(forecast.chances + 1e-9)).sum(axis=1)
+        return {"kind": np.log1p(forecast.surprisal), "startling": np.maximum(forecast.surprisal - doubt - 2, 0)}
 
     def describe(self, term: str, step: int) -> Finding | None:
         forecast, named = self.scene.forecast, self.scene.named(step)
         chances, chosen = forecast.chances[step], forecast.classes[step]
         likeliest = int(chances.argmax())
-        if chances[chosen] > 0.15 or likeliest == chosen:
+        if chances[chosen] > 0.15 or chances[likeliest] < 3 * chances[chosen]:
             return None
         if chosen == OTHER:
-            return Finding(f"{named} is seldom or never used by successes", f"Successes seldom or never use {named}.")
+            return Finding(f"{named} used, which successes seldom use", f"Successes seldom or never use {named}.", True)
         odds = f"{chances[chosen]:.0%}" if chances[chosen] >= 0.01 else "under 1%"
-        usual = "to stop" if likeliest == END else self.scene.class_named(likeliest)
+        usual = "they stop" if likeliest == END else f"it is {self.scene.class_named(likeliest)}"
         return Finding(
             f"{named} comes at an unusual point",
-            f"At such a point, successes go on with {named} {odds} of the time; "
-            f"the likeliest choice is {usual} ({chances[likeliest]:.0%}).",
+            f"In successes, {named} seldom comes at such a point ({odds}); most often {usual} ({chances[likeliest]:.0%}).",
+            vague=True,
         )

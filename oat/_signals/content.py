@@ -39,4 +39,6 @@ class Content(Signal):
             return None
         named = self.scene.named(step)
         what = f"The content of {named}" if term == "action" else f"What came back after {named}"
-        return Finding(f"{what} is unusual", f"{what} is {ratio:.1f} times as far from the expected as in successes.")
+        return Finding(
+            f"{what} is unusual", f"{what} is {ratio:.1f} times as far from the expected as in successes.", True
+        )

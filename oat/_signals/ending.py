@@ -60,7 +60,7 @@ class Ending(Signal):
             lacking = int(self._skipped[run].argmax())
             named, (users, runs) = scene.class_named(lacking), self.usual["uses"].share(lacking)
             return Finding(
-                f"The run never uses {named}", f"The run never uses {named}, as {users} of {runs} successes do."
+                f"The run never uses {named}", f"The run never uses {named}, which {users} of {runs} successes use."
             )
         if term == "length":
             reached, runs = self._reaching(np.array([self.batch.position[step], 0]))
@@ -69,12 +69,13 @@ class Ending(Signal):
             steps = counted(self.batch.position[step] + 1, "step")
             return Finding(
                 "The run is unusually long",
-                f"The run took {steps}; {reached:.0f} of {runs:.0f} successes took as many.",
+                f"The run took {steps}; {f'only {reached:.0f}' if reached else 'none'} of {runs:.0f} successes took as many.",
+                True,
             )
         chances = scene.forecast.chances_after[run]
         if chances[END] > 0.05:
             return None
         return Finding(
-            f"The run stops after {scene.named(step)}, where successes go on",
+            "The run stops where successes go on",
             f"The run stops here, where successes go on, most often with {scene.class_named(int(chances.argmax()))}.",
         )

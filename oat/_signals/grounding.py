@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, max_by
 from oat._features.batch import Role
+from oat._features.kinds import key_of
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
 from oat._text import one_line
+
+_FIGURE = re.compile(r"([\s$€£#(*]?)\d[\d,]*(\.\d+)?")
+_USUAL_SURPRISE = 2.0
+_LONGEST_FIGURE = 14
+
+
+class _Figures(NamedTuple):
+    """The numbers that a message is the first to use."""
+
+    texts: list[str]
+    steps: Ints
+    shapes: Ints
+    """A count, an amount and a decimal differ: an agent may work out sums all day, and never make up a count."""
 
 
 class Grounding(Signal):
     name = "grounding"
-    terms = (("argument", Time.BEFORE_CALL), ("figure", Time.BEFORE_CALL), ("figures", Time.BEFORE_CALL))
+    terms = (("argument", Time.BEFORE_CALL), ("figure", Time.BEFORE_CALL))
 
     @cached_property
     def _invented(self) -> Flags:
@@ -25,47 +41,56 @@ class Grounding(Signal):
         return invented
 
     @cached_property
-    def _new_figures(self) -> Ints:
-        """For each step: how many numbers and ids its text is the first to use."""
+    def _figures(self) -> _Figures:
         batch = self.batch
-        return batch.words.count(batch.word_is_new & batch.words.is_value)[batch.texts(Role.SAID)] * batch.is_message
+        words = np.flatnonzero(batch.word_is_new & batch.words.is_value & (batch.word_role == Role.SAID))
+        steps = batch.step_of_words(words)
+        found = [
+            (match[0].strip("(* \n"), step, key_of(f"{match[1].strip('(* ').strip()}{bool(match[2])}"))
+            for word, step in zip(words.tolist(), steps.tolist(), strict=True)
+            if batch.is_message[step] and (match := _FIGURE.fullmatch(batch.words.spell(word, lead=1)))
+        ]
+        texts, places, shapes = zip(*found, strict=True) if found else ((), (), ())
+        return _Figures(list(texts), np.array(places, np.int64), np.array(shapes, np.int64))
+
+    def samples(self) -> Iterator[tuple[str, Samples]]:
+        batch, (_, steps, shapes) = self.batch, self._figures
+        values = Samples(batch.value_slot, self._invented, batch.run[batch.value_step])
+        yield "invents", values.where(~batch.value_is_prose)
+        yield "messages", Samples(batch.family, batch.is_message, batch.run)
+        _, once = np.unique(shapes + steps, return_index=True)
+        yield "new figures", Samples(shapes[once], np.ones(len(once)), batch.run[steps[once]])
 
     @cached_property
     def _per_value(self) -> Reals:
         return self._invented * surprise(self.usual["invents"].mean(self.batch.value_slot, 0.5, 1))
 
-    def samples(self) -> Iterator[tuple[str, Samples]]:
-        batch = self.batch
-        values = Samples(batch.value_slot, self._invented, batch.run[batch.value_step])
-        yield "invents", values.where(~batch.value_is_prose)
-        yield "states figures", Samples(batch.kind, self._new_figures > 0, batch.run).where(batch.is_message)
+    @cached_property
+    def _per_figure(self) -> Reals:
+        stating = self.usual["new figures"].totals(self._figures.shapes)[1]
+        return surprise((stating + 0.5) / (self.usual["messages"].sums.sum() + 1)) - _USUAL_SURPRISE
 
     def live(self) -> Terms:
-        batch = self.batch
         return {
-            "argument": max_by(batch.value_step, self._per_value, len(batch)),
-            "figure": (self._new_figures > 0) * surprise(self.usual["states figures"].pooled_mean(batch.kind, 0.3)),
-            "figures": np.log1p(self._new_figures),
+            "argument": max_by(self.batch.value_step, self._per_value, len(self.batch)),
+            "figure": max_by(self._figures.steps, self._per_figure, len(self.batch)),
         }
 
     def describe(self, term: str, step: int) -> Finding | None:
         batch = self.batch
-        if term != "argument":
-            span = batch.words.of(batch.texts(Role.SAID)[step])
-            words = np.flatnonzero(batch.word_is_new[span] & batch.words.is_value[span]) + span.start
-            shown = ", ".join(batch.words.spell(word) for word in words[:3] if len(batch.words.spell(word)) < 16)
-            return Finding(
-                f"Figures with no source in {self.scene.named(step)}",
-                f"It states {shown or 'a value'}, which no instruction, reply or tool result had given.",
-            )
+        if term == "figure":
+            texts = (self._figures.texts[place] for place in np.flatnonzero(self._figures.steps == step))
+            shown = ", ".join([text for text in texts if len(text) <= _LONGEST_FIGURE][:3]) or "a number"
+            reason = f"It states {shown}, which no instruction, reply or tool result had given."
+            return Finding("A message states a figure that has no source", reason)
         value = int(np.argmax(np.where(batch.value_step == step, self._per_value, -1)))
-        invented, seen = self.usual["invents"].share(batch.value_slot[value])
         if self._per_value[value] < 1:
             return None
+        invented, seen = self.usual["invents"].share(batch.value_slot[value])
         call, path = self.scene.call_named(batch.value_call[value]), batch.value_paths[value]
         text = one_line(batch.text(batch.texts(Role.ARGUMENT)[value]), 300)
         return Finding(
-            f"{call} given a `{path}` that appears nowhere earlier",
+            f"{call} given a value of `{path}` that appears nowhere earlier",
             f"The value of `{path}`, “{text}”, appears nowhere earlier in the run; "
             f"successes copied it from earlier {seen - invented} times in {seen}.",
         )

@@ -81,16 +81,16 @@ class Panel:
         return np.log1p(sum_by(batch.run, self.terms[key].values, len(batch.runs)))
 
     def evidence(self, step: int, until: Time = Time.AT_END) -> list[Evidence]:
-        """Strongest first. Stakes come last, as they say why a step matters and not what is wrong with it."""
-        found: dict[str, Evidence] = {}
+        """Strongest first, and those that name a fault before those that only find the step odd."""
+        found: dict[str, tuple[bool, Evidence]] = {}
         for key, term in self.terms.items():
             weight = max(self._weights[key]) * float(term.values[step])
             if weight > 0 and term.time <= until and (finding := term.signal.describe(term.name, step)):
-                earlier = found[finding.pattern].weight if finding.pattern in found else 0.0
-                pattern, reason = (text[:1].upper() + text[1:] for text in finding)
-                found[finding.pattern] = Evidence(term.signal.name, pattern, reason, earlier + weight)
-        ranked = sorted(found.values(), key=lambda evidence: (evidence.signal == "stakes", -evidence.weight))
-        return ranked[:_MOST_REASONS] or [self._nothing_certain(step)]
+                pattern, reason = (text[:1].upper() + text[1:] for text in (finding.pattern, finding.reason))
+                weight += found[pattern][1].weight if pattern in found else 0.0
+                found[pattern] = finding.vague, Evidence(term.signal.name, pattern, reason, weight)
+        ranked = sorted(found.values(), key=lambda item: (item[1].signal == "stakes", item[0], -item[1].weight))
+        return [evidence for _, evidence in ranked[:_MOST_REASONS]] or [self._nothing_certain(step)]
 
     def _nothing_certain(self, step: int) -> Evidence:
         pattern = f"No single sign, at {self._scene.named(step)}"

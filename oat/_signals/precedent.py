@@ -1,19 +1,18 @@
-"""What did successes of this task do? Extra, changed and missing calls, and a different answer."""
+"""What did successes of this task do? Extra, changed and missing calls."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Reals
-from oat._precedents.footprint import Deed, Footprint, conclusion, deeds_of, footprint
-from oat._precedents.signature import rarity_of
+from oat._precedents.footprint import Deed, Footprint, deeds_of
 from oat._signals.base import Finding, Samples, Signal, Terms, Time
-from oat._text import counted, one_line
 
 _MOST_COMPARED = 48
 _ONE_SIDED = 0.1
@@ -38,20 +37,14 @@ class Precedent(Signal):
         ("strayed", Time.BEFORE_CALL),
         ("refused", Time.AFTER_RESULT),
         ("missing", Time.AT_END),
-        ("answer", Time.AT_END),
-        ("same_answer", Time.AT_END),
-        ("longer", Time.AT_END),
     )
-
-    def _successes(self, run: int) -> list[Footprint]:
-        return [self.scene.library.footprint(row) for row in self.scene.matches.rows[run]]
 
     def _compare(self, trust: dict[int, float]) -> dict[int, _Comparison]:
         """For each call of a run with precedent. `trust` weighs each argument; the default is 1."""
         compared = {}
         for run in np.flatnonzero(self.scene.matches.found).tolist():
             by_kind: defaultdict[int, list[Deed]] = defaultdict(list)
-            for success in self._successes(run):
+            for success in self.scene.successes(run):
                 for deed in success.deeds:
                     by_kind[deed.kind].append(deed)
             calls = range(self.batch.calls_of_run[run], self.batch.calls_of_run[run + 1])
@@ -83,8 +76,8 @@ class Precedent(Signal):
             elif comparison.nearest.values or not self.batch.values_of(call):  # Free text alone proves nothing.
                 changed[call] = min(1.0, comparison.distance)
                 matched[call] = 1 - changed[call]
-        # A call that only may change something, such as a script, is too weak a sign to hold against precedent.
-        writes = self.scene.call_writes**2
+        # There are many good ways to do one thing in a shell or an editor, so a command proves little.
+        writes = self.scene.call_writes**2 * np.where(self.batch.call_kind == self.batch.call_family, 1, 0.1)
         return {
             "extra": extra * writes,
             "changed": changed * writes,
@@ -97,84 +90,56 @@ class Precedent(Signal):
         return {term: self.scene.per_step(values) for term, values in self._per_call.items()}
 
     @cached_property
-    def _endings(self) -> dict[int, tuple[list[Deed], float | None]]:
-        """For each run with precedent: the writes it lacks, and how alike the answers are, if both have one."""
-        endings = {}
+    def _lacking(self) -> dict[int, list[Deed]]:
+        """The writes that every success made more of, by the step to blame for their lack."""
+        batch, lacking = self.batch, {}
+        strays = self.scene.per_step(self._per_call["extra"] + self._per_call["changed"]) > 0.5
         for run in np.flatnonzero(self.scene.matches.found).tolist():
-            own, successes = footprint(self.batch, run), self._successes(run)
-            answers = [self._likeness(own.answer, other.answer) for other in successes if own.answer and other.answer]
-            endings[run] = self._missing(own, successes), max(answers, default=None)
-        return endings
+            if deeds := self._missing(self.scene.footprints[run], self.scene.successes(run)):
+                steps = np.arange(*batch.run_bounds[run : run + 2])
+                # A write made in their place, else a refused try at them, else the decision to stop.
+                tried = batch.failed[steps] & np.isin(batch.kind[steps], [deed.kind for deed in deeds])
+                lacking[int([*steps[strays[steps] & ~batch.failed[steps]], *steps[tried], steps[-1]][0])] = deeds
+        return lacking
 
     def _missing(self, own: Footprint, successes: list[Footprint]) -> list[Deed]:
-        """Writes that every success made more of. Those of a kind count once, unless their arguments differ."""
-        made = [
+        made, *usual = (
             Counter(kind for kind, _ in {(d.kind, sum(d.values.values())) for d in run.deeds})
             for run in (own, *successes)
-        ]
-        lacking = [
-            deed
-            for deed in {deed.kind: deed for deed in successes[0].deeds}.values()
-            if deed.cue and made[0][deed.kind] < min(counts[deed.kind] for counts in made[1:])
-        ]
+        )
+        deeds = {deed.kind: deed for deed in successes[0].deeds if deed.cue and not deed.is_command}.values()
+        lacking = [deed for deed in deeds if made[deed.kind] < min(counts[deed.kind] for counts in usual)]
         if not lacking:
             return []
         kinds = np.array([deed.kind for deed in lacking])
         changes = self.scene.changes_of(kinds, np.array([deed.cue for deed in lacking]))
-        writes = changes * (1 - self.scene.closes_of(kinds))
-        return [deed for deed, write in zip(lacking, writes, strict=True) if write > 0.5]
-
-    def _likeness(self, ours: frozenset[int], theirs: frozenset[int]) -> float:
-        words = sorted(ours | theirs)
-        weights = rarity_of(self.scene.library.rarity, np.array(words)) + 0.01
-        inside = np.array([[word in ours for word in words], [word in theirs for word in words]])
-        shared, sizes = weights[inside.all(axis=0)].sum(), (weights * inside).sum(axis=1)
-        # One answer may be a sentence that holds the other, so the shorter one counts most.
-        return float(shared / (sizes.min() ** 0.75 * sizes.max() ** 0.25))
+        return list(compress(lacking, changes * (1 - self.scene.closes_of(kinds)) > 0.5))
 
     def hindsight(self) -> Terms:
-        missing, differs, agrees, longer = np.zeros((4, len(self.batch.runs)))
-        for run, (lacking, likeness) in self._endings.items():
-            missing[run] = bool(lacking)
-            if likeness is not None:
-                differs[run], agrees[run] = 1 - likeness, likeness
-            usual = max(success.steps for success in self._successes(run))
-            longer[run] = max(0.0, np.log((len(self.batch.runs[run].steps) + 3) / (usual + 3)))
-        terms = {"missing": missing, "answer": differs, "same_answer": agrees, "longer": longer}
-        return {term: self.scene.on_last_step(values) for term, values in terms.items()}
+        missing = np.zeros(len(self.batch))
+        missing[list(self._lacking)] = 1
+        return {"missing": missing}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        run = int(self.batch.run[step])
-        count = len(self.scene.matches.rows[run])
-        successes = f"the {counted(count, 'success')} of this task" if count > 1 else "the one success of this task"
-        if term in ("extra", "changed"):
-            call = self.scene.strongest_call(step, self._per_call[term])
-            if self._per_call[term][call] < 0.25:
-                return None
-            name = self.scene.call_named(call)
-            if term == "extra":
-                return Finding(f"{name} called where successes did not", f"{name} does not occur in {successes}.")
-            paths = self._paths(call)
-            return Finding(
-                f"{name} called with a different {paths[0]}",
-                f"{name} differs in {', '.join(paths[:4])} from every such call in {successes}.",
-            )
-        lacking, likeness = self._endings[run]
+        successes = self.scene.successes_named(step)
         if term == "missing":
-            names = ", ".join(f"`{deed.name}`" for deed in lacking[:3])
-            return Finding(
-                f"A call to `{lacking[0].name}` is missing", f"The run lacks a call to {names} made by {successes}."
-            )
-        if term == "answer" and likeness is not None and likeness < 0.5:
-            theirs = conclusion(self.scene.library.excerpt(self.scene.matches.rows[run][0]).run.steps[-1])
-            ours = one_line(conclusion(self.batch.steps[step]), 300)
-            return Finding(
-                "The answer differs from the successes'",
-                f"It concludes “{ours}”, where a success of this task concluded “{one_line(theirs, 300)}”.",
-            )
-        if term == "longer":
-            return Finding("The run is longer than successes of its task", f"The run took more steps than {successes}.")
-        return None
+            deeds = self._lacking[step]
+            names = " and ".join(f"`{deed.name}`" for deed in deeds[:3])
+            reason = f"The run lacks an accepted call to {names} that {successes} made."
+            return Finding(f"A call to `{deeds[0].name}` is missing", reason)
+        if term not in ("extra", "changed"):
+            return None
+        call = self.scene.strongest_call(step, self._per_call[term])
+        if self._per_call[term][call] < 0.25:
+            return None
+        name = self.scene.call_named(call)
+        if term == "extra":
+            return Finding(f"{name} called where successes did not", f"{name} does not occur in {successes}.")
+        paths = self._paths(call)
+        return Finding(
+            f"{name} called with a different {paths[0]}",
+            f"{name} differs in {', '.join(paths[:4])} from every such call in {successes}.",
+        )
 
     def _paths(self, call: int) -> list[str]:
         """The differing arguments by name. One that only the success has is known by its hash alone."""

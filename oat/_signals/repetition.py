@@ -12,6 +12,9 @@ from oat._features.batch import Role, stir
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
 from oat._text import counted
 
+_LOOPING = np.array([0, 0.3, 1.5, 1.6])
+"""By the number of equal calls before."""
+
 
 class Repetition(Signal):
     name = "repetition"
@@ -47,7 +50,8 @@ class Repetition(Signal):
         stale = surprise(self.usual["is stale"].pooled_mean(batch.call_kind, 0.1))
         this_many, any_at_all = (self.usual["gets this far"].totals(self._nth(n))[1] for n in (self._same_kinds, 0))
         return {
-            "call": scene.per_step(repeat * np.log1p(np.minimum(self._same_calls, 4))),
+            # Once more may be a check. Twice more is a loop.
+            "call": scene.per_step(repeat * _LOOPING[np.minimum(self._same_calls, len(_LOOPING) - 1)]),
             "kind": surprise((this_many + 1) / (any_at_all + 1)) * ~batch.is_message,
             "no_news": scene.per_step(stale * self._stale * (1 - scene.call_changes)),
         }
@@ -55,8 +59,11 @@ class Repetition(Signal):
     def describe(self, term: str, step: int) -> Finding | None:
         if term == "call":
             call = self.scene.strongest_call(step, self._same_calls)
-            name, times = self.scene.call_named(call), counted(self._same_calls[call], "time")
-            return Finding(f"{name} repeated with the same arguments", f"The same {name} call was made {times} before.")
+            name, times = self.scene.call_named(call), int(self._same_calls[call])
+            return Finding(
+                f"{name} repeated with the same arguments",
+                f"The same {name} call was made {'once' if times == 1 else f'{times} times'} before.",
+            )
         named = self.scene.named(step)
         if term == "no_news":
             return Finding(f"{named} brings nothing new", f"{named} returned little that the run had not seen.")
@@ -65,6 +72,6 @@ class Repetition(Signal):
             return None
         return Finding(
             f"{named} used more often than in successes",
-            f"This is use {self._same_kinds[step] + 1} of {named}; of {counted(used, 'success')} that use it, "
-            f"{reached} did so that often.",
+            f"This makes {self._same_kinds[step] + 1} calls to {named}; {f'only {reached}' if reached else 'none'} of the "
+            f"{counted(used, 'success')} that use it made as many.",
         )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oat._arrays import sum_by
 from oat._features.batch import Role
 from oat._signals.base import Finding, Samples, Signal, Terms, Time
 
@@ -20,12 +21,12 @@ class Stakes(Signal):
         ("later_write", Time.BEFORE_CALL),
         ("closing", Time.BEFORE_CALL),
         ("message", Time.BEFORE_CALL),
-        ("later_message", Time.BEFORE_CALL),
         ("claim", Time.BEFORE_CALL),
+        ("code", Time.BEFORE_CALL),
+        ("debut", Time.BEFORE_CALL),
+        ("size", Time.BEFORE_CALL),
         ("opening", Time.BEFORE_CALL),
         ("refused", Time.AFTER_RESULT),
-        ("talk", Time.AFTER_RESULT),
-        ("last_write", Time.AT_END),
         ("answer", Time.AT_END),
     )
 
@@ -38,32 +39,43 @@ class Stakes(Signal):
     def live(self) -> Terms:
         batch, scene = self.batch, self.scene
         writes_before = batch.steps_before("writes", scene.accepted_writes > 0.5)
+        names_speaker = np.array([bool(step.agent) for step in batch.steps]) & (batch.position > 0)
+        is_first_of_kind = batch.past.earlier("speakers", batch.kind, batch.run_bounds) == 0
         return {
             "write": scene.writes,
             "later_write": scene.writes * np.log1p(writes_before),
             "closing": scene.per_step(scene.call_closes),
             "message": batch.is_message,
-            "later_message": batch.is_message * np.log1p(batch.steps_before("messages", batch.is_message)),
             "claim": batch.is_message * np.log1p(batch.new_words[batch.texts(Role.SAID)]),
+            "code": batch.is_message & np.array(["```" in step.text for step in batch.steps]),
+            "debut": batch.is_message & names_speaker & is_first_of_kind,
+            "size": scene.per_step(scene.call_writes * np.log1p(np.diff(batch.values_of_call))),
             "opening": batch.position == 0,
             "refused": scene.writes - scene.accepted_writes,
-            "talk": batch.is_message & batch.has_reply,
         }
 
     def hindsight(self) -> Terms:
+        """A final answer, or a closing call, matters where it is all that the run did. After much talk it only repeats."""
         batch, scene = self.batch, self.scene
-        wrote = scene.accepted_writes > 0.5
-        latest = np.maximum.reduceat(np.where(wrote, batch.position, -1), batch.run_bounds[:-1])
-        concludes = (batch.is_message & ~batch.has_reply)[batch.last] & (latest < 0)
-        return {"last_write": batch.position == latest[batch.run], "answer": scene.on_last_step(concludes)}
+        writes, messages = (
+            sum_by(batch.run, chosen, len(batch.runs)) for chosen in (scene.accepted_writes > 0.5, batch.is_message)
+        )
+        concludes = (batch.is_message & ~batch.has_reply)[batch.last] / np.maximum(writes + messages, 1) ** 2
+        return {"answer": scene.on_last_step(concludes + scene.per_step(scene.call_closes)[batch.last] * (writes == 0))}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        named = self.scene.named(step)
         if term == "write" and self.scene.accepted_writes[step] > 0.5:
             call = self.scene.call_named(self.scene.strongest_call(step, self.scene.call_writes))
-            return Finding(f"{call} changes something", f"{call} changes something, so a mistake here would last.")
+            return Finding(
+                f"A write by {call}, with no sign of what is wrong",
+                f"{call} changes something, so a mistake here would last.",
+            )
         if term == "answer":
-            return Finding("The final answer is in doubt", "This is the run's final answer.")
+            return Finding(
+                "The conclusion, with no sign of what is wrong", "The run's outcome rests on this last step."
+            )
         if term == "claim" and (count := self.batch.new_words[self.batch.texts(Role.SAID)[step]]) >= 10:
-            return Finding(f"New claims in {named}", f"It brings {count} words into the run that nothing earlier used.")
+            return Finding(
+                "A message makes new claims", f"It brings {count} words into the run that nothing earlier used."
+            )
         return None

@@ -4,90 +4,93 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from oat._arrays import Reals
+from oat._features.batch import Role
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
-from oat._text import one_line
+from oat._text import counted, one_line
 
 
 class ToolError(Signal):
     name = "tool_error"
-    terms = (("failed", Time.AFTER_RESULT), ("unrecovered", Time.AT_END), ("blocked", Time.AT_END))
+    terms = (
+        ("retry", Time.BEFORE_CALL),
+        ("failed", Time.AFTER_RESULT),
+        ("given_up", Time.AT_END),
+        ("blocked", Time.AT_END),
+    )
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
         yield "fails", Samples(self.batch.kind, self.batch.failed, self.batch.run)
 
-    @cached_property
-    def _surprise(self) -> Reals:
-        return self.batch.failed * surprise(self.usual["fails"].pooled_mean(self.batch.kind, 0.05))
-
     def live(self) -> Terms:
-        return {"failed": self._surprise}
+        batch = self.batch
+        refused_before = batch.past.earlier("refusals", batch.kind, batch.run_bounds, batch.failed) > 0
+        return {
+            "retry": self.scene.writes * refused_before,
+            "failed": batch.failed * surprise(self.usual["fails"].pooled_mean(batch.kind, 0.05)),
+        }
 
     @cached_property
-    def _unrecovered(self) -> dict[tuple[int, int], int]:
+    def _unrecovered(self) -> set[int]:
         """For each run and kind, the first of the failures that no success of that kind follows."""
         batch = self.batch
-        steps = np.flatnonzero(np.isin(batch.run, batch.run[batch.failed]))
+        steps = np.flatnonzero(np.isin(batch.kind, batch.kind[batch.failed]))
+        columns = (column[steps].tolist() for column in (batch.run, batch.kind, batch.failed))
         first: dict[tuple[int, int], int] = {}
-        for step, run, kind, failed in zip(
-            *(a.tolist() for a in (steps, batch.run[steps], batch.kind[steps], batch.failed[steps])), strict=True
-        ):
+        for step, run, kind, failed in zip(steps.tolist(), *columns, strict=True):
             if failed:
                 first.setdefault((run, kind), step)
             else:
                 first.pop((run, kind), None)
-        return first
+        return set(first.values())
 
     @cached_property
-    def _blocked(self) -> dict[int, int]:
-        """From an accepted write to a later one on the same thing that was refused for good."""
-        batch, blocked = self.batch, {}
-        writes = self.scene.call_writes[batch.value_call] > 0.5
-        values = np.flatnonzero(writes & ~batch.value_is_prose)
-        unrecovered = set(self._unrecovered.values())
+    def _blocked(self) -> dict[int, tuple[int, int]]:
+        """From an accepted write to a later one on the same thing that was refused for good, and to that value."""
+        batch = self.batch
+        chosen = (self.scene.call_writes[batch.value_call] > 0.5) & ~batch.value_is_prose
+        chosen &= np.isin(batch.run[batch.value_step], batch.run[list(self._unrecovered)])
+        blocked: dict[int, tuple[int, int]] = {}
         touched: dict[tuple[int, int], int] = {}
-        for value in values[
-            np.isin(batch.run[batch.value_step[values]], [run for run, _ in self._unrecovered])
-        ].tolist():
+        for value in np.flatnonzero(chosen).tolist():
             step = int(batch.value_step[value])
             thing = int(batch.run[step]), int(batch.value_digest[value])
             if not batch.failed[step]:
                 touched[thing] = step
-            elif step in unrecovered and thing in touched and batch.kind[touched[thing]] != batch.kind[step]:
-                blocked[touched[thing]] = step
+            elif step in self._unrecovered and thing in touched and batch.kind[touched[thing]] != batch.kind[step]:
+                blocked.setdefault(touched[thing], (step, value))
         return blocked
 
     def hindsight(self) -> Terms:
-        unrecovered, blocked = np.zeros((2, len(self.batch)))
-        unrecovered[list(self._unrecovered.values())] = 1
-        blocked[list(self._blocked)] = 1
-        return {"unrecovered": unrecovered * self._surprise, "blocked": blocked}
+        given_up, blocked = np.zeros((2, len(self.batch)))
+        given_up[list(self._unrecovered)] = 1
+        for write, (refused, _) in self._blocked.items():
+            # Where a person spoke in between, the agent may not have known that the second write was wanted.
+            blocked[write] = 0.5 if self.batch.has_reply[write:refused].any() else 1
+        return {"given_up": given_up * self.scene.writes, "blocked": blocked}
 
     def _message(self, step: int) -> str:
-        batch = self.batch
-        failed = (
-            call
-            for call, number in zip(batch.steps[step].calls, batch.calls_of(step), strict=True)
-            if batch.call_failed[number]
-        )
-        return one_line(next((call.result or "" for call in failed), batch.steps[step].reply), 200)
+        made = self.batch.steps[step]
+        failed = compress(made.calls, self.batch.call_failed[self.batch.calls_of(step)])
+        return one_line(next((call.result or "" for call in failed), made.reply), 200)
 
     def describe(self, term: str, step: int) -> Finding | None:
-        named = self.scene.named(step)
+        batch = self.batch
+        named = "the code in a message" if batch.is_message[step] else self.scene.named(step)
+        if term == "retry":
+            return Finding(f"{named} tried again after a refusal", f"{named} is tried again after a refusal.", True)
         if term == "blocked":
-            later = self._blocked[step]
+            later, value = self._blocked[step]
+            thing = one_line(batch.text(batch.texts(Role.ARGUMENT)[value]), 300)
             return Finding(
                 f"{self.scene.named(later)} refused after {named}",
-                f"After this write, {self.scene.named(later)} on the same value was refused at step "
-                f"{self.batch.position[later]}: “{self._message(later)}”.",
+                f"After this write, {self.scene.named(later)} on “{thing}” was refused at step "
+                f"{batch.position[later]}: “{self._message(later)}”.",
             )
-        failures, uses = self.usual["fails"].share(self.batch.kind[step])
-        rate = f" In successes it failed {failures} times in {uses}." if uses else ""
-        if step in self._unrecovered.values():
-            return Finding(
-                f"{named} failed for good", f"{named} failed, and never worked later: “{self._message(step)}”.{rate}"
-            )
-        return Finding(f"{named} failed", f"{named} failed: “{self._message(step)}”.{rate}")
+        failures, uses = self.usual["fails"].share(batch.kind[step])
+        rate = f" In successes it failed in {failures} of {counted(uses, 'use')}." if uses else ""
+        outcome = "failed, and never worked later" if term == "given_up" else "failed"
+        return Finding(f"{named} failed", f"{named} {outcome}: “{self._message(step)}”.{rate}")

@@ -2,35 +2,58 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from oat._arrays import Flags, find
+from oat._arrays import Flags, Ints, find
 from oat._features.batch import Role
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._text import one_line
 from oat_embed import Words
 
-_SETBACKS = """unfortunately cannot unable impossible apologize apologies sorry mistake oversight unavailable
-    insufficient unclear inconclusive hypothetical simulate simulated assume assuming placeholder"""
-_CUES = np.unique(Words([_SETBACKS]).hashes)
+_SETBACK = re.compile(
+    r"\b(?:unfortunately|cannot|can.t|unable|(?:not|no longer) possible|apologi[sz]e|i(?:.m| am) sorry|my mistake|"
+    r"oversight|insufficient|unclear|inconclusive|hypothetical|simulated?|assum(?:e|ing)|placeholder)\b",
+    re.IGNORECASE,
+)
+# One word of each cue. Only a text that has one is searched, as hashes are far quicker than the expression.
+_HINTS = """unfortunately cannot t unable possible apologize apologise sorry mistake oversight insufficient unclear
+    inconclusive hypothetical simulate simulated assume assuming placeholder"""
+_OBJECTION = re.compile(
+    r"\b(?:wait|i (?:only|just) wanted|i did(?:n.t| not) (?:want|ask|mean)|i (?:don.t|do not) want|not what i|"
+    r"that.s (?:wrong|not)|undo|revert|actually|instead)\b",
+    re.IGNORECASE,
+)
+_OPENING = 300
+"""An objection comes early in a reply."""
+_NOWHERE = 1 << 40
+
+
+@cache
+def _hint_hashes() -> Ints:
+    return np.unique(Words([_HINTS]).hashes)
 
 
 class Trouble(Signal):
     name = "trouble"
-    terms = (("admitted", Time.BEFORE_CALL), ("follows", Time.AT_END))
-
-    @cached_property
-    def _is_cue(self) -> Flags:
-        said = np.flatnonzero(self.batch.word_role == Role.SAID)
-        cues = np.zeros(len(self.batch.word_role), np.bool_)
-        cues[said] = find(_CUES, self.batch.words.hashes[said]) >= 0
-        return cues
+    terms = (
+        ("admitted", Time.BEFORE_CALL),
+        ("follows", Time.AT_END),
+        ("objection", Time.AT_END),
+        ("precedes", Time.AT_END),
+        ("gave_up", Time.AT_END),
+    )
 
     @cached_property
     def _admits(self) -> Flags:
-        admits: Flags = self.batch.words.count(self._is_cue)[self.batch.texts(Role.SAID)] > 0
+        batch = self.batch
+        said = np.flatnonzero(batch.word_role == Role.SAID)
+        hinted = np.unique(batch.step_of_words(said[find(_hint_hashes(), batch.words.hashes[said]) >= 0]))
+        admits = np.zeros(len(batch), np.bool_)
+        admits[hinted] = [_SETBACK.search(batch.steps[step].text) is not None for step in hinted.tolist()]
         return admits
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
@@ -39,26 +62,50 @@ class Trouble(Signal):
     def live(self) -> Terms:
         return {"admitted": self._admits * surprise(self.usual["admits"].pooled_mean(self.batch.family, 0.1))}
 
-    def _next_admission(self, steps: np.ndarray) -> np.ndarray:
-        """For each step, the first of the next three in its run that admits a setback, or -1."""
-        admissions = np.append(np.flatnonzero(self._admits), 1 << 40)
-        following = admissions[np.searchsorted(admissions, steps, side="right")]
-        return np.where(following <= np.minimum(steps + 3, self.batch.last[self.batch.run[steps]]), following, -1)
+    def _soon(self, events: Flags, within: int) -> Flags:
+        """For each step: an event comes within so many steps, in the same run, and no write comes first."""
+        steps = np.arange(len(self.batch))
+        limit = np.minimum(_following(self.scene.writes > 0.5, steps), self.batch.last[self.batch.run])
+        soon: Flags = _following(events, steps) <= np.minimum(steps + within, limit)
+        return soon
 
     def hindsight(self) -> Terms:
-        return {"follows": self.scene.accepted_writes * (self._next_admission(np.arange(len(self.batch))) >= 0)}
-
-    def _cue(self, step: int) -> str:
-        span = self.batch.words.of(self.batch.texts(Role.SAID)[step])
-        return self.batch.words.spell(span.start + int(self._is_cue[span].argmax()))
+        batch, writes = self.batch, self.scene.accepted_writes
+        objects = np.zeros(len(batch), np.bool_)
+        after_write = np.flatnonzero(np.roll(writes > 0, 1) & batch.has_reply).tolist()
+        objects[after_write] = [bool(_OBJECTION.search(batch.steps[step].reply, 0, _OPENING)) for step in after_write]
+        return {
+            "follows": writes * self._soon(self._admits, 3),
+            "objection": writes * self._soon(objects, 1),
+            "precedes": batch.is_message & batch.has_reply & ~self._admits & self._soon(self._admits, 1),
+            "gave_up": self.scene.on_last_step((self._admits & batch.is_message & ~batch.has_reply)[batch.last]),
+        }
 
     def describe(self, term: str, step: int) -> Finding | None:
-        if term == "admitted":
+        batch, named = self.batch, self.scene.named(step)
+        if term in ("admitted", "gave_up"):
+            words = _around(_SETBACK, batch.steps[step].text)
             return Finding(
-                "The agent admits a setback or a guess", f"The agent admits a setback or a guess (“{self._cue(step)}”)."
+                "The agent admits a setback or a guess", f"The agent admits a setback or a guess: “{words}”."
             )
-        later, named = int(self._next_admission(np.array([step]))[0]), self.scene.named(step)
+        if term == "objection":
+            words = _around(_OBJECTION, batch.steps[step + 1].reply)
+            return Finding(
+                f"The person objects after {named}", f"The person's next reply reads like an objection: “{words}”."
+            )
+        later = int(_following(self._admits, np.array([step]))[0])
         return Finding(
             f"The agent admits a setback soon after {named}",
-            f"Soon after, at step {self.batch.position[later]}, the agent admits a setback (“{self._cue(later)}”).",
+            f"At step {batch.position[later]} the agent admits a setback: “{_around(_SETBACK, batch.steps[later].text)}”.",
         )
+
+
+def _following(events: Flags, steps: Ints) -> Ints:
+    places = np.append(np.flatnonzero(events), _NOWHERE)
+    return places[np.searchsorted(places, steps, side="right")]
+
+
+def _around(cue: re.Pattern[str], text: str) -> str:
+    """From the cue to the end of its sentence."""
+    rest = text[match.start() :] if (match := cue.search(text)) else text
+    return one_line(re.split(r"[.!?](?:\s|$)|\n", rest[:2000], maxsplit=1)[0], 160)
