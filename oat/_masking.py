@@ -107,7 +107,7 @@ class Masker:
                 found,
                 agent=found.agent and self.text(found.agent),
                 evidence=found.evidence
-                and [Evidence(e.signal, self.text(e.pattern), quoted(e.reason), e.weight) for e in found.evidence],
+                and [Evidence(e.signal, quoted(e.pattern), quoted(e.reason), e.weight) for e in found.evidence],
                 precedents=found.precedents and [replace(p, run=self.text(p.run)) for p in found.precedents],
             )
 

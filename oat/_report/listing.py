@@ -78,7 +78,7 @@ class Listing:
         row = Row(
             id=self._unique(line(run.id, 160)),
             score=round(diagnosis.score, 3),
-            p=float(f"{diagnosis.p_value:.3g}"),
+            p=float(f"{diagnosis.p_value:.2g}"),
             flagged=diagnosis.flagged,
             steps=len(steps),
             suspect=suspect.index,

@@ -3,6 +3,7 @@
 import copy
 import json
 
+import msgspec
 import pytest
 
 import oat
@@ -67,6 +68,14 @@ def test_secrets_are_masked_and_no_score_moves(model, leaky, tmp_path):
         return [(p.id, p.run_ids, [example.score for example in p.examples]) for p in made.patterns]
 
     assert scores(masked) == scores(bare) != []
+
+
+def test_a_model_stores_masked_excerpts_and_scores_the_same(model, leaky):
+    successes = [msgspec.structs.replace(run, success=True, task_id=f"new-{run.id}") for run in leaky[:3]]
+    masked, bare = (model.extend(successes, mask_secrets=on).score(successes, explain=True) for on in (True, False))
+    assert [[step.score for step in d.steps] for d in masked] == [[step.score for step in d.steps] for d in bare]
+    assert KEY[3:11] in repr([diagnosis.comparison for diagnosis in bare])
+    assert KEY[3:11] not in repr([diagnosis.comparison.success for diagnosis in masked])
 
 
 def test_a_notebook_shows_the_reasons_and_no_secret(model, leaky):

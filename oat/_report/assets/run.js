@@ -1,6 +1,6 @@
 // One run: its steps, their reasons, and the nearest success.
 
-/** Null until the reader chooses; a success of the same task is then shown, and any other is not. */
+/** Null until the reader chooses. Till then the success is shown, unless it is another agent's. */
 let comparing = null;
 
 function runView(state) {
@@ -63,8 +63,12 @@ const taskCard = ({ task, metadata }) =>
 
 function pairsOf({ steps, comparison }, isCompared) {
   if (!isCompared) return steps.map((ours, index) => ({ index, ours, paths: [] }));
-  return comparison.rows.map(([status, index, otherIndex, paths]) =>
-    ({ status, index, otherIndex, paths, ours: steps[index], theirs: comparison.steps[otherIndex] }));
+  return comparison.rows.map(([status, index, otherIndex, paths]) => {
+    const [ours, theirs] = [steps[index], comparison.steps[otherIndex]];
+    // Only arguments are compared, so two messages are not called the same unless their words are.
+    const isWordedOtherwise = status === "same" && !ours.calls && ours.text !== theirs.text;
+    return { status: isWordedOtherwise ? "paired" : status, index, otherIndex, paths, ours, theirs };
+  });
 }
 
 function stepsView(row, detail, state, leave) {
@@ -95,7 +99,7 @@ function stepsView(row, detail, state, leave) {
   }
   const pairs = pairsOf(detail, isCompared);
   // Where a flag is about a call that was never made, the success's call is the thing to see.
-  const told = flags.map((index) => detail.steps[index].reasons?.[0]).join();
+  const told = flags.map((index) => detail.steps[index].reasons?.slice(0, 2)).join();
   const missed = pairs.filter(({ ours, theirs }) => !ours && theirs.calls?.some(({ name }) => told.includes(`\`${name}\``))).slice(0, 3);
   const elements = pairs.map((pair) => {
     const element = stepRow(pair, state, () => pair.ours && select(pair.index));

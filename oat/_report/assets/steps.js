@@ -1,6 +1,6 @@
 // One step of a run, beside its partner in a success.
 
-const STATUSES = { same: ["=", "same"], changed: ["≠", "changed"], extra: ["+", "extra"], missing: ["−", "missing"] };
+const STATUSES = { same: "=", paired: "≈", changed: "≠", extra: "+", missing: "−" };
 
 /** `pair` has status, index, otherIndex, ours, theirs and the paths of the arguments that differ. */
 function stepRow(pair, state, onselect) {
@@ -9,7 +9,7 @@ function stepRow(pair, state, onselect) {
   const element = h(`details.step.${status ?? ""}.${ours?.flagged ? "flagged" : ""}`, { id: ours && `step-${index}` },
     h("summary.sides", { onfocus: onselect },
       h("span.ours", side(ours, index, "not in this run"), ours && score(ours.score, ours.flagged)),
-      status && h("span.status", h("b", { "aria-hidden": "true" }, STATUSES[status][0]), STATUSES[status][1]),
+      status && h("span.status", h("b", { "aria-hidden": "true" }, STATUSES[status]), status),
       status && h("span.theirs", side(theirs, pair.otherIndex, "not in the success"))));
   // A long run has thousands of steps, so each is drawn when it is first opened.
   let isDrawn = false;
