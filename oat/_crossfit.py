@@ -50,7 +50,7 @@ def held_out_forecast(ensemble: Ensemble, batch: Batch, embedded: Embedded, fold
     for fold in range(1, int(folds.max()) + 1):
         forecast, _ = ensemble.member(fold).forecast(batch, embedded)
         for into, part, owners in zip(merged, forecast, [folds[batch.run]] * 4 + [folds], strict=True):
-            into[owners == fold] = part[owners == fold]
+            np.asarray(into)[owners == fold] = np.asarray(part)[owners == fold]
     return merged
 
 

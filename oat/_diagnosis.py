@@ -90,6 +90,15 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     comparison: Comparison | None = None
     """None where the run was not explained."""
 
+    def __repr__(self) -> str:
+        verdict = "flagged" if self.flagged else "clean"
+        return f"<Diagnosis of {self.id!r}: {verdict}, p = {self.p_value:.2g}, highest step {self.suspect.index}>"
+
+    def _repr_html_(self) -> str:
+        from oat._report import diagnosis_html
+
+        return diagnosis_html(self)
+
     @property
     def id(self) -> str:
         return self.run.id

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oat._errors import OatError
 from oat._features.space import AnyEncoder
+from oat._parts import STATIC
 from oat_embed import DEFAULT_TEACHER, CausalEncoder, ContextualEncoder, EncoderError, StaticEncoder, default_encoder
 
 _CAUSAL = "causal:"
@@ -21,7 +22,7 @@ def choose_encoder(choice: str | AnyEncoder | None) -> tuple[AnyEncoder, str | N
     """The encoder, and the name that a model remembers it by."""
     if choice is None:
         try:
-            return default_encoder(), f"a static table from {DEFAULT_TEACHER}"
+            return default_encoder(), f"{STATIC} from {DEFAULT_TEACHER}"
         except EncoderError as error:
             raise OatError(str(error)) from error
     if isinstance(choice, str):
@@ -32,4 +33,4 @@ def choose_encoder(choice: str | AnyEncoder | None) -> tuple[AnyEncoder, str | N
         return encoder_of(name), name
     if not isinstance(choice, AnyEncoder):
         raise OatError(f"an encoder is a name, or an object with a method encode(texts); got {type(choice).__name__}.")
-    return choice, "a static table" if isinstance(choice, StaticEncoder) else None
+    return choice, STATIC if isinstance(choice, StaticEncoder) else None

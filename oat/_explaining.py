@@ -57,7 +57,8 @@ class _Steps:
         """Of the nearest steps, those of the same kind come first."""
         rows, similarities = next(self._index.nearest(direction[None], 4 * _PRECEDENTS))
         order = np.argsort(self._kinds[rows] != kind, kind="stable")[:_PRECEDENTS]
-        return [Precedent(*self._places[rows[place]], _rounded(similarities[place])) for place in order]
+        found = ((self._places[rows[place]], similarities[place]) for place in order)
+        return [Precedent(run, index, _rounded(similarity)) for (run, index), similarity in found]
 
 
 def _rounded(similarity: float) -> float:

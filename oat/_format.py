@@ -52,6 +52,11 @@ def pack(parts: Parts) -> bytes:
     return safetensors.numpy.save(tensors | {_CHECKSUM: np.frombuffer(_checksum(tensors), np.uint8)})
 
 
+def _moderate(number: str) -> None:
+    if not abs(float(number)) < _LARGEST_NUMBER:
+        raise ValueError(f"the number {number[:30]} is too large")
+
+
 def unpack(data: bytes, name: str) -> tuple[Parts, str]:
     """The parts and their fingerprint. Nothing in the file is run, and every array is checked."""
     try:
@@ -76,6 +81,7 @@ def unpack(data: bytes, name: str) -> tuple[Parts, str]:
         return array
 
     try:
+        msgspec.json.Decoder(float_hook=_moderate).decode(header.parts)
         return msgspec.json.decode(header.parts, type=Parts, dec_hook=fetch), stated.hex()[:16]
     except (KeyError, IndexError, RecursionError, UnicodeError, msgspec.DecodeError) as error:
         raise OatError(f"{name} is not a valid oat model ({error}). Fit it again.") from error

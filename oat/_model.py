@@ -12,11 +12,14 @@ from oat._adapting import Drift, adapted
 from oat._describing import describe
 from oat._diagnosis import Diagnosis
 from oat._errors import OatWarning
+from oat._evaluation import Evaluation, evaluate
 from oat._features.space import AnyEncoder
 from oat._fitting import FitOptions, extended, fit_scorer
 from oat._masking import Masker
-from oat._readers import Source, stream
-from oat._readers import read as stream_runs
+from oat._prefilter import Gate, Monitor
+from oat._prefilter.rules import DEFAULT_PACKET_CHARS
+from oat._readers import Source, stream, stream_runs
+from oat._report import Report, build_report
 from oat._runs import Skipped
 from oat._scorer import DEFAULT_ALPHA, Scorer
 
@@ -72,30 +75,81 @@ class Model:
         options = FitOptions(assume_success=assume_success, masker=Masker(masks, defaults=mask_secrets))
         return Model(extended(self._scorer, stream_runs(source), options))
 
-    def gate(self, **options: Any) -> Any:
-        from oat._prefilter import Gate
+    def gate(
+        self,
+        *,
+        alpha: float | None = None,
+        budget: float | None = None,
+        limit: int | None = None,
+        per_pattern: int | None = None,
+        sample: float = 0.0,
+        seed: int = 0,
+        packet_chars: int = DEFAULT_PACKET_CHARS,
+        masks: Iterable[str] = (),
+        mask_secrets: bool = True,
+    ) -> Gate:
+        """Choose the runs that are worth a judge: those under `alpha`, the worst share (`budget`) or number (`limit`)."""
+        return Gate(
+            self._scorer,
+            alpha=alpha,
+            budget=budget,
+            limit=limit,
+            per_pattern=per_pattern,
+            sample=sample,
+            seed=seed,
+            packet_chars=packet_chars,
+            masks=masks,
+            mask_secrets=mask_secrets,
+        )
 
-        return Gate(self._scorer, **options)
+    def monitor(
+        self, *, alpha: float = DEFAULT_ALPHA, task_id: str | int | None = None, tools: Iterable[object] = ()
+    ) -> Monitor:
+        """Follow one run as it happens. About `alpha` of good runs ever raise the alarm."""
+        return Monitor(self._scorer, alpha=alpha, task_id=task_id, tools=tools)
 
-    def monitor(self, **options: Any) -> Any:
-        from oat._prefilter import Monitor
+    def report(
+        self,
+        source: Source,
+        *,
+        alpha: float = DEFAULT_ALPHA,
+        title: str = "oat report",
+        baseline: str | os.PathLike[str] | None = None,
+        ignore: str | os.PathLike[str] | Iterable[str] = (),
+        detail_runs: int = 1000,
+        masks: Iterable[str] = (),
+        mask_secrets: bool = True,
+    ) -> Report:
+        """Group the flagged steps into patterns, for one HTML page.
 
-        return Monitor(self._scorer, **options)
+        `baseline` is an earlier report, and `ignore` is pattern ids, or a file of them.
+        """
+        return build_report(
+            self._scorer,
+            stream(source),
+            alpha=alpha,
+            title=title,
+            baseline=baseline,
+            ignore=ignore,
+            detail_runs=detail_runs,
+            masks=masks,
+            mask_secrets=mask_secrets,
+        )
 
-    def report(self, source: Source, **options: Any) -> Any:
-        from oat._report import build_report
+    def evaluate(self, source: Source, *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
+        """Measure the model on graded runs that it was not fitted on, beside rules that need no model."""
+        evaluation = evaluate(self._scorer, stream_runs(source), alpha=alpha)
+        for warning in evaluation.warnings:
+            warnings.warn(warning, OatWarning, stacklevel=2)
+        return evaluation
 
-        return build_report(self._scorer, stream(source), **options)
-
-    def evaluate(self, source: Source, **options: Any) -> Any:
-        from oat._evaluation import evaluate
-
-        return evaluate(self._scorer, list(stream_runs(source)), **options)
-
-    def score_dataset(self, dataset: Any, **options: Any) -> Any:
+    def score_dataset(
+        self, dataset: Any, *, alpha: float = DEFAULT_ALPHA, explain: bool = False, actors: int | None = None
+    ) -> Any:
+        """From a Ray data set of runs to a data set of results. Needs the extra `ray`."""
         from oat._bulk.ray import score_dataset
 
-        return score_dataset(self._scorer, dataset, **options)
+        return score_dataset(self._scorer, dataset, alpha=alpha, explain=explain, actors=actors)
 
     def _watched(self, results: Iterable[Any], alpha: float) -> Iterator[Any]:
         for caveat in self._scorer.caveats(alpha):

@@ -13,6 +13,9 @@ from oat._precedents.library import Library
 from oat._signals import Weight
 from oat_embed import Projection, StaticEncoder
 
+STATIC = "a static table"
+"""How the name of an encoder begins that the model itself holds."""
+
 
 class DefaultMethod(msgspec.Struct, frozen=True, tag="default"):
     ensemble: Ensemble
@@ -63,6 +66,7 @@ class Parts(msgspec.Struct, frozen=True, kw_only=True):
     offsets: Offsets | None = None
 
     def __post_init__(self) -> None:
+        require((self.table is not None) == (self.encoder_name or "").startswith(STATIC), "the encoder and its name")
         size = self.method.ensemble.size if isinstance(self.method, DefaultMethod) else self.method.cde.size
         sizes = self.projection.matrix.shape[1], self.library.size, self.home.variances.size
         require(all(other == size for other in sizes) and self.home.lost > 0, "the sizes of the shared space")

@@ -62,7 +62,7 @@ def distil(teacher: str) -> StaticEncoder:
     with torch.inference_mode():
         parts = [
             model({"input_ids": part, "attention_mask": torch.ones_like(part)})["sentence_embedding"].float().cpu()
-            for part in inputs.to(model.device).split(1024)
+            for part in torch.split(inputs.to(model.device), 1024)
         ]
     vectors = torch.cat(parts).numpy().astype(np.float64)
     vectors -= vectors.mean(axis=0)

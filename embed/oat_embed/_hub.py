@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +35,6 @@ def _hub_answers(name: str) -> bool:
 
 def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
     """Call `load(local_files_only)`, going to the hub only when the model is not here."""
-    from huggingface_hub.utils import HFValidationError, validate_repo_id
     from transformers.utils import logging
 
     logging.disable_progress_bar()
@@ -44,10 +44,8 @@ def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
     except Exception as error:  # A missing or broken model raises one of a dozen types.
         if Path(name).exists():
             raise EncoderError(f"cannot load the encoder in {name}: {_first_line(error)}. {remedy}") from error
-    try:
-        validate_repo_id(name)
-    except HFValidationError:
-        raise EncoderError(f"the encoder {name} is neither a folder nor a model's name. {remedy}") from None
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+        raise EncoderError(f"the encoder {name} is neither a folder nor a model's name. {remedy}")
     if not _hub_answers(name):
         raise EncoderError(f"{name} is not on this machine, and the model hub cannot be reached. {remedy}")
     try:

@@ -38,7 +38,7 @@ class Projection:
 
     def __call__(self, vectors: Vectors) -> tuple[Vectors, Vectors]:
         """The projected vectors, and the squared length of what the projection leaves out of each."""
-        centred = (vectors - self.centre) * vectors.any(axis=1)[:, None]
+        centred = (vectors - self.centre) * vectors.any(axis=1, keepdims=True)
         projected = transform(centred, self.matrix)
         lost = np.square(centred).sum(axis=1) - np.square(projected).sum(axis=1) / np.float32(self.gain**2)
         return projected, np.maximum(lost, 0)

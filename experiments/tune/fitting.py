@@ -43,7 +43,7 @@ def _root_loss(cases: list[Case]) -> Loss:
     def loss(weights: Reals) -> tuple[float, Reals]:
         scores = terms @ weights
         scores -= np.repeat(np.logaddexp.reduceat(scores, starts), lengths)
-        return -(target @ scores) / len(cases), (np.exp(scores) - target) @ terms / len(cases)
+        return -float(target @ scores) / len(cases), (np.exp(scores) - target) @ terms / len(cases)
 
     return loss
 

@@ -16,7 +16,7 @@ def solve(field: torch.nn.Module, start: Tensor, increments: Tensor) -> Tensor:
     Increments of zero, time included, leave the state as it is, so they serve as padding.
     """
     states = [start.unsqueeze(-2)]
-    for stretch in increments.split(_STRETCH, dim=-2):
+    for stretch in torch.split(increments, _STRETCH, dim=-2):
         path = torch.nn.functional.pad(stretch.cumsum(-2), (0, 0, 1, 0))
         control = torchcde.LinearInterpolation(path)
         # Without `perturb`, Euler reads the segment before each knot.

@@ -122,7 +122,7 @@ def _losses(network: Network, group: _Group, generator: torch.Generator) -> tupl
         return values * torch.where(trains.view(*trains.shape, *[1] * (values.ndim - 2)), kept, 1.0)
 
     members = len(group.trains)
-    flags, vectors = group.increments[None, :, :-1].split([FLAGS, 2 * network.size], dim=-1)
+    flags, vectors = torch.split(group.increments[None, :, :-1], [FLAGS, 2 * network.size], dim=-1)
     inputs = torch.cat([flags.expand(members, -1, -1, -1), dropped(vectors, _INPUT_DROPOUT, group.trains)], dim=-1)
     states = network.states(dropped(group.tasks[None], _INPUT_DROPOUT, group.trains), group.classes[:, :-1], inputs)
     trains = group.trains[:, group.real // group.classes.shape[1]]  # (M, N)

@@ -25,6 +25,10 @@ class Averages(msgspec.Struct, frozen=True):
         distinct, owners = np.unique(keys, return_inverse=True)
         return cls(distinct, sum_by(owners, values, len(distinct)), sum_by(owners, np.ones(len(keys)), len(distinct)))
 
+    @classmethod
+    def empty(cls) -> Averages:
+        return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+
     def totals(self, keys: Ints) -> tuple[Reals, Reals]:
         """The sum and the count for each key; zeros for one that successes never had."""
         if not len(self.keys):

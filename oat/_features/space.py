@@ -64,8 +64,11 @@ def encode(encoder: AnyEncoder, batch: Batch) -> Vectors:
         raw = _in_context(encoder, batch, texts) if isinstance(encoder, InContextEncoder) else encoder.encode(texts)
     except EncoderError as error:
         raise OatError(str(error)) from error
-    vectors = np.asarray(raw, np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+    try:
+        vectors = np.asarray(raw, np.float32)
+    except (TypeError, ValueError):
+        vectors = np.zeros(0, np.float32)
+    if vectors.ndim != 2 or not vectors.size or len(vectors) != len(texts) or not np.isfinite(vectors).all():
         raise OatError(
             f"the encoder gave an array of shape {vectors.shape} for {len(texts)} texts. "
             "It must give one row of finite numbers for each text."

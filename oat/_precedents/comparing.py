@@ -35,11 +35,11 @@ def pair_up(steps: list[Step], kinds: Ints, directions: Vectors, success: Excerp
 
 def differences(step: Step, success: Excerpt, index: int) -> list[Difference]:
     """Where the step's calls differ from the nearest calls of the same tools in a success's step."""
-    found = []
+    found: list[Difference] = []
     theirs = list(zip(success.run.steps[index].calls, success.digests[index], strict=True))
     for call in step.calls:
         options = [_between(call, other, digests) for other, digests in theirs if other.name == call.name]
-        found += min(options, key=len, default=[])
+        found.extend(min(options, key=len) if options else [])
     return found
 
 

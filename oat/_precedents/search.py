@@ -37,11 +37,11 @@ def _faiss() -> Iterator[Any]:
 
 
 def shrunk(vectors: np.ndarray) -> NDArray[np.int8]:
-    return np.rint(np.clip(vectors, -1, 1) * SCALE).astype(np.int8)
+    return np.asarray(np.rint(np.clip(vectors, -1, 1) * SCALE), np.int8)
 
 
 def restored(vectors: NDArray[np.int8]) -> Vectors:
-    return vectors.astype(np.float32) / SCALE
+    return np.divide(vectors, SCALE, dtype=np.float32)
 
 
 def fit_centroids(vectors: NDArray[np.int8]) -> Vectors:

@@ -11,7 +11,7 @@ from oat._readers.labels import LabelSource
 from oat._readers.limits import Limits
 from oat._readers.messages import StepBuilder
 from oat._readers.options import ReadOptions
-from oat._readers.reading import nothing_read, read, stream
+from oat._readers.reading import nothing_read, read, stream, stream_runs
 from oat._readers.registry import register_reader
 from oat._readers.sources import Source, input_files
 from oat._readers.tally import Tally
@@ -31,4 +31,5 @@ __all__ = [
     "read",
     "register_reader",
     "stream",
+    "stream_runs",
 ]

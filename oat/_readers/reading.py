@@ -39,13 +39,17 @@ def read(
     Input that cannot be read is left out with an OatWarning; if that is all of it, OatError is raised.
     """
     options = ReadOptions(format=format, labels=labels, outcome=outcome, threshold=threshold, limits=limits or Limits())
-    tally = Tally()
-    runs = [item for item in stream(source, options, tally) if isinstance(item, Run)]
-    if not runs:
+    return list(stream_runs(source, options))
+
+
+def stream_runs(source: Source, options: ReadOptions | None = None) -> Iterator[Run]:
+    """The runs alone. At their end comes a warning of what was left out, or an error if that was all of it."""
+    options, tally = options or ReadOptions(), Tally()
+    yield from (item for item in stream(source, options, tally) if isinstance(item, Run))
+    if not tally.runs:
         raise nothing_read(tally)
     for text in filter(None, ["\n".join(tally.skip_report()), *tally.warnings(options)]):
-        warnings.warn(text, OatWarning, stacklevel=2)
-    return runs
+        warnings.warn(text, OatWarning, stacklevel=3)
 
 
 def nothing_read(tally: Tally) -> OatError:

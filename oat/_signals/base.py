@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +64,10 @@ class Scene:
     matches: Matches
     usual: Mapping[str, Averages]
     """What the signals learned from successes, by the names of their samples."""
+
+    def __post_init__(self) -> None:
+        # A model may be older than a signal's newest average, which then falls back on its prior.
+        self.usual = ChainMap(cast(dict[str, Averages], self.usual), defaultdict(Averages.empty))
 
     def changes_of(self, kinds: Ints, cues: Reals) -> Reals:
         """From 0 to 1, how surely a call changes something. With no cue: a call that brings news only reads."""

@@ -50,7 +50,6 @@ class Panel:
     def __init__(self, scene: Scene, weights: Mapping[str, Weight], ended: bool = True) -> None:
         self._scene, self._weights = scene, weights
         self.terms: dict[str, Term] = {}
-        # A signal that a model has no weights for may be newer than the model, which then has not learned for it.
         for kind in SIGNALS:
             if any(f"{kind.name}.{name}" in weights for name, _ in kind.terms):
                 signal = kind(scene)
