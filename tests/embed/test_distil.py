@@ -1,0 +1,58 @@
+"""Making the static table, from a tiny teacher in a local folder."""
+
+import string
+
+import numpy as np
+import pytest
+import torch
+
+from oat_embed import ContextualEncoder, EncoderError, _distil, default_encoder
+
+TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase, "order", "refund", "card", "##s"]
+
+
+def make_teacher(folder, lower_case=True):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=len(TOKENS), **sizes)).save_pretrained(folder)
+    vocabulary = {token: number for number, token in enumerate(TOKENS)}
+    BertTokenizer(vocab=vocabulary, do_lower_case=lower_case).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory):
+    return make_teacher(tmp_path_factory.mktemp("teacher"))
+
+
+def test_a_local_folder_gives_a_table_with_the_teachers_angles(teacher, monkeypatch):
+    monkeypatch.setenv("OAT_TEACHER", teacher)
+    words = TOKENS[5:-1]
+    table, full = default_encoder().encode(words), ContextualEncoder(teacher).encode(words)
+    # The table is centred on the whole vocabulary, and these words are all of it but one.
+    centred = full - full.mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True)
+    np.testing.assert_allclose(table @ table.T, centred @ centred.T, atol=0.15)
+
+
+def test_the_table_is_cached_and_a_damaged_cache_is_made_again(teacher, monkeypatch, tmp_path):
+    monkeypatch.delenv("OAT_TEACHER", raising=False)
+    monkeypatch.setenv("OAT_CACHE", str(tmp_path))
+    monkeypatch.setattr(_distil, "DEFAULT_TEACHER", teacher)
+    expected = default_encoder().encode(["refund orders"])
+    (cached,) = tmp_path.iterdir()
+    cached.write_bytes(cached.read_bytes()[:100])
+    np.testing.assert_array_equal(default_encoder().encode(["refund orders"]), expected)
+    monkeypatch.setattr(_distil, "DEFAULT_TEACHER", str(tmp_path / "gone"))
+    np.testing.assert_array_equal(default_encoder().encode(["refund orders"]), expected)
+
+
+@pytest.mark.parametrize(("name", "words"), [("empty", "cannot load"), ("absent", "neither"), ("cased", "uncased")])
+def test_an_unfit_teacher_is_refused(monkeypatch, tmp_path, name, words):
+    (tmp_path / "empty").mkdir()
+    make_teacher(tmp_path / "cased", lower_case=False)
+    monkeypatch.setenv("OAT_TEACHER", str(tmp_path / name))
+    with pytest.raises(EncoderError, match=words):
+        default_encoder()

@@ -1,0 +1,125 @@
+"""A full disk, Ctrl-C, a closed pipe or a kill damages nothing and shows no traceback."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+OAT = [sys.executable, "-c", "from oat._cli import main; main()"]
+OLD = b"an earlier result\n"
+
+
+def small_disk():
+    """Past 2 KB a write fails part of the way through, as it does on a full disk."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048))
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A file from an earlier command, which must be left as it is, with no draft beside it."""
+    path = tmp_path / "results" / "earlier"
+    path.parent.mkdir()
+    path.write_bytes(OLD)
+    yield path
+    assert path.read_bytes() == OLD
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("command", ["fit", "score", "report"])
+def test_a_full_disk_leaves_the_earlier_file(cli, files, model_path, earlier, command):
+    arguments = [files.few_successes] if command == "fit" else [model_path, files.failures]
+    done = cli(command, *arguments, "-o", earlier, preexec_fn=small_disk)
+    assert done.returncode == 1
+    assert f"cannot write {earlier}" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+@pytest.mark.parametrize("command", ["score", "explain", "info"])
+def test_a_full_standard_output_is_an_error(cli, files, model_path, command):
+    inputs = [] if command == "info" else [files.failures]
+    with Path("/dev/full").open("w") as full:
+        done = cli(command, model_path, *inputs, capture_output=False, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].endswith("No space left on device")
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["score", "explain", "info"])
+def test_a_closed_pipe_is_quiet(cli, files, model_path, command):
+    inputs = [] if command == "info" else [files.failures]
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = cli(command, model_path, *inputs, capture_output=False, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert done.returncode in (0, 1, 128 + signal.SIGPIPE)
+    assert not any(word in done.stderr for word in ("Traceback", "Broken", "Exception"))
+
+
+@pytest.mark.parametrize("command", ["fit", "score"])
+def test_ctrl_c_leaves_the_earlier_file(simulated, model_path, earlier, command):
+    arguments = [command, *([] if command == "fit" else [model_path]), "-", "-o", earlier]
+    with subprocess.Popen(
+        [*OAT, *arguments],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A test runner started in the background ignores the signal, and would pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        # This is more than a pipe holds, so once it is written the command is at work.
+        process.stdin.write("".join(json.dumps(run) + "\n" for run in simulated.successes).encode())
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode in (130, -signal.SIGINT)
+    assert b"Traceback" not in errors
+
+
+def test_a_kill_during_a_save_leaves_the_earlier_model(model_path, tmp_path):
+    target = tmp_path / "model.oat"
+    target.write_bytes(OLD)
+    # The system kills the process at the write that passes the limit, so no clean-up runs.
+    script = (
+        "import oat, resource, signal, sys; model = oat.load(sys.argv[1]); "
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)); model.save(sys.argv[2])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, model_path, target]).returncode == -signal.SIGXFSZ
+    assert [draft.stat().st_size for draft in tmp_path.iterdir() if draft != target] == [100_000]
+    assert target.read_bytes() == OLD
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fit runs.jsonl -o runs.jsonl",
+        "fit . -o runs.jsonl",
+        "fit runs.jsonl --labels labels.csv -o labels.csv",
+        "score model.oat runs.jsonl -o link.jsonl",
+        "score model.oat runs.jsonl -o model.oat",
+        "report model.oat runs.jsonl -o model.oat",
+        "filter model.oat runs.jsonl -o runs.jsonl",
+    ],
+)
+def test_an_output_that_is_an_input_is_refused(cli, files, model_path, tmp_path, arguments):
+    shutil.copy(files.few_successes, tmp_path / "runs.jsonl")
+    shutil.copy(model_path, tmp_path / "model.oat")
+    (tmp_path / "link.jsonl").symlink_to("runs.jsonl")
+    (tmp_path / "labels.csv").write_text("id,success\nsim0-000,true\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = cli(*arguments.split(), cwd=tmp_path)
+    assert done.returncode == 1
+    assert "both an input and the output" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_kernels_work_when_their_cache_cannot_be_saved(tmp_path):
+    script = "import numpy as np, oat_kernels; print(oat_kernels.count_segments(np.ones(3, bool), np.array([0, 3])))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, preexec_fn=small_disk) == b"[3]\n"
