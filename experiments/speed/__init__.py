@@ -1,0 +1,1 @@
+"""oat's speed and memory, beside the stock stack."""

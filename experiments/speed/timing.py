@@ -1,0 +1,59 @@
+"""Timing code, and whole processes."""
+
+from __future__ import annotations
+
+import json
+import multiprocessing
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from oat._errors import OatError
+
+Value = TypeVar("Value")
+OAT = str(Path(sys.executable).with_name("oat"))
+
+# A child's peak memory starts at its parent's, so a small process has to stand between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print([time.perf_counter() - start, used.ru_utime + used.ru_stime, peak / 2**20])
+sys.exit(status)
+"""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The peak of the largest process."""
+
+
+def usage(*command: object) -> Usage:
+    done = subprocess.run([sys.executable, "-c", _WATCHER, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        raise OatError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return Usage(*json.loads(done.stdout))
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The best of the repeats, since other load can only add time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def fresh(work: Callable[..., Value], *arguments: object) -> Value:
+    """Call a function in a new process, where no cache has seen its input."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
