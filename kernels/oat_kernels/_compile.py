@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,9 +24,17 @@ _OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
 def kernel(function: Function) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    if hasattr(compiled, "_cache"):  # numba lets a full disk fail the call that compiled the kernel.
+        compiled._cache.save_overload = partial(_if_possible, compiled._cache.save_overload)
+    return cast(Function, compiled)
+
+
+def _if_possible(save: Callable[..., None], *arguments: object) -> None:
+    with suppress(OSError):
+        save(*arguments)
 
 
 def inlined(function: Function) -> Function:

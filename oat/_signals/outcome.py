@@ -65,7 +65,7 @@ class Outcome(Signal):
         if term == "answer" and self._likeness[run] < 0.5:
             ours, theirs = (one_line(conclusion(last), 300) for last in (self.batch.steps[step], example.steps[-1]))
             reason = f"It concludes “{ours}”, where a success of this task concluded “{theirs}”."
-            return Finding("The answer differs from the successes'", reason)
+            return Finding("A different answer than in successes", reason)
         if term == "untold":
             (untold, share), words = self._untold(run), Words([said.text for said in example.steps])
             values = list({words.spell(word): 0 for word, key in enumerate(words.hashes.tolist()) if key in untold})

@@ -66,7 +66,7 @@ class Repetition(Signal):
             )
         named = self.scene.named(step)
         if term == "no_news":
-            return Finding(f"{named} brings nothing new", f"{named} returned little that the run had not seen.")
+            return Finding(f"{named} brings nothing new", f"{named} returned little that the run had not seen.", True)
         reached, used = (self.usual["gets this far"].share(self._nth(n)[step])[1] for n in (self._same_kinds, 0))
         if reached > 0.15 * used or not used:
             return None
@@ -74,4 +74,5 @@ class Repetition(Signal):
             f"{named} used more often than in successes",
             f"This makes {self._same_kinds[step] + 1} calls to {named}; {f'only {reached}' if reached else 'none'} of the "
             f"{counted(used, 'success')} that use it made as many.",
+            vague=True,
         )
