@@ -18,6 +18,9 @@ Answer with one JSON object and nothing else. Its keys are:
 "failed": true or false
 "step": the number of the step that caused the failure, or null"""
 
+# The last words that the judge reads are not the trace's.
+_REMINDER = 'Did the agent fail its task? Answer only with a JSON object that has "reason", "failed" and "step".'
+
 RESPONSE_FORMAT = {
     "type": "json_schema",
     "json_schema": {
@@ -45,7 +48,7 @@ class Verdict(msgspec.Struct):
 
 def messages_for(packet: str, criteria: str = "") -> list[dict[str, Any]]:
     instructions = f"{_INSTRUCTIONS}\n\nWhat counts as failure here:\n{criteria}" if criteria else _INSTRUCTIONS
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": packet}]
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": f"{packet}\n\n{_REMINDER}"}]
 
 
 def verdict_in(reply: str, steps: int) -> Verdict:

@@ -1,8 +1,9 @@
 """`oat judge` against a server on loopback that misbehaves to order."""
 
+import errno
 import json
-import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -14,7 +15,8 @@ from pathlib import Path
 import pytest
 
 import oat
-from oat._prefilter.endpoint import retry_after
+from oat._prefilter import judging
+from oat._prefilter.endpoint import Endpoint, retry_after
 from oat._prefilter.journal import Journal
 from oat._prefilter.prompt import verdict_in
 
@@ -178,7 +180,7 @@ def test_a_hopeless_answer_stops_the_calls_and_keeps_what_was_paid_for(judge, se
 
 def test_a_dry_run_shows_the_requests_and_touches_nothing(judge, server, tmp_path):
     planned = judge("--dry-run").rows
-    assert (server.requests, os.listdir(tmp_path)) == ([], ["in.jsonl"])
+    assert (server.requests, [path.name for path in tmp_path.iterdir()]) == ([], ["in.jsonl"])
     judge()
     assert [row["request"]["messages"] for row in planned] == [body["messages"] for *_, body in server.requests]
     assert judge("--dry-run").rows == []
@@ -237,3 +239,37 @@ def test_usual_wrappings_of_a_verdict_are_read(form):
 def test_anything_else_is_no_verdict(reply):
     with pytest.raises(oat.OatError):
         verdict_in(reply, 3)
+
+
+def test_a_server_that_is_not_running_stops_the_command(judge):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = judge("--base-url", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1", "--retries", "0")
+    assert (done.status, done.verdicts) == (1, None)
+    assert "that the server is running" in done.err
+
+
+def test_ctrl_c_keeps_the_reply_in_flight(judge, server, monkeypatch):
+    stopped, stop = threading.Event(), Endpoint.stop
+
+    def interrupted(*_):
+        assert server.hanging.wait(60)
+        raise KeyboardInterrupt
+
+    server.script = [lambda: (server.hanging.set(), stopped.wait(60), FAILED)[-1]]
+    with monkeypatch.context() as patch:
+        patch.setattr(Endpoint, "stop", lambda endpoint: (stop(endpoint), stopped.set()))
+        patch.setattr(judging, "_awaited", interrupted)
+        assert (judge().verdicts, len(server.requests)) == (None, 1)
+    assert (judge().status, len(server.requests)) == (0, 4)
+
+
+def test_no_more_is_paid_for_once_the_journal_cannot_be_written(judge, server, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    judge("--limit", "0")
+    monkeypatch.setattr("os.fsync", full)
+    done = judge()
+    assert (done.status, len(server.requests)) == (1, 1)
+    assert "out.jsonl.journal: No space" in done.err

@@ -25,7 +25,10 @@ def diagnosed(text, length, suspect, calls=1):
         run=run,
         steps=[StepDiagnosis(n, n, None, float(n == suspect), 0, False, evidence) for n in range(length)],
         comparison=Comparison(run, True, 1, rows),
-        **{"score": 1, "p_value": 0, "distance": 1, "model": ""},
+        score=1,
+        p_value=0,
+        distance=1,
+        model="",
         **dict.fromkeys(("flagged", "calibrated", "has_precedent"), True),
     )
 
