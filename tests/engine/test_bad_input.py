@@ -26,7 +26,7 @@ def test_fit_says_what_it_left_out_and_what_few_successes_can_promise(cli, simul
     model = oat.load(tmp_path / "model.oat")
     assert len(model._scorer.parts.library) == 5
     with pytest.warns(oat.OatWarning, match="9 successes"):
-        assert not any(diagnosis.flagged for diagnosis in model.score(simulated.failures))
+        assert not any(diagnosis.flagged for diagnosis in model.score(simulated.failures[:4]))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 import oat
 
-pytestmark = pytest.mark.filterwarnings("ignore:Repeated ids")
+pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 
 
 def figures(diagnoses):

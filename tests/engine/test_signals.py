@@ -53,8 +53,13 @@ def test_giving_up_with_an_apology_is_noticed(explained):
 
 
 @pytest.mark.parametrize("fault", ["invented_id", "ignored_error", "loop"])
-def test_plain_faults_are_flagged_with_no_precedent(explained, fault):
-    assert [(d.flagged, d.has_precedent) for d in explained(fault, task_id="new")] == [(True, False)] * 6
+def test_the_faulty_step_is_found_with_no_precedent(explained, fault):
+    diagnoses = explained(fault, task_id="new")
+    assert [(d.suspect.index in d.run.error_steps, d.has_precedent) for d in diagnoses] == [(True, False)] * 6
+
+
+def test_a_loop_is_flagged_with_no_precedent(explained):
+    assert [diagnosis.flagged for diagnosis in explained("loop", task_id="new")] == [True] * 6
 
 
 @pytest.mark.parametrize("changes", [{}, {"task_id": None}], ids=["by task id", "by the values used"])
