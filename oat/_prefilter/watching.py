@@ -40,7 +40,10 @@ class Watcher:
         self._records = 0
 
     def take(self, record: Any) -> Iterator[tuple[str, StepVerdict]]:
+        """Take a decoded line, or the OatError that says why it could not be decoded."""
         self._records += 1
+        if isinstance(record, OatError):
+            raise record
         if not isinstance(record, dict):
             yield from self._replay(record)
         elif claude_code.detect(record) or isinstance(self._transcript, claude_code._Reader):

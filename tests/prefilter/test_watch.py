@@ -30,7 +30,8 @@ def test_messages_on_standard_input_with_bad_lines_among_them(oat_here, model, m
     given = lines(faulty["messages"][:3]) + b'{cut\n\n7\n{"role": "wizard"}\n' + lines(faulty["messages"][3:])
     done = oat_here("watch", model_path, "--task-id", faulty["task_id"], input=given)
     assert done.status == 3
-    assert all(f"standard input, line {n}:" in done.err for n in (4, 6, 7))
+    for fault in ("line 4: not valid JSON", "line 6: it is neither a message nor a run", "line 7: message"):
+        assert f"standard input, {fault}" in done.err
     assert_ends_as_batch(done.rows, model.score(faulty)[0])
 
 
