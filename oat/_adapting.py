@@ -48,7 +48,7 @@ class Drift:
             return None
         return (
             f"these runs lie {self.median:.1f} times as far from the model's space as its own successes, so alpha may "
-            "not hold. Fit on this agent's successes, or pass --adapt."
+            "not hold. Fit on this agent's successes, or adapt the model (--adapt)."
         )
 
 

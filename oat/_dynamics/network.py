@@ -17,7 +17,7 @@ from oat_kernels import Field, Heads
 
 _HIDDEN = 64
 _RANK = 8
-_VECTOR_SCALE = 0.3
+_VECTOR_SCALE = 0.7
 """Vectors enter at this scale, so that the classes, which are the surer evidence, are learned first."""
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softsign
 from torch.nn.utils.rnn import pad_sequence
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from oat._arrays import Ints
 from oat._dynamics.control import FLAGS, Classes, increments
@@ -28,8 +29,12 @@ _PATIENCE = 40
 """Updates without a better held-out loss."""
 _LEARNING_RATE = 0.015
 _DECAY = 0.3
-_INPUT_DROPOUT = 0.3
-_STATE_DROPOUT = 0.2
+_INPUT_DROPOUT = 0.4
+_STATE_DROPOUT = 0.3
+_AVERAGING = 0.95
+"""The weights kept are a running average, which is steadier than those of any one update."""
+_MODESTY = 0.88
+"""On a small corpus the members end up too sure of themselves, so their logits are scaled down."""
 
 
 class _Group(NamedTuple):
@@ -55,7 +60,8 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
     optimiser = torch.optim.AdamW(
         [{"params": decayed, "weight_decay": _DECAY}, {"params": free, "weight_decay": 0.0}], lr=_LEARNING_RATE
     )
-    best, best_loss, best_epoch = network.export(), np.inf, 0
+    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING))
+    best_loss, best_epoch = np.inf, 0
     with one_thread():
         for epoch in range(epochs):
             held_out = 0.0
@@ -65,13 +71,17 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
                 torch.autograd.backward(learning * len(groups) / len(batch))
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
                 optimiser.step()
+                averaged.update_parameters(network)
                 held_out += checking
             if held_out < best_loss:
-                best, best_loss, best_epoch = network.export(), held_out, epoch
+                best_loss, best_epoch = held_out, epoch
             elif (epoch - best_epoch) * len(groups) >= _PATIENCE:
                 break
             advance((epoch + 1) / epochs)
-    return best
+    trained = cast(Network, averaged.module).export()
+    for logits in trained.heads.choice, trained.heads.choice_bias:
+        logits *= _MODESTY
+    return trained
 
 
 @contextmanager

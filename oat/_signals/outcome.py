@@ -53,7 +53,8 @@ class Outcome(Signal):
         for run, likeness in self._likeness.items():
             differs[run], agrees[run] = 1 - likeness, likeness
         for run, own in self.scene.footprints.items():
-            untold[run] = self._untold(run)[1]
+            # A value that several successes all reported is no accident of one conversation.
+            untold[run] = self._untold(run)[1] * min(4, len(self.scene.successes(run)))
             usual = max(success.steps for success in self.scene.successes(run))
             longer[run] = max(0.0, np.log((own.steps + 3) / (usual + 3)))
         terms = {"answer": differs, "same_answer": agrees, "untold": untold, "longer": longer}

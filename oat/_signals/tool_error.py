@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import compress
@@ -12,6 +13,13 @@ from oat._features.batch import Role
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
 from oat._text import counted, one_line
 
+# A text in another script counts too, since these English cues cannot tell what it says.
+_BAD_NEWS = re.compile(
+    r"error|fail|issue|problem|\bnot?\b|n.t\b|cannot|unable|sorry|apolog|unfortunately|however|\bbut\b|seems|"
+    r"insufficient|invalid|refus|reject|den(?:y|ied)|[\u0370-\u1fff\u3040-\ud7ff]",
+    re.IGNORECASE,
+)
+
 
 class ToolError(Signal):
     name = "tool_error"
@@ -19,6 +27,7 @@ class ToolError(Signal):
         ("retry", Time.BEFORE_CALL),
         ("failed", Time.AFTER_RESULT),
         ("given_up", Time.AT_END),
+        ("ignored", Time.AT_END),
         ("blocked", Time.AT_END),
     )
 
@@ -64,13 +73,24 @@ class ToolError(Signal):
                 blocked.setdefault(touched[thing], (step, value))
         return blocked
 
+    @cached_property
+    def _ignored(self) -> dict[int, int]:
+        """From a write that failed for good to the next step, where that is a message with no word of the failure."""
+        batch, ignored = self.batch, {}
+        for step in self._unrecovered:
+            is_reported = step < batch.last[batch.run[step]] and batch.is_message[step + 1]
+            if is_reported and self.scene.writes[step] > 0.5 and not _BAD_NEWS.search(batch.steps[step + 1].text):
+                ignored[step] = step + 1
+        return ignored
+
     def hindsight(self) -> Terms:
-        given_up, blocked = np.zeros((2, len(self.batch)))
+        given_up, ignored, blocked = np.zeros((3, len(self.batch)))
         given_up[list(self._unrecovered)] = 1
+        ignored[list(self._ignored)] = 1
         for write, (refused, _) in self._blocked.items():
             # Where a person spoke in between, the agent may not have known that the second write was wanted.
             blocked[write] = 0.5 if self.batch.has_reply[write:refused].any() else 1
-        return {"given_up": given_up * self.scene.writes, "blocked": blocked}
+        return {"given_up": given_up * self.scene.writes, "ignored": ignored, "blocked": blocked}
 
     def _message(self, step: int) -> str:
         made = self.batch.steps[step]
@@ -82,6 +102,12 @@ class ToolError(Signal):
         named = "the code in a message" if batch.is_message[step] else self.scene.named(step)
         if term == "retry":
             return Finding(f"{named} tried again after a refusal", f"{named} is tried again after a refusal.", True)
+        if term == "ignored":
+            said = one_line(batch.steps[self._ignored[step]].text, 200)
+            return Finding(
+                f"{named} failed, and the agent went on as if it had not",
+                f"The next message does not mention the failure: “{said}”.",
+            )
         if term == "blocked":
             later, value = self._blocked[step]
             thing = one_line(batch.text(batch.texts(Role.ARGUMENT)[value]), 300)
