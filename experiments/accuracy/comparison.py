@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from oat._evaluation.sheet import OF_RUNS, OF_STEPS
 
 OAT, PAPER, RULE, DETECTOR = "oat", "paper's method", "best rule", "best of PyOD"
 _MAIN = ("root@1", "f1@3", "run_auroc", "task_auroc", "caught@10%")
-_MEANS = (("root@1", LABELLED), ("f1@3", LABELLED), ("run_auroc", NEW), ("caught@10%", NEW))
+_MEANS = (("root@1", LABELLED), ("f1@3", LABELLED), *product(("run_auroc", "caught@10%"), (NEW[:3], NEW)))
 
 Results = dict[str, dict[str, Drawn]]
 """By setting and method."""
@@ -37,10 +38,13 @@ def write(page: Page) -> None:
 
 
 def _measure(setting: Setting) -> dict[str, Drawn]:
-    verdicts = {OAT: methods.default(setting), PAPER: methods.paper(setting), **methods.rules(setting)}
-    drawn = {method: setting.draw(own) for method, own in verdicts.items()}
-    peers = methods.detectors(setting) | methods.judges(setting)
-    return drawn | {method: setting.draw(own, resamples=0) for method, own in peers.items()}
+    """Only the gain over a rule gets an interval. terminal's long runs would double the time that the peers take."""
+    peers = {} if setting.set == "terminal" else {PAPER: methods.paper(setting), **methods.detectors(setting)}
+    return {
+        OAT: setting.draw(methods.default(setting)),
+        **{method: setting.draw(own, resamples=0) for method, own in (peers | methods.judges(setting)).items()},
+        **{rule: setting.draw(own) for rule, own in methods.rules(setting).items()},
+    }
 
 
 def _sizes(setting: Setting) -> list[int]:
@@ -81,7 +85,7 @@ def _standing(results: Results) -> Iterator[list[object]]:
 
 
 def _by_method(measure: str, names: list[str], results: Results) -> Iterator[list[object]]:
-    for method in dict.fromkeys(method for drawn in results.values() for method in drawn):
+    for method in max(results.values(), key=len):
         figures = [_of(method, measure, results[name])[0] for name in names]
         if not np.isnan(figures).all():
             yield [method, *figures]

@@ -32,6 +32,8 @@ def default(
 
     def fit(train: list[Run]) -> Scorer:
         chosen = train[:most]  # A split is in the order of a hash, so this is a random sample.
+        if weights == WEIGHTS and encoder is None:
+            return fitted(chosen)._scorer
         return fit_scorer(chosen, FitOptions(weights=weights, encoder=encoder, ensemble=trained(chosen, encoder)))
 
     return _verdicts(setting, ["default", dict(weights), encoder, most], ENGINE, fit)
