@@ -103,9 +103,10 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
     def caveats(self, alpha: float) -> list[str]:
         needed = math.ceil(1 / alpha - 1e-9) - 1
         if len(self) < needed:
+            smallest = math.ceil(1000 / (len(self) + 1)) / 1000
             return [
                 f"alpha {alpha:g} needs {counted(needed, 'success')}, and the model has {len(self)}, so no run can be "
-                f"flagged. The smallest alpha it can promise is {math.ceil(1000 / (len(self) + 1)) / 1000:g}; scores still rank runs."
+                f"flagged. The smallest alpha it can promise is {smallest:g}; scores still rank runs."
             ]
         if not self.pooled and (shared := int(self.has_precedent.sum())) < needed:
             return [

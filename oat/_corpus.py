@@ -71,7 +71,8 @@ def successes_among(items: Iterable[Run | Skipped], assume_success: bool) -> Ite
                     successes.add(item)
                 except OSError as error:
                     raise OatError(
-                        f"cannot keep the runs in {tempfile.gettempdir()}: {error.strerror}. Free some space, or set TMPDIR."
+                        f"cannot keep the runs in {tempfile.gettempdir()}: {error.strerror}. "
+                        "Free some space, or set TMPDIR."
                     ) from error
             elif item.success is None:
                 successes.unknown += 1

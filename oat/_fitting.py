@@ -32,7 +32,6 @@ from oat._scorer import DEFAULT_ALPHA, Scorer, in_batches
 from oat._signals import WEIGHTS, Weight
 from oat._signals.base import Scene
 from oat._signals.panel import learn
-from oat._text import counted
 from oat_embed import Projection, StaticEncoder
 
 _SIZES = {"default": 32, "paper": 64}
@@ -171,5 +170,5 @@ def _fit_paper(
 def _warn_of_unused_stakes(stakes: Mapping[str, float], batch: Batch) -> None:
     used = {kind.name for kind in batch.call_kinds} | {call.name for step in batch.steps for call in step.calls}
     if unused := sorted(stakes.keys() - used):
-        message = f"stakes are set for {counted(len(unused), 'tool')} that no success uses: {', '.join(unused)}. Check the spelling."
+        message = f"stakes are set for {', '.join(unused)}, which no success uses. Check the spelling."
         warnings.warn(message, OatWarning, stacklevel=4)

@@ -88,7 +88,7 @@ class Model:
         masks: Iterable[str] = (),
         mask_secrets: bool = True,
     ) -> Gate:
-        """Choose the runs that are worth a judge: those under `alpha`, the worst share (`budget`) or number (`limit`)."""
+        """Choose the runs worth a judge: those under `alpha`, the worst share (`budget`) or number (`limit`)."""
         return Gate(
             self._scorer,
             alpha=alpha,

@@ -25,6 +25,10 @@ def one_line(text: str, limit: int) -> str:
     return clip(" ".join(text.split()), limit)
 
 
+def only(number: int) -> str:
+    return f"only {number:,}" if number else "none"
+
+
 def counted(number: int, noun: str) -> str:
     """`1 run`, `2 runs`, `3 successes`."""
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"

@@ -12,6 +12,10 @@ from oat._precedents.search import restored
 from oat._runs import Call, Step
 from oat_kernels import align
 
+_LONGEST = 4_000
+_MOST_CELLS = _LONGEST**2
+"""Alignment needs memory for every pair of steps. Those beyond this are left unpaired."""
+
 
 def directions_of(success: Excerpt) -> Vectors:
     return restored(np.frombuffer(success.vectors, np.int8).reshape(len(success.kinds), -1))
@@ -19,8 +23,11 @@ def directions_of(success: Excerpt) -> Vectors:
 
 def pair_up(steps: list[Step], kinds: Ints, directions: Vectors, success: Excerpt) -> list[Pairing]:
     """Only steps of one kind pair. Calls come before messages, and like steps before unlike ones."""
-    worth = np.array([2.0 if step.calls else 0.6 for step in steps])[:, None] + directions @ directions_of(success).T
-    partners = align((worth * (kinds[:, None] == np.array(success.kinds))).astype(np.float32)).tolist()
+    ours, theirs = slice(_MOST_CELLS // min(len(success.kinds), _LONGEST)), slice(_LONGEST)
+    gain = directions[ours] @ directions_of(success)[theirs].T
+    gain += np.array([2.0 if step.calls else 0.6 for step in steps[ours]], np.float32)[:, None]
+    gain *= kinds[ours, None] == np.array(success.kinds[theirs])
+    partners = align(gain).tolist() + [-1] * (len(steps) - len(gain))
     rows, taken = [], 0
     for index, partner in enumerate(partners):
         if partner < 0:

@@ -28,6 +28,11 @@ class Deed(msgspec.Struct, array_like=True, gc=False):
     values: dict[int, int]
     """For each argument path, the sum of its values' digests. Free text is left out."""
 
+    @property
+    def signature(self) -> int:
+        """Equal for equal values."""
+        return hash(frozenset(self.values.items()))
+
 
 class Footprint(msgspec.Struct, array_like=True, gc=False):
     steps: int

@@ -30,6 +30,7 @@ class Choice(Signal):
         usual = "they stop" if likeliest == END else f"it is {self.scene.class_named(likeliest)}"
         return Finding(
             f"{named} comes at an unusual point",
-            f"In successes, {named} seldom comes at such a point ({odds}); most often {usual} ({chances[likeliest]:.0%}).",
+            f"In successes, {named} seldom comes at such a point ({odds}); "
+            f"most often {usual} ({chances[likeliest]:.0%}).",
             vague=True,
         )

@@ -10,7 +10,7 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals
 from oat._dynamics.control import END, OTHER
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
-from oat._text import counted
+from oat._text import counted, only
 
 _LONGEST = 2_000
 
@@ -69,7 +69,7 @@ class Ending(Signal):
             steps = counted(self.batch.position[step] + 1, "step")
             return Finding(
                 "The run is unusually long",
-                f"The run took {steps}; {f'only {reached:.0f}' if reached else 'none'} of {runs:.0f} successes took as many.",
+                f"The run took {steps}; {only(round(reached))} of {runs:.0f} successes took as many.",
                 True,
             )
         chances = scene.forecast.chances_after[run]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -43,13 +43,13 @@ class Precedent(Signal):
         """For each call of a run with precedent. `trust` weighs each argument; the default is 1."""
         compared = {}
         for run in np.flatnonzero(self.scene.matches.found).tolist():
-            by_kind: defaultdict[int, list[Deed]] = defaultdict(list)
+            by_kind: defaultdict[int, dict[int, Deed]] = defaultdict(dict)
             for success in self.scene.successes(run):
                 for deed in success.deeds:
-                    by_kind[deed.kind].append(deed)
+                    by_kind[deed.kind][deed.signature] = deed
             calls = range(self.batch.calls_of_run[run], self.batch.calls_of_run[run + 1])
             for call, deed in zip(calls, deeds_of(self.batch, calls), strict=True):
-                compared[call] = _nearest(deed, by_kind.get(deed.kind, []), trust)
+                compared[call] = _nearest(deed, by_kind.get(deed.kind, {}), trust)
         return compared
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
@@ -104,8 +104,7 @@ class Precedent(Signal):
 
     def _missing(self, own: Footprint, successes: list[Footprint]) -> list[Deed]:
         made, *usual = (
-            Counter(kind for kind, _ in {(d.kind, sum(d.values.values())) for d in run.deeds})
-            for run in (own, *successes)
+            Counter(kind for kind, _ in {(d.kind, d.signature) for d in run.deeds}) for run in (own, *successes)
         )
         deeds = {deed.kind: deed for deed in successes[0].deeds if deed.cue and not deed.is_command}.values()
         lacking = [deed for deed in deeds if made[deed.kind] < min(counts[deed.kind] for counts in usual)]
@@ -149,12 +148,11 @@ class Precedent(Signal):
         return [f"`{paths[slot]}`" for slot in self._comparisons[call].slots if slot in paths] or ["set of arguments"]
 
 
-def _nearest(deed: Deed, others: list[Deed], trust: dict[int, float]) -> _Comparison:
-    for other in others:
-        if other.values == deed.values:
-            return _Comparison(other, 0.0, [])
+def _nearest(deed: Deed, others: dict[int, Deed], trust: dict[int, float]) -> _Comparison:
+    if deed.signature in others:
+        return _Comparison(others[deed.signature], 0.0, [])
     best = _Comparison(None, np.inf, [])
-    for other in others[:_MOST_COMPARED]:
+    for other in islice(others.values(), _MOST_COMPARED):
         slots = [slot for slot, value in deed.values.items() if other.values.get(slot, value) != value]
         one_sided = deed.values.keys() ^ other.values.keys()
         distance = sum(trust.get(slot, 1.0) for slot in slots) + _ONE_SIDED * len(one_sided)

@@ -10,7 +10,7 @@ import numpy as np
 from oat._arrays import Flags, Ints
 from oat._features.batch import Role, stir
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
-from oat._text import counted
+from oat._text import counted, only
 
 _LOOPING = np.array([0, 0.3, 1.5, 1.6])
 """By the number of equal calls before."""
@@ -72,7 +72,7 @@ class Repetition(Signal):
             return None
         return Finding(
             f"{named} used more often than in successes",
-            f"This makes {self._same_kinds[step] + 1} calls to {named}; {f'only {reached}' if reached else 'none'} of the "
+            f"This makes {self._same_kinds[step] + 1} calls to {named}; {only(reached)} of the "
             f"{counted(used, 'success')} that use it made as many.",
             vague=True,
         )

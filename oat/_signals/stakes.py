@@ -55,7 +55,7 @@ class Stakes(Signal):
         }
 
     def hindsight(self) -> Terms:
-        """A final answer, or a closing call, matters where it is all that the run did. After much talk it only repeats."""
+        """A final answer or closing call matters where it is all that the run did. After much talk it only repeats."""
         batch, scene = self.batch, self.scene
         writes, messages = (
             sum_by(batch.run, chosen, len(batch.runs)) for chosen in (scene.accepted_writes > 0.5, batch.is_message)

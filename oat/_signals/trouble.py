@@ -96,7 +96,8 @@ class Trouble(Signal):
         later = int(_following(self._admits, np.array([step]))[0])
         return Finding(
             f"The agent admits a setback soon after {named}",
-            f"At step {batch.position[later]} the agent admits a setback: “{_around(_SETBACK, batch.steps[later].text)}”.",
+            f"At step {batch.position[later]} the agent admits a setback: "
+            f"“{_around(_SETBACK, batch.steps[later].text)}”.",
         )
 
 
