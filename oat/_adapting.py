@@ -12,15 +12,15 @@ from msgspec.structs import replace
 
 from oat._errors import OatError
 from oat._features.batch import Batch
-from oat._features.space import Space, encode
-from oat._measuring import highest, lost_per_step, measure
+from oat._features.space import Space, encode, lost_per_step
+from oat._measuring import highest, measure
 from oat._parts import Offsets
 from oat._runs import Run, Skipped
 from oat._scorer import Scorer
 
 FEWEST_TO_ADAPT = 20
 _MOST_TO_ADAPT = 500
-_FAR = 1.6
+_FAR = 1.5
 _FEWEST_TO_WARN = 5
 _BINS, _BIN_WIDTH = 1_000, 0.01
 
@@ -32,7 +32,7 @@ class Drift:
         self._counts = np.zeros(_BINS, np.int64)
 
     def add(self, distance: float) -> None:
-        self._counts[min(_BINS - 1, round(distance / _BIN_WIDTH))] += 1
+        self._counts[min(_BINS - 1, max(0, round(distance / _BIN_WIDTH)))] += 1
 
     @property
     def median(self) -> float:
@@ -65,7 +65,9 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
     encoded = encode(scorer.space.encoder, batch)
     projection = parts.projection.aligned(encoded, parts.home.variances)
     embedded = Space(scorer.space.encoder, projection).project(batch, encoded)
-    home = replace(parts.home, lost=max(0.05, float(np.median(lost_per_step(batch, embedded)))))
+    home = replace(
+        parts.home, lost=max(0.05, float(np.median(lost_per_step(batch, embedded)))), kinds=np.unique(batch.kind)
+    )
     parts = replace(parts, projection=projection, home=home, offsets=None)
     theirs = highest(batch, measure(parts, batch, embedded).raw)
     gaps = (

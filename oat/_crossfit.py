@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from oat._arrays import Flags, Ints
+from oat._arrays import Flags, Ints, Reals, Vectors
 from oat._calibration import Calibration, HeldOut
 from oat._dynamics.ensemble import Ensemble, Forecast
 from oat._features.batch import Batch
-from oat._features.space import Embedded
+from oat._features.space import Embedded, Space, lost_per_step
 from oat._measuring import highest
 from oat._precedents.matching import Matches
 from oat._signals import Weight
 from oat._signals.base import Scene
 from oat._signals.panel import Panel, learn
+from oat_embed import Projection
 
 _FOLDS = 5
 
@@ -42,6 +43,15 @@ def folds_by_task(rows: Sequence[int], matches: Matches, seed: int) -> Ints:
         folds[task] = filled.argmin()
         filled[folds[task]] += sizes[task]
     return folds[tasks]
+
+
+def held_out_loss(batch: Batch, space: Space, encoded: Vectors, folds: Ints) -> Reals:
+    """For each run, what a space fitted without its fold cannot hold of a step."""
+    lost, row_folds = np.zeros(len(folds)), np.concatenate([folds, folds[batch.run], folds[batch.run]])
+    for fold in range(int(folds.max()) + 1):
+        others = replace(space, projection=Projection.fit(encoded[row_folds != fold], space.projection.matrix.shape[1]))
+        lost[folds == fold] = lost_per_step(batch, others.project(batch, encoded))[folds == fold]
+    return lost
 
 
 def held_out_forecast(ensemble: Ensemble, batch: Batch, embedded: Embedded, folds: Ints) -> Forecast:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from oat._arrays import Ints
 from oat._calibration import Calibration
 from oat._corpus import Successes, successes_among
-from oat._crossfit import calibrate, folds_by_task, held_out_forecast
+from oat._crossfit import calibrate, folds_by_task, held_out_forecast, held_out_loss
 from oat._dynamics.ensemble import Ensemble
 from oat._encoders import choose_encoder
 from oat._errors import OatError, OatWarning
@@ -22,7 +22,7 @@ from oat._features.batch import Batch
 from oat._features.kinds import read_only_hints
 from oat._features.space import AnyEncoder, Embedded, Space, encode
 from oat._masking import Masker
-from oat._measuring import highest, lost_per_step, measure, paper_scores
+from oat._measuring import highest, measure, paper_scores
 from oat._parts import Corpus, DefaultMethod, Home, PaperMethod, Parts
 from oat._precedents.library import Library, Shelf, shelve
 from oat._precedents.matching import Matches, match
@@ -86,9 +86,8 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
             library = Library.of(list(_shelves(successes, space, declared, rarity, options)), rarity)
     matches = match(library, batch, embedded, rows)
     fit_method = _fit_default if options.method == "default" else _fit_paper
-    method, calibration = fit_method(
-        batch, embedded, library, matches, folds_by_task(rows, matches, options.seed), options
-    )
+    folds = folds_by_task(rows, matches, options.seed)
+    method, calibration = fit_method(batch, embedded, library, matches, folds, options)
     projected = space.projection(encoded[encoded.any(axis=1)])[0]
     parts = Parts(
         encoder_name=encoder_name,
@@ -99,8 +98,9 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
         library=library,
         calibration=calibration,
         home=Home(
-            max(0.05, float(np.median(lost_per_step(batch, embedded)))),
+            max(0.05, float(np.median(held_out_loss(batch, space, encoded, folds)))),
             np.square(projected).sum(axis=0) / np.float32(max(1, len(projected))),
+            np.unique(batch.kind),
         ),
         corpus=Corpus(successes.steps, successes.failed + successes.unknown, options.seed),
     )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from oat._arrays import Reals, sum_by
+from oat._arrays import Reals
 from oat._calibration import HeldOut
 from oat._diagnosis import Evidence
 from oat._features.batch import Batch
@@ -24,13 +24,6 @@ class Measured(NamedTuple):
     matches: Matches
     raw: RawScores
     evidence: Callable[[int], list[Evidence]]
-
-    def distances(self) -> Reals:
-        return lost_per_step(self.batch, self.embedded)
-
-
-def lost_per_step(batch: Batch, embedded: Embedded) -> Reals:
-    return sum_by(batch.run, embedded.lost, len(batch.runs)) / np.diff(batch.run_bounds)
 
 
 def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:
@@ -61,7 +54,3 @@ def shifted(raw: RawScores, by: Offsets | None) -> RawScores:
 
 def highest(batch: Batch, raw: RawScores) -> HeldOut:
     return HeldOut(raw.runs, *(np.maximum.reduceat(steps, batch.run_bounds[:-1]) for steps in (raw.final, raw.live)))
-
-
-def stacked(parts: Sequence[HeldOut]) -> HeldOut:
-    return HeldOut(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))

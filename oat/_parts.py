@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import msgspec
+import numpy as np
 
-from oat._arrays import Vectors, require
+from oat._arrays import Ints, Reals, Vectors, find, require, sum_by
 from oat._calibration import Calibration
 from oat._dynamics.ensemble import Ensemble
 from oat._features.averages import Averages
+from oat._features.batch import Batch
+from oat._features.space import Embedded, lost_per_step
 from oat._paper import PaperCDE
 from oat._precedents.library import Library
 from oat._signals import Weight
@@ -33,6 +36,13 @@ class Home(msgspec.Struct, frozen=True):
     lost: float
     """The median over runs of what the space cannot hold of a step."""
     variances: Vectors
+    kinds: Ints
+    """The keys of the kinds that occur, sorted."""
+
+    def distances(self, batch: Batch, embedded: Embedded) -> Reals:
+        """For each run: what the space loses of it, where a held-out success has 1, plus its share of strange kinds."""
+        strange = sum_by(batch.run, find(self.kinds, batch.kind) < 0, len(batch.runs)) / np.diff(batch.run_bounds)
+        return lost_per_step(batch, embedded) / self.lost + strange
 
 
 class Offsets(msgspec.Struct, frozen=True):
@@ -69,4 +79,7 @@ class Parts(msgspec.Struct, frozen=True, kw_only=True):
         require((self.table is not None) == (self.encoder_name or "").startswith(STATIC), "the encoder and its name")
         size = self.method.ensemble.size if isinstance(self.method, DefaultMethod) else self.method.cde.size
         sizes = self.projection.matrix.shape[1], self.library.size, self.home.variances.size
-        require(all(other == size for other in sizes) and self.home.lost > 0, "the sizes of the shared space")
+        require(
+            all(other == size for other in sizes) and self.home.lost > 1e-3 and self.home.kinds.ndim == 1,
+            "the sizes of the shared space",
+        )

@@ -103,7 +103,7 @@ class Scorer:
                 (flagged[batch.run] & (step_p <= alpha)).tolist(),
             )
         )
-        distances = (measured.distances() / self.parts.home.lost).tolist()
+        distances = self.parts.home.distances(batch, measured.embedded).tolist()
         diagnoses = []
         for number, (start, end) in enumerate(pairwise(batch.run_bounds.tolist())):
             diagnosis = Diagnosis(

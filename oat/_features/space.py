@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oat._arrays import Vectors
+from oat._arrays import Reals, Vectors, sum_by
 from oat._errors import OatError
 from oat._features.batch import Batch, embeddable
 from oat_embed import Encoder, EncoderError, InContextEncoder, Projection
@@ -50,6 +50,10 @@ class Space:
             vectors[observations:],
             lost[actions:observations] + lost[observations:],
         )
+
+
+def lost_per_step(batch: Batch, embedded: Embedded) -> Reals:
+    return sum_by(batch.run, embedded.lost, len(batch.runs)) / np.diff(batch.run_bounds)
 
 
 def texts_of(batch: Batch) -> list[str]:
