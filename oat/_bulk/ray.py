@@ -51,6 +51,7 @@ def on_ray(job: Job, parcels: Iterable[Parcel], actors: int | None) -> Generator
 
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
+    context.raise_original_map_exception = True
     context.target_max_block_size = 1  # Each parcel is a block, and moves on at once.
     here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
     feeder = _Feeder(parcels, Queue(_QUEUED_PARCELS, dict(here)))

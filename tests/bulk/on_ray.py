@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -35,6 +36,11 @@ class Mortal:
         return self.encoder.encode(texts)
 
 
+class Broken:
+    def encode(self, texts):
+        return [[1.0]]
+
+
 def mortal(name):
     parts = replace(model._scorer.parts, encoder_name=None, table=None)
     return Scorer(parts, Mortal(model._scorer.space.encoder, folder / f"{name}.killed"), model._scorer.fingerprint)
@@ -55,6 +61,11 @@ with connected("local", 2):
     job = Job(scorer=mortal("parcels"), layout=JSONL)
     results = on_ray(job, parcels(chunks(runs), job.options), None)
     found["parcels"] = b"".join(scored.data for scored in results).decode()
+    broken = Scorer(replace(model._scorer.parts, table=None, encoder_name=None), Broken())
+    try:
+        list(on_ray(Job(scorer=broken, layout=JSONL), islice(parcels(chunks(runs), job.options), 1), 1))
+    except oat.OatError as error:
+        found["refusal"] = str(error)
     found["listening"], found["commands"] = [], []
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):

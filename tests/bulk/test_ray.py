@@ -56,6 +56,10 @@ def test_parcels_come_back_in_order_though_an_actor_is_killed(folder, found, exp
     assert found["parcels"] == expected.decode()
 
 
+def test_an_actors_refusal_reaches_the_user_in_its_own_words(found):
+    assert found["refusal"].startswith("the encoder gave an array of shape (1, 1)")
+
+
 def test_a_local_ray_keeps_to_loopback_and_has_no_dashboard(found):
     assert found["listening"]
     assert set(found["listening"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
