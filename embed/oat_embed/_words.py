@@ -29,7 +29,7 @@ class Words:
 
     def spell(self, word: int, lead: int = 0) -> str:
         """The word as it was written, after `lead` bytes of what came before it."""
-        start, end = self._spans[word]
+        start, end = self._spans[word].tolist()
         return (
             self._data[max(self._starts[np.searchsorted(self._starts, start, "right") - 1], start - lead) : end]
             .tobytes()

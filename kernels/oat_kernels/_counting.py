@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oat_kernels._compile import Flags, Ints, kernel
-from oat_kernels._hashing import home, table_size
+from oat_kernels._hashing import slot_of, table_size
 
 
 @kernel
-def count_earlier(keys: Ints, counted: Flags, bounds: Ints) -> tuple[Ints, Ints]:
-    """For each key: how many `counted` equal keys precede it in its segment, and where it first occurs."""
-    earlier = np.empty(len(keys), np.int64)
-    first = np.empty(len(keys), np.int64)
-    totals = np.zeros(len(keys), np.int32)
+def count_earlier(keys: Ints, counted: Flags, bounds: Ints) -> NDArray[np.int32]:
+    """For each key, how many `counted` equal keys precede it in its segment."""
+    earlier = np.empty(len(keys), np.int32)
     for segment in range(len(bounds) - 1):
-        size = table_size(bounds[segment + 1] - bounds[segment])
-        table = np.full(size, -1, np.int32)
-        for at in range(bounds[segment], bounds[segment + 1]):
-            slot = home(keys[at], size)
-            while table[slot] >= 0 and keys[table[slot]] != keys[at]:
-                slot = (slot + 1) & (size - 1)
-            if table[slot] < 0:
-                table[slot] = at
-            origin = table[slot]
-            first[at], earlier[at] = origin, totals[origin]
-            totals[origin] += counted[at]
-    return earlier, first
+        # The table of (key, count) grows with the distinct keys, so that a long segment's still fits in the cache.
+        at, end, used = bounds[segment], bounds[segment + 1], 0
+        table = np.full((table_size(min(end - at, 1024)), 2), -1, np.int64)
+        while True:
+            while at < end and 2 * used < len(table):
+                slot = slot_of(table, keys[at])
+                used += table[slot, 1] < 0
+                count = max(table[slot, 1], 0)
+                earlier[at], table[slot, 0], table[slot, 1] = count, keys[at], count + counted[at]
+                at += 1
+            if at == end:
+                break
+            full, table = table, np.full((4 * len(table), 2), -1, np.int64)
+            for entry in range(len(full)):
+                if full[entry, 1] >= 0:
+                    slot = slot_of(table, full[entry, 0])
+                    table[slot, 0], table[slot, 1] = full[entry, 0], full[entry, 1]
+    return earlier
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oat_kernels._compile import inlined
+from oat_kernels._compile import Ints, inlined
 
 SEED = -3750763034362895579
 _PRIME = 1099511628211
@@ -15,9 +15,12 @@ def mix(state: int, byte: int) -> int:
 
 
 @inlined
-def home(key: int, size: int) -> int:
-    """The first slot to try in a table whose size is a power of two."""
-    return ((key * _GOLDEN) >> 32) & (size - 1)
+def slot_of(table: Ints, key: int) -> int:
+    """Where a key is or belongs, in a table of (key, number) whose free slots have the number -1."""
+    slot = ((key * _GOLDEN) >> 32) & (len(table) - 1)
+    while table[slot, 1] >= 0 and table[slot, 0] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
 
 
 @inlined

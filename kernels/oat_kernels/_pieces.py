@@ -4,20 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat_kernels._compile import Bytes, Ints, inlined, kernel
-from oat_kernels._hashing import SEED, home, mix, table_size
+from oat_kernels._compile import Bytes, Ints, kernel
+from oat_kernels._hashing import SEED, mix, slot_of, table_size
 from oat_kernels._words import BLANK, LETTER, MARK
 
 _CONTINUES = ord("#")
 _LONGEST_WORD = 100
-
-
-@inlined
-def _slot(index: Ints, key: int) -> int:
-    slot = home(key, len(index))
-    while index[slot, 1] >= 0 and index[slot, 0] != key:
-        slot = (slot + 1) & (len(index) - 1)
-    return slot
 
 
 @kernel
@@ -28,7 +20,7 @@ def index_pieces(data: Bytes, bounds: Ints) -> Ints:
         state = SEED
         for at in range(bounds[piece], bounds[piece + 1]):
             state = mix(state, data[at])
-        slot = _slot(index, state)
+        slot = slot_of(index, state)
         index[slot, 0], index[slot, 1] = state, piece
     return index
 
@@ -55,12 +47,12 @@ def cut_pieces(data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes, index: 
                 for place in range(length):
                     state = mix(state, folded[data[start + place]])
                     prefixes[place] = state
-                while length and index[_slot(index, prefixes[length - 1]), 1] < 0:
+                while length and index[slot_of(index, prefixes[length - 1]), 1] < 0:
                     length -= 1
                 if not length:
                     count = before
                     break
-                pieces[count] = index[_slot(index, prefixes[length - 1]), 1]
+                pieces[count] = index[slot_of(index, prefixes[length - 1]), 1]
                 count += 1
                 start += length
                 seed = mix(mix(SEED, _CONTINUES), _CONTINUES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oat_kernels._compile import Bytes, Flags, Ints, inlined, kernel
 from oat_kernels._hashing import SEED, mix
@@ -20,7 +21,9 @@ def _digits_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
 
 
 @kernel
-def hash_words(data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes) -> tuple[Ints, Flags, Ints, Ints]:
+def hash_words(
+    data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes
+) -> tuple[Ints, Flags, NDArray[np.uint32], Ints]:
     """Give each word's hash, whether it is a value, its (start, end) in `data`, and the bounds of the words.
 
     `classes` and `folded` give each byte's class and the byte it is hashed as. A word is a stretch of letters
@@ -30,7 +33,7 @@ def hash_words(data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes) -> tupl
     room = len(data) // 2 + len(bounds)
     hashes = np.empty(room, np.int64)
     values = np.empty(room, np.bool_)
-    spans = np.empty((room, 2), np.int64)
+    spans = np.empty((room, 2), np.uint32)
     word_bounds = np.zeros(len(bounds), np.int64)
     count = 0
     for segment in range(len(bounds) - 1):

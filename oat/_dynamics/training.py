@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softsign
 from torch.nn.utils.rnn import pad_sequence
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.optim.swa_utils import AveragedModel
 
 from oat._arrays import Ints
 from oat._dynamics.control import FLAGS, Classes, increments
@@ -60,7 +60,7 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
     optimiser = torch.optim.AdamW(
         [{"params": decayed, "weight_decay": _DECAY}, {"params": free, "weight_decay": 0.0}], lr=_LEARNING_RATE
     )
-    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING))
+    averaged = AveragedModel(network, avg_fn=lambda mean, latest, _: latest.lerp(mean, _AVERAGING))
     best_loss, best_epoch = np.inf, 0
     with one_thread():
         for epoch in range(epochs):

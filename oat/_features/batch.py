@@ -12,7 +12,7 @@ from oat._arrays import Flags, Ints, bounds_of
 from oat._features.arguments import digest, flatten, is_prose
 from oat._features.failures import reports_crash, reports_failure
 from oat._features.kinds import Kind, key_of, kind_of_call, kind_of_message, read_only_hints
-from oat._features.past import Past
+from oat._features.past import Counts, Past
 from oat._runs import Run, Step
 from oat._text import clip
 from oat_embed import Words
@@ -173,7 +173,7 @@ class Batch:
     def values_of(self, call: int) -> range:
         return range(self.values_of_call[call], self.values_of_call[call + 1])
 
-    def steps_before(self, name: str, counted: Flags) -> Ints:
+    def steps_before(self, name: str, counted: Flags) -> Counts:
         """For each step, how many `counted` steps precede it in its run."""
         return self.past.earlier(name, np.zeros(len(self), np.int64), self.run_bounds, counted)
 

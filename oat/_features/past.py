@@ -7,11 +7,15 @@ going.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oat._arrays import Flags, Ints
 from oat_kernels import count_earlier
+
+Counts = NDArray[np.signedinteger[Any]]
 
 
 class Past:
@@ -19,9 +23,9 @@ class Past:
 
     steps = 0
 
-    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Ints:
+    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
         """For each key, how many equal keys that are `counted` precede it in its run. `name` names the sequence."""
-        return count_earlier(keys, np.ones(len(keys), np.bool_) if counted is None else counted, bounds)[0]
+        return count_earlier(keys, np.ones(len(keys), np.bool_) if counted is None else counted, bounds)
 
 
 class RememberedPast(Past):
@@ -31,7 +35,7 @@ class RememberedPast(Past):
         self._counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._pending: dict[str, Ints] = {}
 
-    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Ints:
+    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
         self._pending[name] = keys if counted is None else keys[counted]
         count = self._counts[name].get
         remembered = np.array([count(key, 0) for key in keys.tolist()], np.int64)

@@ -46,7 +46,9 @@ def differences(step: Step, success: Excerpt, index: int) -> list[Difference]:
     theirs = list(zip(success.run.steps[index].calls, success.digests[index], strict=True))
     for call in step.calls:
         options = [_between(call, other, digests) for other, digests in theirs if other.name == call.name]
-        found.extend(min(options, key=len) if options else [])
+        if options:
+            nearest = min(options, key=len)
+            found += nearest
     return found
 
 

@@ -31,7 +31,7 @@ def _marks(batch: Batch) -> tuple[Ints, Ints, np.ndarray]:
     keys = np.concatenate([batch.words.hashes[in_task], batch.value_digest[compared] + 1])
     weights = np.concatenate([np.ones(len(word_runs)), np.full(compared.sum(), _VALUE_WEIGHT)])
     order = np.argsort(runs, kind="stable")
-    earlier, _ = count_earlier(keys[order], np.ones(len(order), np.bool_), bounds_of(runs[order], len(batch.runs)))
+    earlier = count_earlier(keys[order], np.ones(len(order), np.bool_), bounds_of(runs[order], len(batch.runs)))
     chosen = order[earlier == 0]
     return runs[chosen], keys[chosen], weights[chosen]
 

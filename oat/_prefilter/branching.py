@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from oat._arrays import Flags, Ints, Vectors
-from oat._features.past import RememberedPast
+from oat._features.past import Counts, RememberedPast
 from oat._live import LiveScore, LiveScorer
 from oat._runs import Step
 from oat._signals.base import Time
@@ -37,6 +37,6 @@ class _Branch(RememberedPast):
         self._trunk, self.steps = trunk._counts, trunk.steps
         self._pending = dict(trunk._pending)
 
-    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Ints:
+    def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
         count = self._trunk[name].get
         return super().earlier(name, keys, bounds, counted) + np.array([count(k, 0) for k in keys.tolist()], np.int64)

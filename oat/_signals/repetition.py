@@ -9,6 +9,7 @@ import numpy as np
 
 from oat._arrays import Flags, Ints
 from oat._features.batch import Role, stir
+from oat._features.past import Counts
 from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
 from oat._text import counted, only
 
@@ -21,11 +22,11 @@ class Repetition(Signal):
     terms = (("call", Time.BEFORE_CALL), ("kind", Time.BEFORE_CALL), ("no_news", Time.AFTER_RESULT))
 
     @cached_property
-    def _same_calls(self) -> Ints:
+    def _same_calls(self) -> Counts:
         return self.batch.past.earlier("calls", self.batch.call_signature, self.batch.calls_of_run)
 
     @cached_property
-    def _same_kinds(self) -> Ints:
+    def _same_kinds(self) -> Counts:
         return self.batch.past.earlier("kinds", self.batch.kind, self.batch.run_bounds)
 
     @cached_property
@@ -35,7 +36,7 @@ class Repetition(Signal):
         stale: Flags = self.batch.new_words[texts] + 1 < 0.05 * self.batch.words.lengths[texts]
         return stale
 
-    def _nth(self, earlier: Ints | int) -> Ints:
+    def _nth(self, earlier: Counts | int) -> Ints:
         return stir(self.batch.kind + earlier)
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
