@@ -16,13 +16,14 @@ from oat._adapting import adapted
 from oat._evaluation.rules import RULES, guesses
 from oat._evaluation.sheet import Verdict
 from oat._features.batch import Batch
+from oat._features.space import texts_of
 from oat._fitting import FitOptions, fit_scorer
 from oat._runs import Run
 from oat._scorer import Scorer
 from oat._signals import WEIGHTS, Weight
 
 _HERE = "experiments/accuracy/methods.py"
-_PAPER = (*VECTORS, "oat/_paper", "oat/_dynamics/solving.py", "oat/_calibration.py", "oat/_adapting.py")
+_PAPER = ("embed", "oat/_features/space.py", "oat/_paper", "oat/_calibration.py", "oat/_adapting.py")
 
 
 def default(
@@ -41,7 +42,9 @@ def default(
 
 def paper(setting: Setting, encoder: str | None = None) -> list[Verdict]:
     options = FitOptions(method="paper", encoder=encoder)
-    return _verdicts(setting, ["paper", encoder], _PAPER, lambda train: fit_scorer(train, options))
+    # Of all the features it reads only these texts, so its scores outlast a change to the others.
+    key = ["paper", encoder, texts_of(Batch(setting.tested, {}))]
+    return _verdicts(setting, key, _PAPER, lambda train: fit_scorer(train, options))
 
 
 def rules(setting: Setting) -> dict[str, list[Verdict]]:
