@@ -60,7 +60,8 @@ def explain(
 
 
 def _only(ids: list[str], items: Iterable[Run | Skipped]) -> Iterator[Run]:
-    absent, examples = dict.fromkeys(ids, ""), []
+    absent = dict.fromkeys(ids, "")
+    examples: list[str] = []
     for item in items:
         if isinstance(item, Skipped):
             if item.id in absent:

@@ -1,5 +1,6 @@
 """A full disk, Ctrl-C, a closed pipe or a kill damages nothing and shows no traceback."""
 
+import gzip
 import json
 import os
 import resource
@@ -123,3 +124,20 @@ def test_kernels_work_when_their_cache_cannot_be_saved(tmp_path):
     script = "import numpy as np, oat_kernels; print(oat_kernels.count_segments(np.ones(3, bool), np.array([0, 3])))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, preexec_fn=small_disk) == b"[3]\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_past_a_limit_the_other_runs_are_scored_within_2_gb(cli, model_path, simulated, tmp_path):
+    with gzip.open(tmp_path / "runs.jsonl.gz", "wt", compresslevel=1) as stream:
+        stream.write(json.dumps(simulated.failures[0]) + '\n{"messages": [{"role": "user", "content": "')
+        stream.writelines(["x" * 2**20] * 100)
+        stream.write('"}]}\n' + json.dumps(simulated.failures[1]) + "\n")
+    done = cli(
+        "score",
+        model_path,
+        tmp_path / "runs.jsonl.gz",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
+    )
+    assert done.returncode == 3, done.stderr
+    assert "--max-record-mb" in done.stderr
+    assert ["score" in json.loads(line) for line in done.stdout.splitlines()] == [True, False, True]

@@ -16,6 +16,15 @@ from oat._format import _checksum
 from tests.release.freeze import FROZEN
 
 MODEL = (FROZEN / "model.oat").read_bytes()
+RUNS = oat.read(FROZEN / "runs.jsonl")
+
+pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning", "ignore::RuntimeWarning")
+
+
+@pytest.fixture(autouse=True)
+def no_encoder_by_name(monkeypatch):
+    """A forged file may name an encoder, which must not be looked for."""
+    monkeypatch.setattr("oat._scorer.encoder_of", lambda name: encoder_of(None))
 
 
 def opened(data=MODEL):
@@ -80,6 +89,41 @@ def test_the_command_names_what_is_not_a_model(cli, tmp_path, given):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda parts: parts["projection"].update(gain=1e308),
+        lambda parts: next(iter(parts["method"]["weights"].values())).__setitem__(0, 1e308),
+        lambda parts: parts.update(table=None),
+    ],
+    ids=["a huge gain", "a huge weight", "no table"],
+)
+def test_forgeries_that_the_fuzzer_found_are_refused(refused, forge):
+    header, tensors = opened()
+    forge(header["parts"])
+    refused(sealed(header, tensors))
+
+
+def test_a_model_that_lacks_one_of_its_averages_is_refused_or_scores(tmp_path):
+    for name in opened()[0]["parts"]["method"]["usual"]:
+        header, tensors = opened()
+        del header["parts"]["method"]["usual"][name]
+        assert problem_with(sealed(header, tensors), tmp_path) is None, name
+
+
+def problem_with(data, folder):
+    """None where the model is refused, or gives finite scores."""
+    (folder / "forged.oat").write_bytes(data)
+    try:
+        diagnoses = oat.load(folder / "forged.oat").score(RUNS, explain=True)
+        json.dumps([diagnosis.to_dict() for diagnosis in diagnoses], allow_nan=False)
+    except oat.OatError:
+        pass
+    except Exception as error:
+        return repr(error)
+    return None
+
+
 def places(value):
     """Every (container, key) in decoded JSON."""
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
@@ -119,20 +163,11 @@ def forged(seed):
     return sealed(header, tensors | {name: np.ascontiguousarray(changes[change]())}), f"tensor {name} {where}: {change}"
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_a_forged_file_is_refused_or_gives_finite_scores(tmp_path, monkeypatch):
+def test_a_forged_file_is_refused_or_gives_finite_scores(tmp_path):
     """Set OAT_FUZZ to a larger number of files for a longer search."""
-    # A file that has lost its table would have its encoder fetched by name.
-    monkeypatch.setattr("oat._scorer.encoder_of", lambda name: encoder_of(None))
-    runs, findings = oat.read(FROZEN / "runs.jsonl"), []
+    findings = []
     for seed in range(int(os.environ.get("OAT_FUZZ", 300))):
         data, change = forged(seed)
-        (tmp_path / "forged.oat").write_bytes(data)
-        try:
-            diagnoses = oat.load(tmp_path / "forged.oat").score(runs, explain=True)
-            json.dumps([diagnosis.to_dict() for diagnosis in diagnoses], allow_nan=False)
-        except oat.OatError:
-            continue
-        except Exception as error:
-            findings.append(f"seed {seed}, {change}: {error!r}")
+        if problem := problem_with(data, tmp_path):
+            findings.append(f"seed {seed}, {change}: {problem}")
     assert not findings, "\n".join(findings)
