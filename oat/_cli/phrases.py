@@ -24,7 +24,7 @@ def without_partner(step: Step, comparison: Comparison, place: int) -> str:
     theirs, tools = comparison.success.steps, {call.name for call in step.calls}
     alike = [number for number, other in enumerate(theirs) if any(call.name in tools for call in other.calls)]
     if alike:
-        nearest = max(alike, key=lambda number: len(ids_in(theirs[number].calls) & ids_in(step.calls)))
+        nearest = max(alike, key=lambda number: len(_ids_in(theirs[number].calls) & _ids_in(step.calls)))
         return f"has no such step here. Its closest is {numbered(theirs, nearest)}"
     lacks = f"never calls {one_line(step.calls[0].name, VALUE_LENGTH)}" if step.calls else "has no such step"
     following = [row.success_index for row in comparison.rows[place:] if row.success_index is not None]
@@ -36,7 +36,7 @@ def without_partner(step: Step, comparison: Comparison, place: int) -> str:
 
 def out_of_order(run: Run, success: Run) -> list[str]:
     """Two writes to one record that the success made the other way round, where this run's second was refused."""
-    theirs, ours = ([(number, call, ids_in([call])) for number, call in _writes(side)] for side in (success, run))
+    theirs, ours = ([(number, call, _ids_in([call])) for number, call in _writes(side)] for side in (success, run))
     accepted: dict[tuple[str, str], int] = {}
     for number, call, ids in theirs:
         accepted |= {(call.name, value): number for value in ids if _worked(call)}
@@ -76,7 +76,13 @@ def _worked(call: Call) -> bool:
     return not (call.error or reports_failure(call.result or ""))
 
 
-def ids_in(calls: list[Call]) -> set[str]:
+def about_the_same(step: Step, other: Step) -> bool:
+    """One shared id is not enough: two customers may order the same item."""
+    ours = _ids_in(step.calls)
+    return 2 * len(ours & _ids_in(other.calls)) >= len(ours) > 0
+
+
+def _ids_in(calls: list[Call]) -> set[str]:
     """The values in the calls that look as if they name a record."""
     values = (value for call in calls for _, value in flatten(call.arguments))
     return {value for value in values if len(value) >= _SHORTEST_ID and any(map(str.isdigit, value))}

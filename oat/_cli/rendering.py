@@ -31,7 +31,9 @@ def show(diagnosis: Diagnosis, masker: Masker) -> None:
 class _Page:
     def __init__(self, diagnosis: Diagnosis, width: int) -> None:
         self.diagnosis, self.width = diagnosis, width
-        self.run, self.comparison = diagnosis.run, diagnosis.comparison
+        self.run = diagnosis.run
+        # An adapted model's successes are another agent's, and no example to follow.
+        self.comparison = diagnosis.comparison if diagnosis.calibrated or diagnosis.has_precedent else None
         self._quoted: set[str] = set()
 
     def lines(self) -> Iterator[Text]:
@@ -77,8 +79,8 @@ class _Page:
         yield from self._field("why", *reasons, style="yellow")
         if self.comparison:
             yield from self._beside_success(self.comparison, verdict.index)
-        places = ", ".join(f"{other.run} step {other.index}" for other in verdict.precedents or ())
-        yield from self._field("similar", one_line(places, CALL_LENGTH))
+            places = ", ".join(f"{other.run} step {other.index}" for other in verdict.precedents or ())
+            yield from self._field("similar", one_line(places, CALL_LENGTH))
 
     def _beside_success(self, comparison: Comparison, index: int) -> Iterator[Text]:
         place = next(number for number, row in enumerate(comparison.rows) if row.index == index)
@@ -88,8 +90,8 @@ class _Page:
             return
         partner = theirs[row.success_index]
         yield from self._field("success", phrases.numbered(theirs, row.success_index), style="green")
-        # Between unrelated tasks every id differs, which says nothing.
-        if comparison.same_task or phrases.ids_in(step.calls) & phrases.ids_in(partner.calls):
+        # Between unrelated tasks most ids differ, which says nothing.
+        if comparison.same_task or phrases.about_the_same(step, partner):
             differences = [phrases.difference(found) for found in row.differences]
             yield from self._field("differs", *phrases.first_few(differences, "argument"))
 

@@ -54,10 +54,19 @@ def test_the_ids_of_an_unrelated_task_are_not_called_differences(model, simulate
     run = first(simulated, "invented_id")
     run.task_id = "new"
     for call in run.steps[run.error_steps[0]].calls:
-        call.arguments = dict.fromkeys(call.arguments, "X0001")
+        call.arguments = {name: f"X000{number}" for number, name in enumerate(call.arguments)}
     text = shown(model, run)
     assert "whose task may differ" in text
     assert " here, " not in text
+
+
+def test_an_adapted_model_does_not_hold_up_another_agent_as_an_example(model, simulated, shown):
+    run = first(simulated, "loop")
+    run.task_id = "new"
+    text = shown(model.adapt(simulated.unseen), run)
+    assert "not calibrated" in text
+    assert " why " in text
+    assert not any(success["id"] in text for success in simulated.successes)
 
 
 @pytest.mark.filterwarnings("ignore::oat.OatWarning")
