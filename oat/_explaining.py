@@ -14,6 +14,7 @@ from oat._precedents.library import Excerpt, Library
 from oat._precedents.search import Index, restored, shrunk
 from oat._precedents.signature import signatures, unit
 
+_CANDIDATES = 16
 _NEAREST_RUNS = 5
 _PRECEDENTS = 3
 _MOST_EXPLAINED = 200
@@ -25,22 +26,28 @@ def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Li
     queries, directions = signatures(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
     for number, diagnosis in enumerate(diagnoses):
         start, end = batch.run_bounds[number : number + 2].tolist()
-        rows, similarities = _nearest_runs(library, queries[number], measured.matches.rows[number])
+        suspect, same_task = diagnosis.suspect, measured.matches.rows[number]
+        rows, similarities = _nearest_runs(library, queries[number], same_task, batch.kind[start + suspect.index])
         successes = [library.excerpt(row) for row in rows]
         pairings = pair_up(diagnosis.run.steps, batch.kind[start:end], directions[start:end], successes[0])
         diagnosis.comparison = Comparison(successes[0].run, diagnosis.has_precedent, similarities[0], pairings)
         steps = _Steps(successes)
         ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)
-        for step in (step for rank, step in enumerate(ranked) if step.flagged or rank < top):
-            step.evidence = measured.evidence(start + step.index)
-            step.precedents = steps.nearest(directions[start + step.index], batch.kind[start + step.index])
+        chosen = {start + step.index: step for rank, step in enumerate(ranked) if step.flagged or rank < top}
+        for place, step in chosen.items():
+            step.evidence = measured.evidence(place)
+            step.precedents = steps.nearest(directions[place], batch.kind[place])
+        # What got a run flagged need not lie on its highest step.
+        if diagnosis.flagged and suspect.evidence and (other := measured.elsewhere(number, chosen)):
+            suspect.evidence.insert(1, other)
 
 
-def _nearest_runs(library: Library, query: Vectors, same_task: list[int]) -> tuple[list[int], list[float]]:
-    """Successes of the same task where there are some, else the nearest of any."""
-    found = same_task or next(library.index.nearest(query[None], _NEAREST_RUNS))[0].tolist() or [0]
+def _nearest_runs(library: Library, query: Vectors, same_task: list[int], kind: int) -> tuple[list[int], list[float]]:
+    """Successes of the same task where there are some. Else the nearest, those with a step of this kind first."""
+    found = same_task or next(library.index.nearest(query[None], _CANDIDATES))[0].tolist() or [0]
     similarities = (restored(library.shelf.signatures[found]) * query).sum(axis=1)
-    order = np.argsort(-similarities, kind="stable")[:_NEAREST_RUNS]
+    lacks_kind = [not same_task and kind not in library.excerpt(row).kinds for row in found]
+    order = np.lexsort((-similarities, lacks_kind))[:_NEAREST_RUNS]
     return [found[place] for place in order], [_rounded(similarities[place]) for place in order]
 
 

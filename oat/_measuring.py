@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Measured(NamedTuple):
     matches: Matches
     raw: RawScores
     evidence: Callable[[int], list[Evidence]]
+    elsewhere: Callable[[int, Collection[int]], Evidence | None] = lambda run, shown: None
 
 
 def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:
@@ -34,7 +35,7 @@ def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | N
         return Measured(batch, embedded, matches, shifted(raw, parts.offsets), _paper_evidence)
     forecast, _ = method.ensemble.forecast(batch, embedded)
     panel = Panel(Scene(batch, method.ensemble.classes, forecast, parts.library, matches, method.usual), method.weights)
-    return Measured(batch, embedded, matches, shifted(panel.scores(), parts.offsets), panel.evidence)
+    return Measured(batch, embedded, matches, shifted(panel.scores(), parts.offsets), panel.evidence, panel.elsewhere)
 
 
 def paper_scores(batch: Batch, errors: Reals) -> RawScores:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from oat._signals import SIGNALS, Weight
 from oat._signals.base import Scene, Signal, Time
 
 _MOST_REASONS = 4
+_WORTH_MENTIONING = 0.4
 
 
 class RawScores(NamedTuple):
@@ -85,12 +86,32 @@ class Panel:
         for key, term in self.terms.items():
             weight = max(self._weights[key]) * float(term.values[step])
             if weight > 0 and term.time <= until and (finding := term.signal.describe(term.name, step)):
-                pattern, reason = (text[:1].upper() + text[1:] for text in (finding.pattern, finding.reason))
+                pattern, reason = _sentence(finding.pattern), _sentence(finding.reason)
                 weight += found[pattern][1].weight if pattern in found else 0.0
                 found[pattern] = finding.vague, Evidence(term.signal.name, pattern, reason, weight)
         ranked = sorted(found.values(), key=lambda item: (item[1].signal == "stakes", item[0], -item[1].weight))
         return [evidence for _, evidence in ranked[:_MOST_REASONS]] or [self._nothing_certain(step)]
 
+    def elsewhere(self, run: int, shown: Collection[int]) -> Evidence | None:
+        """The strongest evidence against a run that falls on none of the steps shown."""
+        start, end = self._scene.batch.run_bounds[run : run + 2].tolist()
+        shares = []
+        for key, term in self.terms.items():
+            step = start + int(term.values[start:end].argmax())
+            share = self._weights[key].run * float(np.log1p(term.values[step]))
+            if share >= _WORTH_MENTIONING and step not in shown and term.signal.name != "stakes":
+                shares.append((share, key, step))
+        for share, key, step in sorted(shares, reverse=True):
+            term = self.terms[key]
+            if (finding := term.signal.describe(term.name, step)) and not finding.vague:
+                pattern, reason = _sentence(finding.pattern), _sentence(finding.reason)
+                return Evidence(term.signal.name, pattern, f"See also step {step - start}. {reason}", share)
+        return None
+
     def _nothing_certain(self, step: int) -> Evidence:
         pattern = f"No single sign, at {self._scene.named(step)}"
         return Evidence("stakes", pattern, "No single sign is strong; this step ranks by its kind and place.", 0.0)
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

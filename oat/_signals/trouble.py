@@ -27,6 +27,7 @@ _OBJECTION = re.compile(
     r"that.s (?:wrong|not)|undo|revert|actually|instead)\b",
     re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _OPENING = 300
 """An objection comes early in a reply."""
 _NOWHERE = 1 << 40
@@ -107,6 +108,7 @@ def _following(events: Flags, steps: Ints) -> Ints:
 
 
 def _around(cue: re.Pattern[str], text: str) -> str:
-    """From the cue to the end of its sentence."""
-    rest = text[match.start() :] if (match := cue.search(text)) else text
-    return one_line(re.split(r"[.!?](?:\s|$)|\n", rest[:2000], maxsplit=1)[0], 160)
+    """The sentence that holds the cue."""
+    at = match.start() if (match := cue.search(text)) else 0
+    lead, rest = _SENTENCE_END.split(text[:at])[-1], _SENTENCE_END.split(text[at : at + 2000], maxsplit=1)[0]
+    return one_line(lead + rest, 240).rstrip(".!?")
