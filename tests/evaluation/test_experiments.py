@@ -1,0 +1,86 @@
+"""The sets, the protocols, the cache and the tables that the benchmarks rest on."""
+
+import re
+
+import pytest
+
+from experiments import cache, sets
+from experiments.accuracy import methods
+from experiments.accuracy.settings import Setting
+from experiments.protocols import splits
+from experiments.tables import write_table
+from oat import OatError
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [("retail", (73, 29, 29)), ("airline", (84, 116, 70)), ("hotpot", (163, 87, 87)), ("whowhen", (0, 184, 184))],
+)
+def test_sets(shared, name, counts):
+    runs = sets.load(name, shared / "data")
+    outcomes = [run.success for run in runs]
+    assert (outcomes.count(True), outcomes.count(False), sum(bool(run.error_steps) for run in runs)) == counts
+    assert len({run.id for run in runs}) == len(runs)
+
+
+def test_a_missing_set_says_how_to_get_it(tmp_path):
+    with pytest.raises(OatError, match=r"experiments\.download"):
+        sets.load("retail", tmp_path)
+
+
+@pytest.mark.parametrize("protocol", ["new", "known", "known-no-ids"])
+def test_no_scored_run_is_fitted_on(shared, protocol):
+    for train, test in splits("airline", protocol, shared / "data"):
+        fitted, scored = ({run.metadata["task"] for run in runs} for runs in (train, test))
+        assert all(run.success for run in train)
+        assert not {run.id for run in train} & {run.id for run in test}
+        assert not fitted & scored if protocol == "new" else scored <= fitted
+        assert all((run.task_id is None) == (protocol == "known-no-ids") for run in train + test)
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "measure", "figure"),
+    [
+        ("retail:new", "best guess", "root@1", 0.24),
+        ("airline:new", "last write", "root@1", 0.69),
+        ("whowhen:foreign", "best guess", "f1@3", 0.27),
+        ("airline:known", "run length", "task_auroc", 0.54),
+        ("airline:known-no-ids", "run length", "run_auroc", 0.51),
+    ],
+)
+def test_rules_score_what_an_independent_script_gave(shared, name, rule, measure, figure):
+    setting = Setting(name, shared / "data")
+    assert setting.draw(methods.rules(setting)[rule], resamples=0)[measure][0] == pytest.approx(figure, abs=0.005)
+
+
+def test_the_cache_follows_the_key_and_the_source(tmp_path, monkeypatch):
+    monkeypatch.setenv("OAT_CACHE", str(tmp_path))
+    values = iter(range(9))
+
+    def get(key):
+        return cache.cached(int, key, cache.ENGINE, lambda: next(values))
+
+    assert [get("a"), get("a"), get("b")] == [0, 0, 1]
+    for edited, expected in [("oat/_cli/evaluate.py", 0), ("oat/_signals/weights.json", 2)]:
+        monkeypatch.setitem(cache._DIGESTS, cache.Path(edited), b"edited")
+        assert get("a") == expected
+    assert all((cache.ROOT / source).exists() for source in cache.ENGINE)
+
+
+def test_a_table_is_replaced_and_nothing_else(tmp_path):
+    page = tmp_path / "page.md"
+    rest = "<!-- table: b -->\nkept\n<!-- /table -->\n"
+    page.write_text(f"<!-- table: a -->\nold\n<!-- /table -->\n<!-- table: open -->\n{rest}")
+    write_table(page, "a", ["x", "y", "z"], [["a|b", 0.126, float("nan")]])
+    table = "| x | y | z |\n|---|---|---|\n| a\\|b | 0.13 | - |"
+    assert page.read_text() == f"<!-- table: a -->\n\n{table}\n\n<!-- /table -->\n<!-- table: open -->\n{rest}"
+    for name in ("open", "absent"):
+        with pytest.raises(OatError, match=name):
+            write_table(page, name, ["x"], [])
+
+
+def test_the_page_has_every_table_and_plot():
+    page = cache.ROOT / "docs" / "benchmarks.md"
+    text = page.read_text()
+    assert all("|---|" in table for table in re.findall(r"<!-- table:(.*?)<!-- /table -->", text, re.DOTALL))
+    assert all((page.parent / path).is_file() for path in re.findall(r"\((img/.*?)\)", text))
