@@ -63,16 +63,13 @@ def run(demo_folder, offline, tmp_path):
     return check
 
 
-@each_page(lambda page: blocks(page, "python"))
-def test_the_python_examples_run(page, run, tmp_path):
-    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")))
-    run(sys.executable, "example.py")
-
-
-@each_page(runnable)
-def test_the_shell_examples_run(page, run):
+@each_page(lambda page: runnable(page) or blocks(page, "python"))
+def test_the_examples_run(page, run, tmp_path):
+    """The commands come first, so that Python may open what they wrote."""
     for command in runnable(page):
         run("bash", "-c", command)
+    (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")))
+    run(sys.executable, "example.py")
 
 
 def test_the_readme_has_examples_that_are_run():
