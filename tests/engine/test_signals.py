@@ -58,8 +58,9 @@ def test_the_faulty_step_is_found_with_no_precedent(explained, fault):
     assert [(d.suspect.index in d.run.error_steps, d.has_precedent) for d in diagnoses] == [(True, False)] * 6
 
 
-def test_a_loop_is_flagged_with_no_precedent(explained):
-    assert [diagnosis.flagged for diagnosis in explained("loop", task_id="new")] == [True] * 6
+@pytest.mark.parametrize("fault", ["invented_id", "ignored_error", "loop"])
+def test_plain_faults_are_flagged_with_no_precedent(explained, fault):
+    assert [diagnosis.flagged for diagnosis in explained(fault, task_id="new")] == [True] * 6
 
 
 @pytest.mark.parametrize("changes", [{}, {"task_id": None}], ids=["by task id", "by the values used"])

@@ -38,9 +38,14 @@ def test_count_earlier_looks_back_within_the_segment(seed):
     keys = rng.choice(rng.integers(-(2**63), 2**63 - 1, 25), 200)
     counted, bounds = rng.random(200) < 0.6, random_bounds(rng, 200)
     places = [(start, at) for start, end in itertools.pairwise(bounds) for at in range(start, end)]
-    earlier, first = count_earlier(keys, counted, bounds)
+    earlier = count_earlier(keys, counted, bounds)
     assert earlier.tolist() == [((keys[start:at] == keys[at]) & counted[start:at]).sum() for start, at in places]
-    assert first.tolist() == [keys.tolist().index(keys[at], start) for start, at in places]
+
+
+def test_count_earlier_keeps_its_counts_when_its_table_grows(seed):
+    keys = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, 20_000)
+    earlier = count_earlier(np.tile(keys, 3), np.ones(60_000, np.bool_), np.array([0, 60_000]))
+    assert earlier.tolist() == np.repeat([0, 1, 2], 20_000).tolist()
 
 
 def test_count_segments_sums_flags(seed):
