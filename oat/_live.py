@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -55,6 +57,13 @@ class LiveScorer:
         self._scale = parts.calibration.groups[bool(rows)].live
         self._past = RememberedPast()
         self._states: Vectors | None = None
+        self._latest: tuple[bytes, tuple[LiveScore, Vectors]] | None = None
+
+    def branch(self) -> LiveScorer:
+        """A scorer for trying steps out, which goes on from here by itself. It is good until this one next commits."""
+        twin = copy.copy(self)
+        twin._past = RememberedPast(self._past)
+        return twin
 
     def before(self, step: Step) -> LiveScore:
         """From what is known before the step's calls run."""
@@ -71,6 +80,13 @@ class LiveScorer:
         return score
 
     def _score(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
+        # A step is scored when its results come, and is most often still the same when the next one commits it.
+        key = msgspec.json.encode([self._past.steps, until, step])
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, self._measure(step, until)
+        return self._latest[1]
+
+    def _measure(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
         parts, method = self._scorer.parts, self._method
         batch = Batch([replace(self._opening, steps=[step])], self._declared, self._past)
         forecast, states = method.ensemble.forecast(batch, self._scorer.space.embed(batch), self._states)

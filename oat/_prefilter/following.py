@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from oat._live import LiveScore
-from oat._prefilter.branching import BranchingScorer
+from oat._live import LiveScore, LiveScorer
 from oat._readers.transcript import Transcript
 from oat._runs import Run, Step
 
@@ -75,8 +74,8 @@ class Follower:
         task, context = transcript.task, transcript.context
         return Run(id="live", task_id=self._task_id, task=task, context=context, tools=self._tools)
 
-    def _start(self, transcript: Transcript) -> BranchingScorer:
-        return BranchingScorer(self._scorer, self.described(transcript))
+    def _start(self, transcript: Transcript) -> LiveScorer:
+        return LiveScorer(self._scorer, self.described(transcript))
 
     def _verdict(self, live: LiveScore, step: Step, stage: Stage) -> StepVerdict:
         alarm = live.p_value <= self._alpha

@@ -46,7 +46,7 @@ class Watcher:
             raise record
         if not isinstance(record, dict):
             yield from self._replay(record)
-        elif claude_code.detect(record) or isinstance(self._transcript, claude_code._Reader):
+        elif claude_code.detect(record) or isinstance(self._transcript, claude_code.SessionReader):
             self._session_line(record)
         elif is_message(record) or record.get("object") == "response":
             assert isinstance(self._transcript, StepBuilder)
@@ -85,9 +85,9 @@ class Watcher:
         return replace(verdict, reasons=self._masker.diagnosis(quoting).steps[0].reasons)
 
     def _session_line(self, line: Json) -> None:
-        if not self._transcript.steps and not isinstance(self._transcript, claude_code._Reader):
-            self._transcript = claude_code._Reader(has_main=not line.get("isSidechain"))
-        if isinstance(self._transcript, claude_code._Reader) and word(line.get("type")) in ("user", "assistant"):
+        if not self._transcript.steps and not isinstance(self._transcript, claude_code.SessionReader):
+            self._transcript = claude_code.SessionReader(has_main=not line.get("isSidechain"))
+        if isinstance(self._transcript, claude_code.SessionReader) and word(line.get("type")) in ("user", "assistant"):
             self._transcript.line(line, self._records - 1)
 
     def _replay(self, record: Any) -> Iterator[tuple[str, StepVerdict]]:

@@ -125,7 +125,8 @@ class Precedent(Signal):
             deeds = self._lacking[step]
             names = " and ".join(f"`{deed.name}`" for deed in deeds[:3])
             reason = f"The run lacks an accepted call to {names} that {successes} made."
-            return Finding(f"A call to `{deeds[0].name}` is missing", reason)
+            # On a write that failed or strayed, what is wrong with that write says more.
+            return Finding(f"A call to `{deeds[0].name}` is missing", reason, vague=bool(self.scene.writes[step] > 0.5))
         if term not in ("extra", "changed"):
             return None
         call = self.scene.strongest_call(step, self._per_call[term])

@@ -35,7 +35,7 @@ def watched(model, run, **options):
 def assert_equals_batch(model, run, monitor):
     [batch] = model.score(run)
     assert [(v.index, v.source) for v in monitor.verdicts] == [(s.index, s.source) for s in batch.steps]
-    assert [v.score for v in monitor.verdicts] == pytest.approx([s.live_score for s in batch.steps], abs=1e-3)
+    assert [v.score for v in monitor.verdicts] == pytest.approx([s.live_score for s in batch.steps], abs=1e-6)
 
 
 @pytest.mark.parametrize("task_id", [True, False])
@@ -113,8 +113,8 @@ class Untouchable:
 
 
 def test_step_1000_costs_what_step_10_does_and_reads_no_earlier_step(model, monkeypatch):
-    scorings, score = [], LiveScorer._score
-    monkeypatch.setattr(LiveScorer, "_score", lambda *given: scorings.append(given[1]) or score(*given))
+    scorings, score = [], LiveScorer._measure
+    monkeypatch.setattr(LiveScorer, "_measure", lambda *given: scorings.append(given[1]) or score(*given))
     monitor, costs = model.monitor(), {}
     monitor.add(user("Look up my orders."))
     steps = monitor._builder.steps

@@ -18,7 +18,7 @@ def lines(records):
 
 def assert_ends_as_batch(rows, diagnosis):
     latest = {row["index"]: row["score"] for row in rows}
-    assert list(latest.values()) == pytest.approx([step.live_score for step in diagnosis.steps], abs=1e-3)
+    assert list(latest.values()) == pytest.approx([step.live_score for step in diagnosis.steps], abs=1e-6)
 
 
 @pytest.fixture(scope="module")

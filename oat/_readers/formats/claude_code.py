@@ -52,7 +52,7 @@ def split(lines: list[Json], origin: Origin) -> Iterator[Json]:
 
 
 def read(session: Json, origin: Origin) -> Run:
-    reader = _Reader(session["has_main"])
+    reader = SessionReader(session["has_main"])
     for source, line in session["lines"]:
         reader.line(line, source)
     if reader.steps and not reader.recorded:
@@ -84,7 +84,7 @@ def _session_id(path: Path) -> bytes | None:
     return found[1] if found else None
 
 
-class _Reader(Transcript):
+class SessionReader(Transcript):
     def __init__(self, has_main: bool) -> None:
         super().__init__()
         self.recorded = False
