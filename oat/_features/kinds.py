@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 from oat._runs import Call
 
 NO_CUE = -1.0
+_MAY_CHANGE = 0.3
+"""A program or a script, which could do anything."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -117,12 +119,12 @@ def _subcommand(tool: str, command: str) -> Kind:
 def _shell_kind(call: Call) -> Kind:
     command = _command_line(call.arguments)[:400]
     if not (match := _PROGRAM.match(command)):
-        return _plain_kind(call.name)[0]
+        return _plain_kind(call.name)[0]._replace(changes=_MAY_CHANGE)
     program = match[1]
     # Later lines may be a script or a file's content, whose > is no redirection.
     if _CHANGES.search(command[match.start(1) :].partition("\n")[0]):
         return _refined(call.name, f"{program} >" if program in _READING_PROGRAMS else program, 1.0)
-    return _refined(call.name, program, 0.0 if program in _READING_PROGRAMS else 0.3)
+    return _refined(call.name, program, 0.0 if program in _READING_PROGRAMS else _MAY_CHANGE)
 
 
 def _command_line(arguments: dict[str, Any] | str) -> str:

@@ -62,6 +62,7 @@ def test_a_flagged_run_points_to_evidence_that_lies_off_its_highest_step(model):
         ("bash", {"command": "cd /app && FOO=1 sudo /usr/bin/pytest -q 2>&1"}, "bash pytest", 0.3),
         ("bash", {"command": "cat a.txt 2>/dev/null"}, "bash cat", 0),
         ("bash", {"command": "cat > a.txt <<EOF\nx\nEOF"}, "bash cat >", 1),
+        ("bash", {"command": "$(which make) all"}, "bash", 0.3),
         ("shell", {"command": ["bash", "-lc", "rm -r build"]}, "shell rm", 1),
     ],
 )
