@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from experiments.tune.priors import PRIORS
 from experiments.tune.terms import TERMS, Case
 from oat._arrays import Reals
+from oat._signals import PRIORS
 
 Loss = Callable[[Reals], tuple[float, Reals]]
 _STEP_PULL = 0.01

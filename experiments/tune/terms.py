@@ -18,11 +18,11 @@ from oat._parts import DefaultMethod
 from oat._precedents.matching import match
 from oat._runs import Run
 from oat._scorer import Scorer
-from oat._signals import SIGNALS, Weight
+from oat._signals import PRIORS, Weight
 from oat._signals.base import Scene
 from oat._signals.panel import Panel
 
-TERMS = [f"{signal.name}.{term}" for signal in SIGNALS for term, _ in signal.terms]
+TERMS = list(PRIORS)
 _ALL = dict.fromkeys(TERMS, Weight(1.0, 1.0))
 
 

@@ -1,5 +1,10 @@
-"""The signals, and how they add up. To add one: write its file, list it in SIGNALS, and tune the weights."""
+"""The signals, and how they add up. To add one: write its file, and list it in SIGNALS."""
 
+from importlib.resources import files
+
+import msgspec
+
+from oat._signals.base import Weight
 from oat._signals.choice import Choice
 from oat._signals.content import Content
 from oat._signals.ending import Ending
@@ -10,9 +15,13 @@ from oat._signals.repetition import Repetition
 from oat._signals.stakes import Stakes
 from oat._signals.tool_error import ToolError
 from oat._signals.trouble import Trouble
-from oat._signals.weights import WEIGHTS, Weight
 
 # Stakes come first: the others use what it learns.
 SIGNALS = (Stakes, Precedent, Outcome, Choice, Content, Grounding, Repetition, ToolError, Trouble, Ending)
 
-__all__ = ["SIGNALS", "WEIGHTS", "Weight"]
+PRIORS = {f"{signal.name}.{term.name}": term.prior for signal in SIGNALS for term in signal.terms}
+
+# `python -m experiments.tune` fits these on public labels. A model keeps its own copy.
+WEIGHTS = PRIORS | msgspec.json.decode(files(__name__).joinpath("weights.json").read_bytes(), type=dict[str, Weight])
+
+__all__ = ["PRIORS", "SIGNALS", "WEIGHTS", "Weight"]

@@ -34,6 +34,20 @@ class Time(IntEnum):
     AT_END = 2
 
 
+class Weight(NamedTuple):
+    step: float
+    """For where a run went wrong."""
+    run: float
+    """For whether it did."""
+
+
+class Term(NamedTuple):
+    name: str
+    time: Time
+    prior: Weight
+    """Its weight until it has been tuned. Tuning keeps the sign, and the size where the labels say nothing."""
+
+
 class Samples(NamedTuple):
     """Values to average over the successes, by key. `runs` says which run each comes from."""
 
@@ -137,10 +151,10 @@ class Scene:
 
 
 class Signal(ABC):
-    """One question about a step. It has one or more terms, each a number for each step; `weights` adds them up."""
+    """One question about a step. Each of its terms is a number for each step; they are weighted and added."""
 
     name: ClassVar[str]
-    terms: ClassVar[tuple[tuple[str, Time], ...]]
+    terms: ClassVar[tuple[Term, ...]]
     needs_precedent: ClassVar[bool] = False
 
     def __init__(self, scene: Scene) -> None:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from oat._dynamics.control import END, OTHER
-from oat._signals.base import Finding, Signal, Terms, Time
+from oat._signals.base import Finding, Signal, Term, Terms, Time, Weight
 
 
 class Choice(Signal):
     name = "choice"
-    terms = (("kind", Time.BEFORE_CALL), ("startling", Time.BEFORE_CALL))
+    terms = (
+        Term("kind", Time.BEFORE_CALL, Weight(step=0.3, run=0.1)),
+        Term("startling", Time.BEFORE_CALL, Weight(step=0.2, run=0.3)),
+    )
 
     def live(self) -> Terms:
         forecast = self.scene.forecast

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from oat._arrays import Reals
-from oat._signals.base import Finding, Samples, Signal, Terms, Time
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight
 
 
 class Content(Signal):
     name = "content"
-    terms = (("action", Time.BEFORE_CALL), ("observation", Time.AFTER_RESULT))
+    terms = (
+        Term("action", Time.BEFORE_CALL, Weight(step=0.2, run=0.1)),
+        Term("observation", Time.AFTER_RESULT, Weight(step=0.2, run=0.1)),
+    )
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
         forecast = self.scene.forecast

@@ -9,7 +9,7 @@ import numpy as np
 
 from oat._arrays import Flags, Ints, Reals
 from oat._dynamics.control import END, OTHER
-from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat._text import counted, only
 
 _LONGEST = 2_000
@@ -17,7 +17,11 @@ _LONGEST = 2_000
 
 class Ending(Signal):
     name = "ending"
-    terms = (("stop", Time.AT_END), ("length", Time.AT_END), ("skipped", Time.AT_END))
+    terms = (
+        Term("stop", Time.AT_END, Weight(step=0.3, run=0.6)),
+        Term("length", Time.AT_END, Weight(step=0, run=0.3)),
+        Term("skipped", Time.AT_END, Weight(step=0.3, run=0.3)),
+    )
 
     @cached_property
     def _used(self) -> Flags:

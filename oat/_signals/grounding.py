@@ -12,7 +12,7 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals, max_by
 from oat._features.batch import Role
 from oat._features.kinds import key_of
-from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat._text import one_line
 
 _FIGURE = re.compile(r"([\s$€£#(*]?)\d[\d,]*(\.\d+)?")
@@ -31,7 +31,10 @@ class _Figures(NamedTuple):
 
 class Grounding(Signal):
     name = "grounding"
-    terms = (("argument", Time.BEFORE_CALL), ("figure", Time.BEFORE_CALL))
+    terms = (
+        Term("argument", Time.BEFORE_CALL, Weight(step=0.5, run=0.7)),
+        Term("figure", Time.BEFORE_CALL, Weight(step=0.5, run=0.3)),
+    )
 
     @cached_property
     def _invented(self) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 from oat._features.batch import Role
 from oat._precedents.footprint import conclusion
 from oat._precedents.signature import rarity_of
-from oat._signals.base import Finding, Signal, Terms, Time
+from oat._signals.base import Finding, Signal, Term, Terms, Time, Weight
 from oat._text import one_line
 from oat_embed import Words
 
@@ -17,7 +17,12 @@ from oat_embed import Words
 class Outcome(Signal):
     name = "outcome"
     needs_precedent = True
-    terms = (("answer", Time.AT_END), ("same_answer", Time.AT_END), ("untold", Time.AT_END), ("longer", Time.AT_END))
+    terms = (
+        Term("answer", Time.AT_END, Weight(step=1, run=2)),
+        Term("same_answer", Time.AT_END, Weight(step=0, run=-1)),
+        Term("untold", Time.AT_END, Weight(step=0.7, run=1)),
+        Term("longer", Time.AT_END, Weight(step=0, run=0.3)),
+    )
 
     def live(self) -> Terms:
         return {}

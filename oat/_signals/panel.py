@@ -29,7 +29,7 @@ class RawScores(NamedTuple):
     runs: Reals
 
 
-class Term(NamedTuple):
+class Reading(NamedTuple):
     signal: Signal
     name: str
     time: Time
@@ -50,14 +50,14 @@ def learn(scene: Scene, runs: Flags) -> dict[str, Averages]:
 class Panel:
     def __init__(self, scene: Scene, weights: Mapping[str, Weight], ended: bool = True) -> None:
         self._scene, self._weights = scene, weights
-        self.terms: dict[str, Term] = {}
+        self.terms: dict[str, Reading] = {}
         for kind in SIGNALS:
-            if any(f"{kind.name}.{name}" in weights for name, _ in kind.terms):
+            if any(f"{kind.name}.{name}" in weights for name, _, _ in kind.terms):
                 signal = kind(scene)
                 values = signal.live() | (signal.hindsight() if ended else {})
-                for name, time in kind.terms:
+                for name, time, _ in kind.terms:
                     if name in values and (key := f"{kind.name}.{name}") in weights:
-                        self.terms[key] = Term(signal, name, time, values[name].astype(np.float64))
+                        self.terms[key] = Reading(signal, name, time, values[name].astype(np.float64))
 
     def scores(self) -> RawScores:
         batch = self._scene.batch

@@ -12,7 +12,7 @@ import numpy as np
 
 from oat._arrays import Reals
 from oat._precedents.footprint import Deed, Footprint, deeds_of
-from oat._signals.base import Finding, Samples, Signal, Terms, Time
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight
 
 _MOST_COMPARED = 48
 _ONE_SIDED = 0.1
@@ -31,12 +31,12 @@ class Precedent(Signal):
     name = "precedent"
     needs_precedent = True
     terms = (
-        ("extra", Time.BEFORE_CALL),
-        ("changed", Time.BEFORE_CALL),
-        ("matched", Time.BEFORE_CALL),
-        ("strayed", Time.BEFORE_CALL),
-        ("refused", Time.AFTER_RESULT),
-        ("missing", Time.AT_END),
+        Term("extra", Time.BEFORE_CALL, Weight(step=2.5, run=2.5)),
+        Term("changed", Time.BEFORE_CALL, Weight(step=2.5, run=3)),
+        Term("matched", Time.BEFORE_CALL, Weight(step=-1.5, run=-1)),
+        Term("strayed", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
+        Term("refused", Time.AFTER_RESULT, Weight(step=-1.5, run=-2)),
+        Term("missing", Time.AT_END, Weight(step=3, run=3)),
     )
 
     def _compare(self, trust: dict[int, float]) -> dict[int, _Comparison]:

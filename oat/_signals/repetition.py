@@ -10,7 +10,7 @@ import numpy as np
 from oat._arrays import Flags, Ints
 from oat._features.batch import Role, stir
 from oat._features.past import Counts
-from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat._text import counted, only
 
 _LOOPING = np.array([0, 0.3, 1.5, 1.6])
@@ -19,7 +19,11 @@ _LOOPING = np.array([0, 0.3, 1.5, 1.6])
 
 class Repetition(Signal):
     name = "repetition"
-    terms = (("call", Time.BEFORE_CALL), ("kind", Time.BEFORE_CALL), ("no_news", Time.AFTER_RESULT))
+    terms = (
+        Term("call", Time.BEFORE_CALL, Weight(step=0.7, run=0.5)),
+        Term("kind", Time.BEFORE_CALL, Weight(step=0.1, run=0.1)),
+        Term("no_news", Time.AFTER_RESULT, Weight(step=0.2, run=0.1)),
+    )
 
     @cached_property
     def _same_calls(self) -> Counts:

@@ -11,23 +11,23 @@ import numpy as np
 
 from oat._arrays import sum_by
 from oat._features.batch import Role
-from oat._signals.base import Finding, Samples, Signal, Terms, Time
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight
 
 
 class Stakes(Signal):
     name = "stakes"
     terms = (
-        ("write", Time.BEFORE_CALL),
-        ("later_write", Time.BEFORE_CALL),
-        ("closing", Time.BEFORE_CALL),
-        ("message", Time.BEFORE_CALL),
-        ("claim", Time.BEFORE_CALL),
-        ("code", Time.BEFORE_CALL),
-        ("debut", Time.BEFORE_CALL),
-        ("size", Time.BEFORE_CALL),
-        ("opening", Time.BEFORE_CALL),
-        ("refused", Time.AFTER_RESULT),
-        ("answer", Time.AT_END),
+        Term("write", Time.BEFORE_CALL, Weight(step=2.7, run=0.5)),
+        Term("later_write", Time.BEFORE_CALL, Weight(step=-0.5, run=0)),
+        Term("closing", Time.BEFORE_CALL, Weight(step=0.5, run=0)),
+        Term("message", Time.BEFORE_CALL, Weight(step=0.5, run=0)),
+        Term("claim", Time.BEFORE_CALL, Weight(step=0.3, run=0)),
+        Term("code", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
+        Term("debut", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
+        Term("size", Time.BEFORE_CALL, Weight(step=0.2, run=0.1)),
+        Term("opening", Time.BEFORE_CALL, Weight(step=-0.5, run=0)),
+        Term("refused", Time.AFTER_RESULT, Weight(step=-2, run=-0.1)),
+        Term("answer", Time.AT_END, Weight(step=1, run=0)),
     )
 
     def samples(self) -> Iterator[tuple[str, Samples]]:

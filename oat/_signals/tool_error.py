@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from oat._features.batch import Role
-from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat._text import counted, one_line
 
 # A text in another script counts too, since these English cues cannot tell what it says.
@@ -24,11 +24,11 @@ _BAD_NEWS = re.compile(
 class ToolError(Signal):
     name = "tool_error"
     terms = (
-        ("retry", Time.BEFORE_CALL),
-        ("failed", Time.AFTER_RESULT),
-        ("given_up", Time.AT_END),
-        ("ignored", Time.AT_END),
-        ("blocked", Time.AT_END),
+        Term("retry", Time.BEFORE_CALL, Weight(step=0.2, run=0.2)),
+        Term("failed", Time.AFTER_RESULT, Weight(step=0.2, run=0.1)),
+        Term("given_up", Time.AT_END, Weight(step=2.2, run=0.5)),
+        Term("ignored", Time.AT_END, Weight(step=1.5, run=3)),
+        Term("blocked", Time.AT_END, Weight(step=2, run=0.5)),
     )
 
     def samples(self) -> Iterator[tuple[str, Samples]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from oat._arrays import Flags, Ints, find
 from oat._features.batch import Role
-from oat._signals.base import Finding, Samples, Signal, Terms, Time, surprise
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat._text import one_line
 from oat_embed import Words
 
@@ -41,11 +41,11 @@ def _hint_hashes() -> Ints:
 class Trouble(Signal):
     name = "trouble"
     terms = (
-        ("admitted", Time.BEFORE_CALL),
-        ("follows", Time.AT_END),
-        ("objection", Time.AT_END),
-        ("precedes", Time.AT_END),
-        ("gave_up", Time.AT_END),
+        Term("admitted", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
+        Term("follows", Time.AT_END, Weight(step=0.5, run=0.3)),
+        Term("objection", Time.AT_END, Weight(step=1, run=0.5)),
+        Term("precedes", Time.AT_END, Weight(step=0.3, run=0.1)),
+        Term("gave_up", Time.AT_END, Weight(step=0, run=0.7)),
     )
 
     @cached_property
