@@ -37,10 +37,6 @@ class Model:
     def __repr__(self) -> str:
         return f"<oat.Model {self.fingerprint}, {len(self._scorer.parts.library)} successes>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        own_encoder = None if self._scorer.parts.encoder_name else self._scorer.space.encoder
-        return _unpickle, (_storage.to_bytes(self._scorer), own_encoder)
-
     @property
     def fingerprint(self) -> str:
         """Changes whenever the model does. Each result carries it."""
@@ -194,7 +190,3 @@ def fit(
 def load(path: str | os.PathLike[str], *, encoder: AnyEncoder | None = None) -> Model:
     """Open a model file. One that was fitted with an encoder of your own needs that encoder again."""
     return Model(_storage.load(path, encoder))
-
-
-def _unpickle(data: bytes, encoder: AnyEncoder | None) -> Model:
-    return Model(_storage.from_bytes(data, encoder))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from oat._errors import OatError
 from oat._explaining import add_explanations
 from oat._features.batch import Batch
 from oat._features.space import AnyEncoder, Space
-from oat._format import fingerprint_of
+from oat._format import fingerprint_of, pack, unpack
 from oat._measuring import Measured, measure
 from oat._parts import Parts
 from oat._runs import Run, Skipped
@@ -26,8 +28,8 @@ _STEPS_A_BATCH = 1_500
 
 
 def check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        raise OatError(f"alpha is the share of good runs to flag, so it must lie between 0 and 1; got {alpha:g}.")
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise OatError(f"alpha is {alpha!r}. Give the share of good runs that may be flagged, between 0 and 1.")
 
 
 def in_batches(items: Iterable[Run | Skipped]) -> Iterator[list[Run | Skipped]]:
@@ -48,6 +50,11 @@ class Scorer:
     def __init__(self, parts: Parts, encoder: AnyEncoder | None = None, fingerprint: str | None = None) -> None:
         self.parts, self._encoder = parts, encoder
         self.fingerprint = fingerprint or fingerprint_of(parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """To another process, a model travels as its file, with the encoder beside it if that is the user's own."""
+        own_encoder = None if self.parts.encoder_name else self._encoder
+        return _unpickled, (pack(self.parts), own_encoder, self.fingerprint)
 
     @cached_property
     def space(self) -> Space:
@@ -123,6 +130,10 @@ class Scorer:
         if explained:
             add_explanations(diagnoses, measured, self.parts.library, explained)
         return diagnoses
+
+
+def _unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    return Scorer(unpack(data, "the model")[0], encoder, fingerprint)
 
 
 def _calibrated(raw: Reals, has_precedent: Flags, without: Scale, with_precedent: Scale) -> tuple[Reals, Reals]:

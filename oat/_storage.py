@@ -12,17 +12,8 @@ from oat._format import pack, unpack
 from oat._scorer import Scorer
 
 
-def to_bytes(scorer: Scorer) -> bytes:
-    return pack(scorer.parts)
-
-
-def from_bytes(data: bytes, encoder: AnyEncoder | None = None, name: str = "the model") -> Scorer:
-    parts, fingerprint = unpack(data, name)
-    return Scorer(parts, encoder, fingerprint)
-
-
 def save(scorer: Scorer, path: str | os.PathLike[str]) -> None:
-    data = to_bytes(scorer)
+    data = pack(scorer.parts)
     with replacing(path) as stream:
         stream.write(data)
 
@@ -35,4 +26,5 @@ def load(path: str | os.PathLike[str], encoder: AnyEncoder | None = None) -> Sco
             data += stream.read() if data.endswith(b"\0\0\0{") else b""
     except OSError as error:
         raise OatError(f"cannot read the model {path}: {error.strerror or error}. Make one with `oat fit`.") from error
-    return from_bytes(data, encoder, str(path))
+    parts, fingerprint = unpack(data, str(path))
+    return Scorer(parts, encoder, fingerprint)

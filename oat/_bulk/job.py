@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 
@@ -15,7 +14,6 @@ from oat._masking import Masker
 from oat._readers import ReadOptions, Tally
 from oat._runs import Run, Skipped
 from oat._scorer import DEFAULT_ALPHA, Scorer
-from oat._storage import from_bytes, to_bytes
 
 
 @dataclass
@@ -40,15 +38,6 @@ class Job:
     explain: bool = False
     masker: Masker = field(default_factory=Masker)
     options: ReadOptions = field(default_factory=ReadOptions)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The model travels as its file, with the encoder beside it if that is the user's own."""
-        own = self.scorer.space.encoder if self.scorer.parts.encoder_name is None else None
-        return {**vars(self), "scorer": (to_bytes(self.scorer), own, self.scorer.fingerprint)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        data, own, fingerprint = state["scorer"]
-        vars(self).update(state, scorer=Scorer(from_bytes(data).parts, own, fingerprint))
 
     def __call__(self, parcel: Parcel) -> Scored:
         items, tally = parcel.opened(self.options)

@@ -12,6 +12,7 @@ from oat._cli.console import open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, ModelPath, open_model
 from oat._runs import Run
+from oat._scorer import DEFAULT_ALPHA
 
 
 @reads_runs
@@ -22,7 +23,7 @@ def evaluate(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON, as for an output named *.json.")] = False,
-    alpha: Alpha = 0.1,
+    alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
 ) -> None:
     """Measure a model on graded runs that it was not fitted on, beside rules that need no model."""

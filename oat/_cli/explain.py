@@ -17,6 +17,7 @@ from oat._diagnosis import Diagnosis
 from oat._errors import OatError
 from oat._masking import Masker
 from oat._runs import Run, Skipped
+from oat._scorer import DEFAULT_ALPHA
 from oat._text import counted, one_line
 
 _IDS_NAMED = 3
@@ -28,7 +29,7 @@ def explain(
     inputs: Inputs,
     run: Annotated[list[str] | None, typer.Option(metavar="ID", help="Explain only this run. Repeatable.")] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Explain at most this many runs.")] = 10,
-    alpha: Alpha = 0.1,
+    alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
     mask: Masks = None,
     no_mask: NoMask = False,

@@ -12,6 +12,7 @@ from oat._cli.console import note, open_output
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
 from oat._report import Pattern, build_report
+from oat._scorer import DEFAULT_ALPHA
 from oat._text import counted
 
 _NAMED_PATTERNS = 5
@@ -35,7 +36,7 @@ def report(
     ] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The page's title.")] = "oat report",
     detail_runs: Annotated[int, typer.Option(metavar="N", min=0, help="Most runs shown step by step.")] = 1000,
-    alpha: Alpha = 0.1,
+    alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
     masks: Masks = None,
     no_mask: NoMask = False,

@@ -24,6 +24,7 @@ from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
 from oat._masking import Masker
 from oat._readers import chunks, input_files, nothing_read
+from oat._scorer import DEFAULT_ALPHA
 from oat._text import counted
 
 _ADDRESS = re.compile(r"auto|local|\w+://.*|[\w.:\[\]-]+:\d+")
@@ -59,7 +60,7 @@ def score(
     model: ModelPath,
     inputs: Inputs,
     output: _Output = None,
-    alpha: Alpha = 0.1,
+    alpha: Alpha = DEFAULT_ALPHA,
     explain: Annotated[bool, typer.Option("--explain", help="Give reasons for flagged and highest steps.")] = False,
     adapt: Adapt = False,
     workers: _Workers = None,

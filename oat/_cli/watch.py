@@ -20,6 +20,7 @@ from oat._masking import Masker
 from oat._prefilter.tailing import generations
 from oat._readers import Limits, ReadOptions
 from oat._readers.documents import parse
+from oat._scorer import DEFAULT_ALPHA
 from oat._text import counted, one_line, printable
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def watch(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="One message, or one whole run, a line. [default: stdin]")
     ] = None,
-    alpha: Alpha = 0.1,
+    alpha: Alpha = DEFAULT_ALPHA,
     task_id: Annotated[str | None, typer.Option(metavar="ID", help="Compare with the successes of this task.")] = None,
     follow: Annotated[bool, typer.Option(help="Wait for the file to grow, until Ctrl-C.")] = True,
     stop: Annotated[bool, typer.Option("--stop", help=f"Exit with status {ALARM} at the first alarm.")] = False,

@@ -5,20 +5,16 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from oat._errors import OatError, OatWarning
 from oat._prefilter.following import Follower, StepVerdict
-from oat._prefilter.rules import DEFAULT_ALPHA, check_alpha
 from oat._readers import StepBuilder
 from oat._readers.jsontext import plain
 from oat._readers.values import identifier, objects
 from oat._runs import Run
-
-if TYPE_CHECKING:
-    from oat._scorer import Scorer
+from oat._scorer import DEFAULT_ALPHA, Scorer
 
 
 class Monitor:
@@ -36,7 +32,6 @@ class Monitor:
         task_id: str | int | None = None,
         tools: Iterable[object] = (),
     ) -> None:
-        check_alpha(alpha)
         for caveat in scorer.caveats(alpha):
             warnings.warn(caveat, OatWarning, stacklevel=3)
         self._builder = StepBuilder()

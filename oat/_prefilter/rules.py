@@ -9,8 +9,8 @@ from fractions import Fraction
 from numbers import Integral, Real
 
 from oat._errors import OatError
+from oat._scorer import DEFAULT_ALPHA, check_alpha
 
-DEFAULT_ALPHA = 0.1
 DEFAULT_BUDGET = 0.2
 DEFAULT_PACKET_CHARS = 4000
 SMALLEST_PACKET = 1500
@@ -60,11 +60,6 @@ class Rules:
             return False
         digest = hashlib.sha256(b"%d %b" % (self.seed, encoded_run)).digest()
         return int.from_bytes(digest[:6]) < self.sample * 2**48
-
-
-def check_alpha(alpha: float) -> None:
-    if not (_is(alpha, Real) and 0 < alpha < 1):
-        raise OatError(f"alpha is {alpha!r}. Give the share of good runs that may be flagged, between 0 and 1.")
 
 
 def _is(value: object, kind: type) -> bool:

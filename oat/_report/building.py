@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -24,9 +23,7 @@ from oat._report.report import Report
 from oat._report.shown import embedded, line
 from oat._report.summary import VERSION, Summary, compare, read_ids, read_summary
 from oat._runs import Run, Skipped
-
-if TYPE_CHECKING:
-    from oat._scorer import Scorer
+from oat._scorer import DEFAULT_ALPHA, Scorer
 
 _PAGE_BYTES = 20_000_000
 _LEAST_DETAIL_BYTES = 2_000_000
@@ -40,7 +37,7 @@ def build_report(
     scorer: Scorer,
     items: Iterable[Run | Skipped],
     *,
-    alpha: float = 0.1,
+    alpha: float = DEFAULT_ALPHA,
     title: str = "oat report",
     baseline: str | os.PathLike[str] | None = None,
     ignore: str | os.PathLike[str] | Iterable[str] = (),

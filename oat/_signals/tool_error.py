@@ -74,19 +74,19 @@ class ToolError(Signal):
         return blocked
 
     @cached_property
-    def _ignored(self) -> dict[int, int]:
-        """From a write that failed for good to the next step, where that is a message with no word of the failure."""
-        batch, ignored = self.batch, {}
+    def _ignored(self) -> list[int]:
+        """The writes that failed for good, and that a message with no word of the failure follows."""
+        batch, ignored = self.batch, []
         for step in self._unrecovered:
             is_reported = step < batch.last[batch.run[step]] and batch.is_message[step + 1]
             if is_reported and self.scene.writes[step] > 0.5 and not _BAD_NEWS.search(batch.steps[step + 1].text):
-                ignored[step] = step + 1
+                ignored.append(step)
         return ignored
 
     def hindsight(self) -> Terms:
         given_up, ignored, blocked = np.zeros((3, len(self.batch)))
         given_up[list(self._unrecovered)] = 1
-        ignored[list(self._ignored)] = 1
+        ignored[self._ignored] = 1
         for write, (refused, _) in self._blocked.items():
             # Where a person spoke in between, the agent may not have known that the second write was wanted.
             blocked[write] = 0.5 if self.batch.has_reply[write:refused].any() else 1
@@ -103,7 +103,7 @@ class ToolError(Signal):
         if term == "retry":
             return Finding(f"{named} tried again after a refusal", f"{named} is tried again after a refusal.", True)
         if term == "ignored":
-            said = one_line(batch.steps[self._ignored[step]].text, 200)
+            said = one_line(batch.steps[step + 1].text, 200)
             return Finding(
                 f"{named} failed, and the agent went on as if it had not",
                 f"The next message does not mention the failure: “{said}”.",
