@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from oat._files import replacing
+from oat._io.files import replacing
 from oat_embed._hub import cache_folder
 
 
 def _modules(names: str) -> list[str]:
-    return [f"oat/_{name}.py" for name in names.split()]
+    return [f"oat/_model/{name}.py" for name in names.split()]
 
 
 ROOT = Path(__file__).resolve().parents[1]
 VECTORS = ("embed", "kernels", "oat/_features")
 TRAINING = (*VECTORS, "oat/_dynamics", "oat/_precedents", *_modules("fitting crossfit corpus parts format storage"))
-ENGINE = (*TRAINING, "oat/_signals", *_modules("calibration measuring scorer adapting"))
+ENGINE = (*TRAINING, "oat/_signals", "oat/_ranking", *_modules("measuring scorer adapting"))
 
 # Taken at once, so that a file edited during a long job does not lend its hash to the old code's results.
 _DIGESTS = {

@@ -26,10 +26,10 @@ from numpy.typing import ArrayLike, NDArray
 import oat
 from experiments.protocols import fitted, splits
 from experiments.tables import write_table
-from oat._diagnosis import Diagnosis
-from oat._prefilter.packet import SUSPECTS, packet_of, text_size
-from oat._prefilter.rules import DEFAULT_PACKET_CHARS
-from oat._runs import Run, Step
+from oat._apps.prefilter.packet import SUSPECTS, packet_of, text_size
+from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
+from oat._data.diagnosis import Diagnosis
+from oat._data.runs import Run, Step
 
 DOC = Path(__file__).resolve().parents[1] / "docs" / "prefilter.md"
 PLOT = DOC.parent / "img" / "prefilter-budget.png"

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 import oat
 from experiments import sets
 from experiments.cache import ENGINE, TRAINING, cached_file
-from oat import _storage
+from oat._data.runs import Run
 from oat._dynamics.ensemble import Ensemble
 from oat._errors import OatError
-from oat._fitting import FitOptions, fit_scorer
-from oat._parts import DefaultMethod
-from oat._runs import Run
+from oat._model import storage
+from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.parts import DefaultMethod
 
 PROTOCOLS = ("new", "known", "known-no-ids", "foreign")
 _FOLDS = 5
@@ -56,9 +56,9 @@ def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
         if options:
             oat.fit(list(train), **options).save(path)
         else:
-            _storage.save(fit_scorer(train, FitOptions(ensemble=trained(train))), path)
+            storage.save(fit_scorer(train, FitOptions(ensemble=trained(train))), path)
 
-    sources = (*ENGINE, "oat/_paper") if options.get("method") == "paper" else ENGINE
+    sources = (*ENGINE, "oat/_model/paper") if options.get("method") == "paper" else ENGINE
     return oat.load(cached_file("model.oat", [train, repr(sorted(options.items()))], sources, write))
 
 
@@ -66,9 +66,9 @@ def trained(train: Sequence[Run], encoder: str | None = None) -> Ensemble:
     """The default method's CDEs, which outlast a change to the signals."""
 
     def write(path: Path) -> None:
-        _storage.save(fit_scorer(train, FitOptions(encoder=encoder)), path)
+        storage.save(fit_scorer(train, FitOptions(encoder=encoder)), path)
 
-    method = _storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write)).parts.method
+    method = storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write)).parts.method
     assert isinstance(method, DefaultMethod)
     return method.ensemble
 

@@ -13,9 +13,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from oat._data.readers import read
+from oat._data.runs import Call, Run
 from oat._errors import OatError
-from oat._readers import read
-from oat._runs import Call, Run
 
 _AIRLINE_WRITES = ("book_", "cancel_", "send_", "update_")
 _DERIVED_FROM_FLIGHT = {"origin", "destination", "price"}

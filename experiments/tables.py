@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from oat._errors import OatError
-from oat._files import replacing
+from oat._io.files import replacing
 
 
 def write_table(doc_path: Path | str, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,14 +3,14 @@
 These names are the whole public surface. Every module is private.
 """
 
-from oat._diagnosis import Diagnosis, StepDiagnosis
+from oat._api import Model, fit, load
+from oat._apps.evaluation import Evaluation
+from oat._apps.prefilter import Gate, Monitor, Pick, Selection, StepVerdict
+from oat._apps.report import Report
+from oat._data.diagnosis import Diagnosis, StepDiagnosis
+from oat._data.readers import Limits, read, register_reader
+from oat._data.runs import Call, Run, Skipped, Step
 from oat._errors import OatError, OatWarning
-from oat._evaluation import Evaluation
-from oat._model import Model, fit, load
-from oat._prefilter import Gate, Monitor, Pick, Selection, StepVerdict
-from oat._readers import Limits, read, register_reader
-from oat._report import Report
-from oat._runs import Call, Run, Skipped, Step
 
 __all__ = [
     "Call",

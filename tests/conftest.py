@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import oat
-from oat._demo import simulate
+from oat._apps.demo import simulate
 
 settings.register_profile(
     "oat", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

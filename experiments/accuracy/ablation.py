@@ -7,8 +7,8 @@ import numpy as np
 from experiments.accuracy import methods
 from experiments.accuracy.page import Page
 from experiments.accuracy.settings import LABELLED, NEW
+from oat._apps.evaluation.bootstrap import Estimate
 from oat._arrays import Reals
-from oat._evaluation.bootstrap import Estimate
 from oat._signals import SIGNALS, WEIGHTS
 
 _FED_BY_CDE = ("choice.", "content.", "ending.stop")

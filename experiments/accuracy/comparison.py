@@ -11,10 +11,10 @@ import numpy as np
 from experiments.accuracy import methods
 from experiments.accuracy.page import Page
 from experiments.accuracy.settings import ALL, LABELLED, NEW, Drawn, Setting
+from oat._apps.evaluation.bootstrap import Estimate, best_of
+from oat._apps.evaluation.rules import RULES
+from oat._apps.evaluation.sheet import OF_RUNS, OF_STEPS
 from oat._arrays import Reals
-from oat._evaluation.bootstrap import Estimate, best_of
-from oat._evaluation.rules import RULES
-from oat._evaluation.sheet import OF_RUNS, OF_STEPS
 
 OAT, PAPER, RULE, DETECTOR = "oat", "paper's method", "best rule", "best of PyOD"
 _MAIN = ("root@1", "f1@3", "run_auroc", "task_auroc", "caught@10%")

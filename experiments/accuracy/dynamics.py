@@ -10,9 +10,9 @@ from experiments.accuracy.page import Page
 from experiments.accuracy.settings import NEW
 from experiments.cache import TRAINING, cached
 from experiments.protocols import Split, fitted, trained
+from oat._apps.evaluation.bootstrap import RESAMPLES, Estimate
 from oat._arrays import Ints, Reals, sum_by
 from oat._dynamics.control import END, Classes
-from oat._evaluation.bootstrap import RESAMPLES, Estimate
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 

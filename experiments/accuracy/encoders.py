@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from experiments.accuracy import methods
 from experiments.accuracy.page import Page
-from oat._evaluation.bootstrap import Estimate
+from oat._apps.evaluation.bootstrap import Estimate
 from oat_embed import DEFAULT_TEACHER
 
 _SETTINGS = ("retail:new", "hotpot:new")

@@ -12,18 +12,24 @@ import numpy as np
 from experiments.accuracy.settings import Setting
 from experiments.cache import ENGINE, VECTORS, cached
 from experiments.protocols import fitted, trained
-from oat._adapting import adapted
-from oat._evaluation.rules import RULES, guesses
-from oat._evaluation.sheet import Verdict
+from oat._apps.evaluation.rules import RULES, guesses
+from oat._apps.evaluation.sheet import Verdict
+from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._features.space import texts_of
-from oat._fitting import FitOptions, fit_scorer
-from oat._runs import Run
-from oat._scorer import Scorer
+from oat._model.adapting import adapted
+from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.scorer import Scorer
 from oat._signals import WEIGHTS, Weight
 
 _HERE = "experiments/accuracy/methods.py"
-_PAPER = ("embed", "oat/_features/space.py", "oat/_paper", "oat/_calibration.py", "oat/_adapting.py")
+_PAPER = (
+    "embed",
+    "oat/_features/space.py",
+    "oat/_model/paper",
+    "oat/_ranking",
+    "oat/_model/adapting.py",
+)
 
 
 def default(
@@ -69,7 +75,7 @@ def detectors(setting: Setting) -> dict[str, list[Verdict]]:
                 own += [Verdict(run.tolist(), float(run.max())) for run in scores]
         return verdicts
 
-    sources = (*VECTORS, "oat/_fitting.py", "oat/_adapting.py", _HERE)
+    sources = (*VECTORS, "oat/_model/fitting.py", "oat/_model/adapting.py", _HERE)
     return cached(dict[str, list[Verdict]], ["detectors", setting.splits], sources, detect)
 
 

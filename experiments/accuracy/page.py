@@ -9,7 +9,7 @@ from typing import Any
 
 from experiments.accuracy.settings import ALL, Setting
 from experiments.tables import write_table
-from oat._files import replacing
+from oat._io.files import replacing
 
 
 class Page:

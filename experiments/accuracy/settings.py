@@ -13,10 +13,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from experiments.protocols import Split, splits
+from oat._apps.evaluation.bootstrap import RESAMPLES, draws
+from oat._apps.evaluation.sheet import Truth, Verdict
 from oat._arrays import Reals
-from oat._evaluation.bootstrap import RESAMPLES, draws
-from oat._evaluation.sheet import Truth, Verdict
-from oat._runs import Run
+from oat._data.runs import Run
 
 NEW = ("retail:new", "airline:new", "hotpot:new", "terminal:new")
 LABELLED = (*NEW[:3], "whowhen:foreign")

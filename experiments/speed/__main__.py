@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from experiments.tables import write_table
-from oat._bulk.workers import cores
+from oat._apps.bulk.workers import cores
 from oat._errors import OatError, OatWarning
 
 _PAGE = Path(__file__).resolve().parents[2] / "docs" / "scale.md"

@@ -11,11 +11,11 @@ import numpy as np
 from experiments.speed import corpus, sides, stock
 from experiments.speed.bench import COMPARISON, Bench, Table, compared, figure
 from experiments.speed.timing import OAT, fresh, seconds, usage
+from oat._data.readers import read, stream
 from oat._features.batch import Batch
 from oat._features.space import texts_of
-from oat._fitting import fit_scorer
-from oat._readers import read, stream
-from oat._storage import load
+from oat._model.fitting import fit_scorer
+from oat._model.storage import load
 from oat_kernels import integrate
 
 _STOCK_TARGETS = {"airline": 120, "terminal": 75}

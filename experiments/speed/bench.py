@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 from experiments.sets import NAMES, load
 from experiments.speed import corpus
-from oat._fitting import fit_scorer
-from oat._readers import read
-from oat._runs import Run
-from oat._storage import save
+from oat._data.readers import read
+from oat._data.runs import Run
+from oat._model.fitting import fit_scorer
+from oat._model.storage import save
 
 
 class Table(NamedTuple):

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from oat._runs import Run, Step
-from oat._text import clip
+from oat._data.runs import Run, Step
+from oat._io.text import clip
 
 SHORT_STEPS = 3
 _LONGEST_TEXT = 300

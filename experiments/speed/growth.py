@@ -11,13 +11,13 @@ import numpy as np
 from experiments.speed import corpus, sides
 from experiments.speed.bench import COMPARISON, Bench, Table, compared, figure
 from experiments.speed.timing import OAT, Usage, fresh, seconds, usage
-from oat._bulk.workers import cores
+from oat._apps.bulk.workers import cores
+from oat._data.readers import read
 from oat._features.batch import Batch
+from oat._model.storage import load
 from oat._precedents.matching import MOST_PRECEDENTS
 from oat._precedents.search import Index
 from oat._precedents.signature import signatures
-from oat._readers import read
-from oat._storage import load
 
 
 def many_runs(bench: Bench) -> Iterator[tuple[str, Table]]:

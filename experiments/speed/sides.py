@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 
 from experiments.speed.timing import seconds
-from oat._bulk.job import Job
-from oat._bulk.layouts import JSONL
-from oat._bulk.parcels import parcels
-from oat._demo import simulate
-from oat._readers import chunks
-from oat._storage import load
+from oat._apps.bulk.job import Job
+from oat._apps.bulk.layouts import JSONL
+from oat._apps.bulk.parcels import parcels
+from oat._apps.demo import simulate
+from oat._data.readers import chunks
+from oat._model.storage import load
 
 
 def oat_seconds(model: Path, file: Path) -> float:

@@ -12,12 +12,12 @@ from pyod.models.knn import KNN
 
 from experiments.speed.timing import seconds
 from oat._arrays import Vectors
+from oat._data.runs import Run
 from oat._dynamics.control import increments
 from oat._dynamics.network import Network
 from oat._features.batch import Batch
-from oat._parts import DefaultMethod
-from oat._runs import Run
-from oat._scorer import Scorer
+from oat._model.parts import DefaultMethod
+from oat._model.scorer import Scorer
 from oat_embed import DEFAULT_TEACHER
 from oat_embed._hub import load_sentence_transformer
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from experiments.tune.terms import Case
+from oat._apps.evaluation.measures import Ranking, mean, step_measures
 from oat._arrays import Reals
-from oat._evaluation.measures import Ranking, mean, step_measures
 
 COLUMNS = ("root@1", "f1@3", "run_auroc", "task_auroc", "caught@10%")
 

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from experiments.protocols import splits, trained
-from oat._adapting import adapted
 from oat._arrays import Reals
+from oat._data.runs import Run
 from oat._features.batch import Batch
-from oat._fitting import FitOptions, fit_scorer
-from oat._parts import DefaultMethod
+from oat._model.adapting import adapted
+from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.parts import DefaultMethod
+from oat._model.scorer import Scorer
 from oat._precedents.matching import match
-from oat._runs import Run
-from oat._scorer import Scorer
 from oat._signals import PRIORS, Weight
 from oat._signals.base import Scene
 from oat._signals.panel import Panel

@@ -24,7 +24,7 @@ from oat._cli.report import report
 from oat._cli.score import ScoreCommand, score
 from oat._cli.watch import watch
 from oat._errors import OatError, OatWarning
-from oat._text import printable
+from oat._io.text import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.text import Text
 
 from oat._errors import OatError
-from oat._files import replacing
-from oat._text import printable
+from oat._io.files import replacing
+from oat._io.text import printable
 
 # Markup is off, so that brackets in a trace stay brackets.
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -10,7 +10,7 @@ import typer
 
 from oat._cli.console import open_output
 from oat._cli.inputs import Inputs, reads_runs
-from oat._runs import Run
+from oat._data.runs import Run
 
 
 @reads_runs

@@ -10,16 +10,16 @@ from typing import Annotated
 import msgspec
 import typer
 
+from oat._api import fit
+from oat._apps.demo import FAULTS, simulate
+from oat._apps.report import build_report
 from oat._cli.console import note, output
 from oat._cli.rendering import CAUTION, show
-from oat._demo import FAULTS, simulate
-from oat._diagnosis import Diagnosis
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
 from oat._errors import OatError
-from oat._files import replacing
-from oat._masking import Masker
-from oat._model import fit
-from oat._report import build_report
-from oat._text import printable
+from oat._io.files import replacing
+from oat._io.text import printable
 
 _FILES = ("successes.jsonl", "runs.jsonl", "model.oat", "scores.jsonl", "report.html")
 _MARKER = ".oat-demo"

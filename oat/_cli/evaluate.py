@@ -11,8 +11,8 @@ import typer
 from oat._cli.console import open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, ModelPath, open_model
-from oat._runs import Run
-from oat._scorer import DEFAULT_ALPHA
+from oat._data.runs import Run
+from oat._model.scorer import DEFAULT_ALPHA
 
 
 @reads_runs
@@ -27,13 +27,13 @@ def evaluate(
     adapt: Adapt = False,
 ) -> None:
     """Measure a model on graded runs that it was not fitted on, beside rules that need no model."""
-    from oat import _evaluation
+    from oat._apps.evaluation import evaluate as evaluate_model
 
     with open_output(output, [model, *inputs.files()]) as stream:
         scorer = open_model(model, alpha, inputs if adapt else None)
         runs = (item for item in inputs.stream() if isinstance(item, Run))
         try:
-            evaluation = _evaluation.evaluate(scorer, runs, alpha=alpha)
+            evaluation = evaluate_model(scorer, runs, alpha=alpha)
         finally:
             inputs.report()
         for warning in evaluation.warnings:

@@ -8,17 +8,17 @@ from typing import Annotated
 
 import typer
 
-from oat._adapting import Drift
 from oat._cli.console import note, output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
 from oat._cli.rendering import CAUTION, show
-from oat._diagnosis import Diagnosis
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.runs import Run, Skipped
 from oat._errors import OatError
-from oat._masking import Masker
-from oat._runs import Run, Skipped
-from oat._scorer import DEFAULT_ALPHA
-from oat._text import counted, one_line
+from oat._io.text import counted, one_line
+from oat._model.adapting import Drift
+from oat._model.scorer import DEFAULT_ALPHA
 
 _IDS_NAMED = 3
 

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
+from oat._apps.prefilter.results import Pick
+from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules
 from oat._cli.console import note, open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
+from oat._data.masking import Masker
 from oat._errors import OatError
-from oat._masking import Masker
-from oat._prefilter.results import Pick
-from oat._prefilter.rules import DEFAULT_PACKET_CHARS, Rules
-from oat._text import counted
+from oat._io.text import counted
 
 if TYPE_CHECKING:
-    from oat._prefilter.selecting import Selector
+    from oat._apps.prefilter.selecting import Selector
 
 
 def option(text: str, metavar: str, *names: str, **limits: Any) -> Any:
@@ -58,7 +58,7 @@ def filter_runs(
     no_mask: NoMask = False,
 ) -> None:
     """Choose the runs that are worth a judge's call, worst first, each with its packet."""
-    from oat._prefilter.selecting import Selector
+    from oat._apps.prefilter.selecting import Selector
 
     with wrong_usage():
         rules = Rules(alpha, budget, limit, per_pattern, sample, seed, packet_chars)

@@ -11,18 +11,18 @@ from typing import Annotated
 import typer
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from oat._adapting import adapted
 from oat._cli.console import errors, note, refuse_overwriting
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Masks, NoMask
+from oat._data.masking import Masker
+from oat._data.runs import Run, Skipped
 from oat._errors import OatError
-from oat._fitting import FitOptions, extended, fit_scorer
-from oat._fitting import Progress as OnProgress
-from oat._masking import Masker
-from oat._runs import Run, Skipped
-from oat._scorer import Scorer
-from oat._storage import load, save
-from oat._text import counted
+from oat._io.text import counted
+from oat._model.adapting import adapted
+from oat._model.fitting import FitOptions, extended, fit_scorer
+from oat._model.fitting import Progress as OnProgress
+from oat._model.scorer import Scorer
+from oat._model.storage import load, save
 
 
 class Method(StrEnum):

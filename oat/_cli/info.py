@@ -11,9 +11,9 @@ from rich.text import Text
 
 from oat._cli.console import output
 from oat._cli.options import ModelPath
-from oat._describing import describe
-from oat._storage import load
-from oat._text import printable
+from oat._io.text import printable
+from oat._model.describing import describe
+from oat._model.storage import load
 
 
 def info(model: ModelPath, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from oat._cli.console import note, warn
-from oat._readers import Limits, ReadOptions, Tally, input_files, nothing_read, stream
-from oat._runs import Run, Skipped
+from oat._data.readers import Limits, ReadOptions, Tally, input_files, nothing_read, stream
+from oat._data.runs import Run, Skipped
 
 SOME_SKIPPED = 3
 _DEFAULT = Limits()

@@ -12,19 +12,19 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
+from oat._apps.prefilter.endpoint import DEFAULT_KEY_VARIABLE, Connection, Endpoint
+from oat._apps.prefilter.journal import Journal
+from oat._apps.prefilter.judging import Judge, Judged
+from oat._apps.prefilter.results import Pick
+from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules
 from oat._cli import filter as gate
 from oat._cli.console import note, open_output, refuse_overwriting, warn
 from oat._cli.filter import option
 from oat._cli.inputs import SOME_SKIPPED, Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
+from oat._data.masking import Masker
 from oat._errors import OatError
-from oat._masking import Masker
-from oat._prefilter.endpoint import DEFAULT_KEY_VARIABLE, Connection, Endpoint
-from oat._prefilter.journal import Journal
-from oat._prefilter.judging import Judge, Judged
-from oat._prefilter.results import Pick
-from oat._prefilter.rules import DEFAULT_PACKET_CHARS, Rules
-from oat._text import counted, one_line
+from oat._io.text import counted, one_line
 
 
 @reads_runs
@@ -59,7 +59,7 @@ def judge(
     no_mask: NoMask = False,
 ) -> None:
     """Have an LLM judge the runs that the gate chooses. Run it again to resume: no reply is paid for twice."""
-    from oat._prefilter.selecting import Selector
+    from oat._apps.prefilter.selecting import Selector
 
     journal = journal or _journal_beside(output)
     with gate.wrong_usage():

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from oat._adapting import adapted
 from oat._cli.console import warn
 from oat._cli.inputs import Inputs
+from oat._data.readers import stream
 from oat._errors import OatError
-from oat._readers import stream
-from oat._scorer import Scorer
-from oat._storage import load
+from oat._model.adapting import adapted
+from oat._model.scorer import Scorer
+from oat._model.storage import load
 
 
 def _between_0_and_1(alpha: float | None) -> float | None:

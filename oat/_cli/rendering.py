@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from oat._cli import phrases
 from oat._cli.console import output
-from oat._cli.phrases import CALL_LENGTH, TEXT_LENGTH, VALUE_LENGTH
-from oat._diagnosis import Comparison, Diagnosis, StepDiagnosis
-from oat._masking import Masker
-from oat._text import counted, one_line, printable
+from oat._data.diagnosis import Comparison, Diagnosis, StepDiagnosis
+from oat._data.masking import Masker
+from oat._explain import phrases
+from oat._explain.phrases import CALL_LENGTH, TEXT_LENGTH, VALUE_LENGTH
+from oat._io.text import counted, one_line, printable
 
 CAUTION = "A deviation from the successes is evidence, not proof. Check it against the trace."
 

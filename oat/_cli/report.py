@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
+from oat._apps.report import Pattern, build_report
 from oat._cli.console import note, open_output
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
-from oat._report import Pattern, build_report
-from oat._scorer import DEFAULT_ALPHA
-from oat._text import counted
+from oat._io.text import counted
+from oat._model.scorer import DEFAULT_ALPHA
 
 _NAMED_PATTERNS = 5
 

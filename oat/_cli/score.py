@@ -12,20 +12,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from oat._bulk.cluster import LOCAL, connected
-from oat._bulk.job import Job, Scored
-from oat._bulk.journal import journal_path, journalled, terms_of
-from oat._bulk.layouts import layout_for
-from oat._bulk.parcels import Parcel, parcels
-from oat._bulk.progress import Totals, shown
-from oat._bulk.workers import cores, in_workers, worthwhile_workers
+from oat._apps.bulk.cluster import LOCAL, connected
+from oat._apps.bulk.job import Job, Scored
+from oat._apps.bulk.journal import journal_path, journalled, terms_of
+from oat._apps.bulk.layouts import layout_for
+from oat._apps.bulk.parcels import Parcel, parcels
+from oat._apps.bulk.progress import Totals, shown
+from oat._apps.bulk.workers import cores, in_workers, worthwhile_workers
 from oat._cli.console import errors, note, open_output, refuse_overwriting, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
-from oat._masking import Masker
-from oat._readers import chunks, input_files, nothing_read
-from oat._scorer import DEFAULT_ALPHA
-from oat._text import counted
+from oat._data.masking import Masker
+from oat._data.readers import chunks, input_files, nothing_read
+from oat._io.text import counted
+from oat._model.scorer import DEFAULT_ALPHA
 
 _ADDRESS = re.compile(r"auto|local|\w+://.*|[\w.:\[\]-]+:\d+")
 
@@ -123,7 +123,7 @@ def _scored(
     if ray is None:
         yield from in_workers(job, pending, worthwhile_workers(job, size) if workers is None else workers or cores())
         return
-    from oat._bulk.ray import on_ray
+    from oat._apps.bulk.ray import on_ray
 
     with connected(ray, workers or None):
         yield from on_ray(job, pending, workers or None)

@@ -12,20 +12,20 @@ import msgspec
 import typer
 from rich.text import Text
 
+from oat._apps.prefilter.tailing import generations
 from oat._cli.console import note, output, warn
 from oat._cli.inputs import SOME_SKIPPED
 from oat._cli.options import Alpha, Masks, ModelPath, NoMask, open_model
+from oat._data.masking import Masker
+from oat._data.readers import Limits, ReadOptions
+from oat._data.readers.documents import parse
 from oat._errors import OatError
-from oat._masking import Masker
-from oat._prefilter.tailing import generations
-from oat._readers import Limits, ReadOptions
-from oat._readers.documents import parse
-from oat._scorer import DEFAULT_ALPHA
-from oat._text import counted, one_line, printable
+from oat._io.text import counted, one_line, printable
+from oat._model.scorer import DEFAULT_ALPHA
 
 if TYPE_CHECKING:
-    from oat._prefilter.following import StepVerdict
-    from oat._prefilter.watching import Watcher
+    from oat._apps.prefilter.following import StepVerdict
+    from oat._apps.prefilter.watching import Watcher
 
 ALARM = 4
 _MOST_WARNINGS = 20
@@ -45,7 +45,7 @@ def watch(
     no_mask: NoMask = False,
 ) -> None:
     """Give a verdict on each step of a run while it is still going."""
-    from oat._prefilter.watching import Watcher
+    from oat._apps.prefilter.watching import Watcher
 
     path = None if file is None or str(file) == "-" else file
     masker, options = Masker(mask or (), defaults=not no_mask), ReadOptions(limits=Limits(record_mb=max_record_mb))
@@ -76,7 +76,7 @@ class _Log:
         self.skipped = 0
 
     def verdicts(self, lines: Iterable[bytes | OatError], watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
-        from oat._prefilter.watching import UnwatchableError
+        from oat._apps.prefilter.watching import UnwatchableError
 
         for number, line in enumerate(lines, 1):
             if isinstance(line, bytes) and line.isspace():

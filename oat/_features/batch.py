@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from oat._arrays import Flags, Ints, bounds_of
+from oat._data.runs import Run, Step
 from oat._features.arguments import digest, flatten, is_prose
 from oat._features.failures import reports_crash, reports_failure
 from oat._features.kinds import Kind, key_of, kind_of_call, kind_of_message, read_only_hints
 from oat._features.past import Counts, Past
-from oat._runs import Run, Step
-from oat._text import clip
+from oat._io.text import clip
 from oat_embed import Words
 
 _LONGEST_SCANNED = 100_000

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from oat._runs import Call
+from oat._data.runs import Call
 
 NO_CUE = -1.0
 _MAY_CHANGE = 0.3

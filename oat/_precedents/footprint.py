@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from oat._data.runs import Step
 from oat._features.arguments import flatten
 from oat._features.batch import Batch, Role
-from oat._runs import Step
 from oat_embed import Words
 
 _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")

@@ -12,18 +12,18 @@ import zstandard
 from numpy.typing import NDArray
 
 from oat._arrays import Ints, Vectors, require
+from oat._data.masking import Masker
+from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
 from oat._features.arguments import digest, flatten
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.kinds import key_of
 from oat._features.space import Embedded
-from oat._masking import Masker
+from oat._io.text import clip
 from oat._precedents.footprint import Footprint, footprint
 from oat._precedents.search import Index, fit_centroids, shrunk
 from oat._precedents.signature import IDENTITY, signatures, unit
-from oat._runs import Call, Run, Step
-from oat._text import clip
 
 NONE = 0
 """The key of a missing task id, and of a task text too short to tell tasks apart."""

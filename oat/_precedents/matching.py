@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from oat._arrays import Flags
+from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._precedents.library import NONE, Library, task_key, text_key
 from oat._precedents.search import restored
 from oat._precedents.signature import IDENTITY, signatures, unit
-from oat._runs import Run
 
 MOST_PRECEDENTS = 16
 _SAME_TASK = 0.5

@@ -9,8 +9,8 @@ import numpy as np
 
 from oat._arrays import Flags, Ints, Reals
 from oat._dynamics.control import END, OTHER
+from oat._io.text import counted, only
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-from oat._text import counted, only
 
 _LONGEST = 2_000
 

@@ -12,8 +12,8 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals, max_by
 from oat._features.batch import Role
 from oat._features.kinds import key_of
+from oat._io.text import one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-from oat._text import one_line
 
 _FIGURE = re.compile(r"([\s$€£#(*]?)\d[\d,]*(\.\d+)?")
 _USUAL_SURPRISE = 2.0

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from oat._features.batch import Role
+from oat._io.text import one_line
 from oat._precedents.footprint import conclusion
 from oat._precedents.signature import rarity_of
 from oat._signals.base import Finding, Signal, Term, Terms, Time, Weight
-from oat._text import one_line
 from oat_embed import Words
 
 

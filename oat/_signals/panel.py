@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oat._arrays import Flags, Reals, sum_by
-from oat._diagnosis import Evidence
+from oat._data.diagnosis import Evidence
 from oat._features.averages import Averages
 from oat._signals import SIGNALS, Weight
 from oat._signals.base import Scene, Signal, Time

@@ -10,8 +10,8 @@ import numpy as np
 from oat._arrays import Flags, Ints
 from oat._features.batch import Role, stir
 from oat._features.past import Counts
+from oat._io.text import counted, only
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-from oat._text import counted, only
 
 _LOOPING = np.array([0, 0.3, 1.5, 1.6])
 """By the number of equal calls before."""

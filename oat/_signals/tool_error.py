@@ -10,8 +10,8 @@ from itertools import compress
 import numpy as np
 
 from oat._features.batch import Role
+from oat._io.text import counted, one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-from oat._text import counted, one_line
 
 # A text in another script counts too, since these English cues cannot tell what it says.
 _BAD_NEWS = re.compile(

@@ -10,8 +10,8 @@ import numpy as np
 
 from oat._arrays import Flags, Ints, find
 from oat._features.batch import Role
+from oat._io.text import one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-from oat._text import one_line
 from oat_embed import Words
 
 _SETBACK = re.compile(

@@ -11,13 +11,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import oat
-from oat._bulk.cluster import connected
-from oat._bulk.job import Job
-from oat._bulk.layouts import JSONL
-from oat._bulk.parcels import parcels
-from oat._bulk.ray import on_ray, score_dataset
-from oat._readers import chunks
-from oat._scorer import Scorer
+from oat._apps.bulk.cluster import connected
+from oat._apps.bulk.job import Job
+from oat._apps.bulk.layouts import JSONL
+from oat._apps.bulk.parcels import parcels
+from oat._apps.bulk.ray import on_ray, score_dataset
+from oat._data.readers import chunks
+from oat._model.scorer import Scorer
 
 model_path, runs, folder = map(Path, sys.argv[1:])
 

@@ -10,8 +10,8 @@ import typer
 from typer.testing import CliRunner
 
 from oat import OatError
-from oat._bulk.cluster import connected, import_ray
-from oat._bulk.layouts import arrow_batch
+from oat._apps.bulk.cluster import connected, import_ray
+from oat._apps.bulk.layouts import arrow_batch
 from oat._cli.score import ScoreCommand
 
 

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from oat._bulk import parcels
-from oat._bulk.job import Job
+from oat._apps.bulk import parcels
+from oat._apps.bulk.job import Job
 from oat._cli import app
 
 PARCELS = 4

@@ -11,12 +11,12 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 import oat
-from oat._bulk import layouts, parcels
-from oat._bulk.job import Job, Scored
-from oat._bulk.progress import Totals, shown
-from oat._bulk.workers import in_workers
+from oat._apps.bulk import layouts, parcels
+from oat._apps.bulk.job import Job, Scored
+from oat._apps.bulk.progress import Totals, shown
+from oat._apps.bulk.workers import in_workers
 from oat._cli import app
-from oat._readers import ReadOptions, Tally, chunks
+from oat._data.readers import ReadOptions, Tally, chunks
 
 SECRET = "sk-" + "a1B2" * 8
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oat._calibration import Scale
-from oat._demo import simulate
-from oat._runs import Call, Run, Step
+from oat._apps.demo import simulate
+from oat._data.runs import Call, Run, Step
+from oat._ranking.calibration import Scale
 
 RAW = st.lists(st.floats(-50, 50) | st.sampled_from([0.0, 1.0]), min_size=2, max_size=40)
 

@@ -10,8 +10,8 @@ import pytest
 
 import oat
 from oat._cli.rendering import show
-from oat._masking import Masker
-from oat._runs import Call, Run, Step
+from oat._data.masking import Masker
+from oat._data.runs import Call, Run, Step
 
 KEY = "sk-" + "Zq7" * 14
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import oat
-from oat._demo import simulate
+from oat._apps.demo import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 ROOT = Path(__file__).parents[2]

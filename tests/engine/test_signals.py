@@ -3,7 +3,7 @@
 import pytest
 
 import oat
-from oat._demo import FAULTS, simulate
+from oat._apps.demo import FAULTS, simulate
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import oat
-from oat._evaluation import evaluate
+from oat._apps.evaluation import evaluate
 
 
 @pytest.fixture(scope="module")

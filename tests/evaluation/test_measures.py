@@ -9,11 +9,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from oat._evaluation.bootstrap import Estimate, draws
-from oat._evaluation.measures import Ranking, step_measures
-from oat._evaluation.rules import guesses
-from oat._evaluation.sheet import Sheet, Truth, Verdict
-from oat._runs import Call, Run, Step
+from oat._apps.evaluation.bootstrap import Estimate, draws
+from oat._apps.evaluation.measures import Ranking, step_measures
+from oat._apps.evaluation.rules import guesses
+from oat._apps.evaluation.sheet import Sheet, Truth, Verdict
+from oat._data.runs import Call, Run, Step
 
 ITEMS = st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(0, 2), st.integers(0, 3)), min_size=2)
 

@@ -6,12 +6,12 @@ import torch
 from msgspec.structs import replace
 
 import oat
+from oat._data.runs import Run, Step
 from oat._features.batch import Batch
 from oat._features.space import Embedded
-from oat._paper import fit_paper
-from oat._paper.cde import increments, step_vectors
-from oat._paper.training import Network
-from oat._runs import Run, Step
+from oat._model.paper import fit_paper
+from oat._model.paper.cde import increments, step_vectors
+from oat._model.paper.training import Network
 
 SIZE = 6
 

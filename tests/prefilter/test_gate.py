@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import oat
-from oat._prefilter import spool
+from oat._apps.prefilter import spool
 
 
 @pytest.fixture(scope="module")

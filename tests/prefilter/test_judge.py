@@ -15,10 +15,10 @@ from pathlib import Path
 import pytest
 
 import oat
-from oat._prefilter import judging
-from oat._prefilter.endpoint import Endpoint, retry_after
-from oat._prefilter.journal import Journal
-from oat._prefilter.prompt import verdict_in
+from oat._apps.prefilter import judging
+from oat._apps.prefilter.endpoint import Endpoint, retry_after
+from oat._apps.prefilter.journal import Journal
+from oat._apps.prefilter.prompt import verdict_in
 
 KEY = "test-key-0123456789"
 HANG = object()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import oat
-from oat._live import LiveScorer
+from oat._model.live import LiveScorer
 
 
 def call(name, call_id="c", **arguments):

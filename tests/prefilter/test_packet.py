@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import settings as limits
 from hypothesis import strategies as st
 
-from oat._diagnosis import Comparison, Diagnosis, Evidence, Pairing, StepDiagnosis
-from oat._prefilter.packet import packet_of
-from oat._prefilter.rules import SMALLEST_PACKET
-from oat._runs import Call, Run, Step
+from oat._apps.prefilter.packet import packet_of
+from oat._apps.prefilter.rules import SMALLEST_PACKET
+from oat._data.diagnosis import Comparison, Diagnosis, Evidence, Pairing, StepDiagnosis
+from oat._data.runs import Call, Run, Step
 
 OWN_LINE = re.compile(r"[a-z \d]+:|## Step \d+( \(suspect\))?|## A successful run [a-z ,\d]+|\[steps? [\d to]+ cut\]")
 

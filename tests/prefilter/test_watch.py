@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from oat._apps.prefilter import tailing
+from oat._data.readers import Limits
 from oat._errors import OatError
-from oat._prefilter import tailing
-from oat._readers import Limits
 
 
 def lines(records):

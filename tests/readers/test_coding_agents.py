@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oat._runs import Call
+from oat._data.runs import Call
 from tests.readers import traces
 from tests.readers.traces import EXPECTED, answer, calls, found, lines, only, said, save, scored, user
 

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from oat._readers.formats import BUILT_IN
+from oat._data.readers.formats import BUILT_IN
 from tests.readers.traces import only
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oat._runs import Call
+from oat._data.runs import Call
 from tests.readers.traces import EXPECTED, atif, brief, calls, found, only, refusal, save, scored
 
 

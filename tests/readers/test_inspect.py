@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import zstandard
 
-from oat._readers import Limits
+from oat._data.readers import Limits
 from tests.readers.traces import EXPECTED, found, inspect_sample, only, refusal, said, save, scored, user
 
 HEADER = {"status": "success", "eval": {"task": "desk"}, "plan": {}}

@@ -2,8 +2,8 @@
 
 import pytest
 
+from oat._data.readers import ReadOptions, read
 from oat._errors import OatError, OatWarning
-from oat._readers import ReadOptions, read
 from tests.readers.traces import brief, found, only, refusal, save
 
 RUNS = [brief("a"), brief(2), brief("c")]

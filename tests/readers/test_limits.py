@@ -10,8 +10,8 @@ import pyarrow.parquet
 import pytest
 import zstandard
 
+from oat._data.readers import Limits
 from oat._errors import OatError
-from oat._readers import Limits
 from tests.readers.traces import brief, found, lines, only, refusal, said, save
 
 
@@ -88,7 +88,7 @@ def test_default_limits_hold_under_a_memory_cap(tmp_path):
     save(tmp_path / "4-deep.jsonl", b'{"a":' * 10**6 + b"\n" + good)
     code = (
         "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31));"
-        "from oat._readers import stream;"
+        "from oat._data.readers import stream;"
         "[print(getattr(item, 'error', item.id)) for item in stream(sys.argv[1])]"
     )
     output = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True).stdout

@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
+from oat._data.readers import StepBuilder
+from oat._data.runs import Call
 from oat._errors import OatError
-from oat._readers import StepBuilder
-from oat._runs import Call
 from tests.readers import traces
 from tests.readers.traces import EXPECTED, answer, calls, found, only, refusal, said, scored, user
 

@@ -7,11 +7,11 @@ import msgspec
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from oat._data.readers import ReadOptions, stream
+from oat._data.readers.decoding import UNEXPECTED
+from oat._data.readers.formats import BUILT_IN
+from oat._data.runs import Run
 from oat._errors import OatError
-from oat._readers import ReadOptions, stream
-from oat._readers.decoding import UNEXPECTED
-from oat._readers.formats import BUILT_IN
-from oat._runs import Run
 from tests.readers import test_coding_agents, test_data_sets
 from tests.readers.traces import EVERY_FORMAT, answer, calls, only, said, save
 

@@ -13,9 +13,9 @@ import pyarrow.parquet
 import pytest
 import zstandard
 
+from oat._data.readers import ReadOptions, Tally, chunks, decode, input_files, read, register_reader, registry, stream
+from oat._data.runs import Run, Skipped, Step
 from oat._errors import OatError, OatWarning
-from oat._readers import ReadOptions, Tally, chunks, decode, input_files, read, register_reader, registry, stream
-from oat._runs import Run, Skipped, Step
 from tests.readers import traces
 from tests.readers.traces import EXPECTED, brief, found, lines, only, refusal, said, save, scored, user
 
@@ -268,7 +268,7 @@ def test_own_reader(tmp_path, monkeypatch):
 
 def test_reading_plain_runs_imports_nothing_heavy():
     code = (
-        f"import sys; from oat._readers import stream; list(stream({brief()!r}));"
+        f"import sys; from oat._data.readers import stream; list(stream({brief()!r}));"
         "print([name for name in ('torch', 'pyarrow', 'pandas', 'datasets') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

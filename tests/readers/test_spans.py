@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from oat._runs import Call
+from oat._data.runs import Call
 from tests.readers import traces
 from tests.readers.traces import (
     EXPECTED,

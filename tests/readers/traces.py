@@ -4,8 +4,8 @@ import json
 
 import msgspec
 
-from oat._readers import ReadOptions, Tally, stream
-from oat._runs import Call, Run, Skipped, Step
+from oat._data.readers import ReadOptions, Tally, stream
+from oat._data.runs import Call, Run, Skipped, Step
 
 SYSTEM = "You run a library's loan desk."
 TASK = "Please renew my loan of Middlemarch. My card is C-204."

@@ -15,9 +15,9 @@ import numpy as np
 import typer
 
 import oat
+from oat._apps.demo import FAULTS, simulate
 from oat._cli import app
-from oat._demo import FAULTS, simulate
-from oat._format import VERSION
+from oat._model.format import VERSION
 from oat_embed import StaticEncoder
 
 ALPHA = 0.25

@@ -11,8 +11,8 @@ import pytest
 import safetensors.numpy
 
 import oat
-from oat._encoders import encoder_of
-from oat._format import _checksum
+from oat._model.encoders import encoder_of
+from oat._model.format import _checksum
 from tests.release.freeze import FROZEN
 
 MODEL = (FROZEN / "model.oat").read_bytes()
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning", "ignore::Runti
 @pytest.fixture(autouse=True)
 def no_encoder_by_name(monkeypatch):
     """A forged file may name an encoder, which must not be looked for."""
-    monkeypatch.setattr("oat._scorer.encoder_of", lambda name: encoder_of(None))
+    monkeypatch.setattr("oat._model.scorer.encoder_of", lambda name: encoder_of(None))
 
 
 def opened(data=MODEL):

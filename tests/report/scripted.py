@@ -1,7 +1,7 @@
 """A scorer whose verdicts a test dictates, so that tests of the report do not move when the method is tuned."""
 
-from oat._diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, Precedent, StepDiagnosis
-from oat._runs import Call, Run, Skipped, Step
+from oat._data.diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, Precedent, StepDiagnosis
+from oat._data.runs import Call, Run, Skipped, Step
 
 SUCCESS = Run(
     id="good",

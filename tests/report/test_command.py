@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 import oat
-from oat._report import build_report, diagnosis_html
-from oat._runs import Call, Step
+from oat._apps.report import build_report, diagnosis_html
+from oat._data.runs import Call, Step
 from tests.report.scripted import Scripted, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:these runs lie")

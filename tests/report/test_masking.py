@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oat._diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
+from oat._data.diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
+from oat._data.masking import MASK, Masker
+from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
-from oat._masking import MASK, Masker
-from oat._runs import Call, Run, Step
-from oat._text import clip
+from oat._io.text import clip
 
 # Keys are put together here, so that no scanner takes this file for a leak.
 NOISE = "Zq8vT3mWx1Lr6Yb0Hn4Kd7Fs2Gc9Jp5Ue1Ao"

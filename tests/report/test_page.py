@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import oat
-from oat._diagnosis import Difference, Pairing
-from oat._report import build_report, diagnosis_html
-from oat._runs import Call, Run, Skipped, Step
+from oat._apps.report import build_report, diagnosis_html
+from oat._data.diagnosis import Difference, Pairing
+from oat._data.runs import Call, Run, Skipped, Step
 from tests.report.scripted import Scripted, batch, run
 
 expect.set_options(timeout=30_000)

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from oat._apps.report import build_report
+from oat._apps.report.summary import trend
+from oat._data.runs import Skipped
 from oat._errors import OatError, OatWarning
-from oat._report import build_report
-from oat._report.summary import trend
-from oat._runs import Skipped
 from tests.report.scripted import Scripted, batch, run
 
 

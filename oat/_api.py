@@ -1,0 +1,195 @@
+"""The library's front door: `fit`, `load` and the model."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from oat._apps.evaluation import Evaluation, evaluate
+from oat._apps.prefilter import Gate, Monitor
+from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
+from oat._apps.report import Report, build_report, diagnosis_html
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.readers import Source, stream, stream_runs
+from oat._data.runs import Skipped
+from oat._errors import OatWarning
+from oat._features.space import AnyEncoder
+from oat._model import storage
+from oat._model.adapting import Drift, adapted
+from oat._model.describing import describe
+from oat._model.fitting import FitOptions, extended, fit_scorer
+from oat._model.scorer import DEFAULT_ALPHA, Scorer
+
+# A notebook asks the diagnosis itself for its HTML, and the data layer must not import the report.
+Diagnosis._repr_html_ = diagnosis_html  # type: ignore[attr-defined]
+
+
+class Model:
+    """What an agent's successes look like. Make one with `fit` or `load`. It never changes; threads may share it.
+
+    A `source` is a path, a folder, a glob, a run in memory, or many of those: whatever `read` takes. To choose a
+    format or give labels, pass what `read` returns.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def __repr__(self) -> str:
+        return f"<oat.Model {self.fingerprint}, {len(self._scorer.parts.library)} successes>"
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the model does. Each result carries it."""
+        return self._scorer.fingerprint
+
+    def info(self) -> dict[str, Any]:
+        """What `oat info --json` prints."""
+        return describe(self._scorer)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file. An existing one is replaced only once the new one is whole."""
+        storage.save(self._scorer, path)
+
+    def score(self, source: Source, *, alpha: float = DEFAULT_ALPHA, explain: bool = False) -> list[Diagnosis]:
+        """Diagnose each run, in order. About `alpha` of good runs are flagged. Bad input gives an OatWarning."""
+        return list(self._watched(self._scorer.stream(stream_runs(source), alpha, explain), alpha))
+
+    def stream(
+        self, source: Source, *, alpha: float = DEFAULT_ALPHA, explain: bool = False
+    ) -> Iterator[Diagnosis | Skipped]:
+        """As `score`, but lazily and in bounded memory, and with a `Skipped` in the place of each bad item."""
+        return self._watched(self._scorer.stream(stream(source), alpha, explain), alpha)
+
+    def adapt(self, source: Source) -> Model:
+        """A model for the runs of another agent, which has no successes of its own. Its alpha promises nothing."""
+        return Model(adapted(self._scorer, stream_runs(source)))
+
+    def extend(
+        self, source: Source, *, assume_success: bool = False, masks: Iterable[str] = (), mask_secrets: bool = True
+    ) -> Model:
+        """A model that also has these successes as precedent. Nothing is trained again."""
+        options = FitOptions(assume_success=assume_success, masker=Masker(masks, defaults=mask_secrets))
+        return Model(extended(self._scorer, stream_runs(source), options))
+
+    def gate(
+        self,
+        *,
+        alpha: float | None = None,
+        budget: float | None = None,
+        limit: int | None = None,
+        per_pattern: int | None = None,
+        sample: float = 0.0,
+        seed: int = 0,
+        packet_chars: int = DEFAULT_PACKET_CHARS,
+        masks: Iterable[str] = (),
+        mask_secrets: bool = True,
+    ) -> Gate:
+        """Choose the runs worth a judge: those under `alpha`, the worst share (`budget`) or number (`limit`)."""
+        return Gate(
+            self._scorer,
+            alpha=alpha,
+            budget=budget,
+            limit=limit,
+            per_pattern=per_pattern,
+            sample=sample,
+            seed=seed,
+            packet_chars=packet_chars,
+            masks=masks,
+            mask_secrets=mask_secrets,
+        )
+
+    def monitor(
+        self, *, alpha: float = DEFAULT_ALPHA, task_id: str | int | None = None, tools: Iterable[object] = ()
+    ) -> Monitor:
+        """Follow one run as it happens. About `alpha` of good runs ever raise the alarm."""
+        return Monitor(self._scorer, alpha=alpha, task_id=task_id, tools=tools)
+
+    def report(
+        self,
+        source: Source,
+        *,
+        alpha: float = DEFAULT_ALPHA,
+        title: str = "oat report",
+        baseline: str | os.PathLike[str] | None = None,
+        ignore: str | os.PathLike[str] | Iterable[str] = (),
+        detail_runs: int = 1000,
+        masks: Iterable[str] = (),
+        mask_secrets: bool = True,
+    ) -> Report:
+        """Group the flagged steps into patterns, for one HTML page.
+
+        `baseline` is an earlier report, and `ignore` is pattern ids, or a file of them.
+        """
+        return build_report(
+            self._scorer,
+            stream(source),
+            alpha=alpha,
+            title=title,
+            baseline=baseline,
+            ignore=ignore,
+            detail_runs=detail_runs,
+            masks=masks,
+            mask_secrets=mask_secrets,
+        )
+
+    def evaluate(self, source: Source, *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
+        """Measure the model on graded runs that it was not fitted on, beside rules that need no model."""
+        evaluation = evaluate(self._scorer, stream_runs(source), alpha=alpha)
+        for warning in evaluation.warnings:
+            warnings.warn(warning, OatWarning, stacklevel=2)
+        return evaluation
+
+    def score_dataset(
+        self, dataset: Any, *, alpha: float = DEFAULT_ALPHA, explain: bool = False, actors: int | None = None
+    ) -> Any:
+        """From a Ray data set of runs to a data set of results. Needs the extra `ray`."""
+        from oat._apps.bulk.ray import score_dataset
+
+        return score_dataset(self._scorer, dataset, alpha=alpha, explain=explain, actors=actors)
+
+    def _watched(self, results: Iterable[Any], alpha: float) -> Iterator[Any]:
+        for caveat in self._scorer.caveats(alpha):
+            warnings.warn(caveat, OatWarning, stacklevel=3)
+        drift = Drift()
+        for result in results:
+            if isinstance(result, Diagnosis):
+                drift.add(result.distance)
+            yield result
+        if warning := drift.warning():
+            warnings.warn(warning, OatWarning, stacklevel=3)
+
+
+def fit(
+    source: Source,
+    *,
+    assume_success: bool = False,
+    encoder: str | AnyEncoder | None = None,
+    method: str = "default",
+    seed: int = 0,
+    stakes: Mapping[str, float] | None = None,
+    masks: Iterable[str] = (),
+    mask_secrets: bool = True,
+) -> Model:
+    """Learn from the runs of `source` that succeeded. `assume_success` also takes those with no outcome.
+
+    `encoder` is a sentence-transformers model's name or folder, or any object with `encode(texts)`. `stakes` says of
+    a tool whether it only reads (0) or changes something (1), where its name misleads. The model keeps excerpts of
+    the runs, with likely secrets and matches of the regular expressions in `masks` hidden.
+    """
+    options = FitOptions(
+        assume_success=assume_success,
+        encoder=encoder,
+        method=method,
+        seed=seed,
+        stakes=stakes or {},
+        masker=Masker(masks, defaults=mask_secrets),
+    )
+    return Model(fit_scorer(stream_runs(source), options))
+
+
+def load(path: str | os.PathLike[str], *, encoder: AnyEncoder | None = None) -> Model:
+    """Open a model file. One that was fitted with an encoder of your own needs that encoder again."""
+    return Model(storage.load(path, encoder))

@@ -1,0 +1,65 @@
+"""The work done on each parcel: from undecoded input to encoded results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from oat._apps.bulk.layouts import Layout, Row
+from oat._apps.bulk.parcels import Parcel
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.readers import ReadOptions, Tally
+from oat._data.runs import Run, Skipped
+from oat._model.scorer import DEFAULT_ALPHA, Scorer
+
+
+@dataclass
+class Scored:
+    """The results of one parcel, and what the summary needs of them."""
+
+    data: bytes
+    tally: Tally
+    distances: list[float]
+    """One for each run that was scored."""
+    flagged: int
+    size: int
+    checksum: int
+    """Of the parcel's input."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    scorer: Scorer
+    layout: Layout
+    alpha: float = DEFAULT_ALPHA
+    explain: bool = False
+    masker: Masker = field(default_factory=Masker)
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def __call__(self, parcel: Parcel) -> Scored:
+        items, tally = parcel.opened(self.options)
+        results = self.results(items)
+        diagnoses = [result for result in results if isinstance(result, Diagnosis)]
+        return Scored(
+            self.layout.encode([self.row(result) for result in results]),
+            tally,
+            [diagnosis.distance for diagnosis in diagnoses],
+            sum(diagnosis.flagged for diagnosis in diagnoses),
+            parcel.size,
+            parcel.checksum(),
+        )
+
+    def results(self, items: Iterable[Run | Skipped]) -> list[Diagnosis | Skipped]:
+        return list(self.scorer.stream(items, self.alpha, self.explain))
+
+    def row(self, result: Diagnosis | Skipped) -> Row:
+        if isinstance(result, Skipped):
+            return msgspec.structs.asdict(result)
+        if self.explain:
+            # Only the reasons are trace text. Ids, agents and metadata stay as they came, to join on.
+            for step, masked in zip(result.steps, self.masker.diagnosis(result).steps, strict=True):
+                step.evidence = masked.evidence
+        return result.to_dict()

@@ -1,0 +1,98 @@
+"""Sharing parcels among processes on this machine."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import ClassVar
+
+from oat._apps.bulk.job import Job, Scored
+from oat._apps.bulk.parcels import Parcel
+from oat._data.readers.limits import MEGABYTE
+from oat._errors import OatError
+
+_BYTES_A_WORKER = 32 * MEGABYTE
+"""Scoring this much takes about as long as starting a worker."""
+_AHEAD = 3
+"""Parcels in flight for each worker: enough to keep it busy while a slow parcel holds up the order."""
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worthwhile_workers(job: Job, size: int | None) -> int:
+    """How many workers `size` bytes of input can keep busy. A contextual encoder uses all cores, or a GPU, itself."""
+    if size is None or job.scorer.parts.table is None:
+        return 1
+    return max(1, min(cores(), size // _BYTES_A_WORKER))
+
+
+def in_workers(job: Job, parcels: Iterable[Parcel], count: int) -> Generator[Scored]:
+    """Results in the order of the parcels."""
+    if count == 1:
+        yield from map(job, parcels)
+        return
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, str(max(1, cores() // count)))
+    # Not fork: OpenMP, CUDA and the progress bar's thread do not survive it.
+    context = multiprocessing.get_context("spawn")
+    # In shared memory, since a start-up argument would make each worker wait until the one before has read it.
+    packed = context.RawArray("c", len(data := pickle.dumps(job)))
+    packed.raw = data
+    del data
+    pool = ProcessPoolExecutor(count, context, _Worker.start, (packed,))
+    waiting: deque[Future[Scored]] = deque()
+    try:
+        for parcel in parcels:
+            with _shielded():
+                waiting.append(pool.submit(_Worker.score, parcel))
+            while waiting and (len(waiting) >= _AHEAD * count or waiting[0].done()):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenProcessPool:
+        raise OatError("a worker was killed, most likely for lack of memory. Try fewer --workers.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _shielded() -> Iterator[None]:
+    """Hold back Ctrl-C. A worker started meanwhile inherits that, and so leaves the stopping to its parent."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _Worker:
+    job: ClassVar[Job]
+
+    @classmethod
+    def start(cls, packed: memoryview) -> None:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+        cls.job = pickle.loads(packed)
+
+    @classmethod
+    def score(cls, parcel: Parcel) -> Scored:
+        return cls.job(parcel)
+
+
+def _end_with_parent() -> None:
+    """A killed parent cannot stop its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

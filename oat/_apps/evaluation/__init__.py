@@ -1,0 +1,7 @@
+"""How well a model does on graded runs, beside rules that need no model."""
+
+from oat._apps.evaluation.bootstrap import Estimate
+from oat._apps.evaluation.evaluating import evaluate
+from oat._apps.evaluation.result import Evaluation
+
+__all__ = ["Estimate", "Evaluation", "evaluate"]

@@ -1,0 +1,89 @@
+"""Scoring graded runs, and setting the figures beside the rules'."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+
+from oat._apps.evaluation.bootstrap import Estimate, best_of, draws
+from oat._apps.evaluation.result import MODEL, Evaluation
+from oat._apps.evaluation.rules import RULES, guesses
+from oat._apps.evaluation.sheet import Truth, Verdict, task_numbers
+from oat._data.diagnosis import Diagnosis
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError
+from oat._io.text import counted
+from oat._model.adapting import Drift
+from oat._model.scorer import DEFAULT_ALPHA, Scorer
+
+_FEW = 20
+_MOST_RECALLED = 5_000
+"""Of a model's successes, how many are looked for among the runs. A few found are enough for a warning."""
+
+
+def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
+    """Runs with neither an outcome nor step labels are left out. Only scores and labels are kept in memory."""
+    library = scorer.parts.library
+    fitted_on = {_outline(library.excerpt(row).run) for row in range(min(len(library), _MOST_RECALLED))}
+    truths: list[Truth] = []
+    verdicts: defaultdict[str, list[Verdict]] = defaultdict(list)
+    drift, ungraded, seen = Drift(), 0, 0
+    for item in scorer.stream(runs, alpha):
+        if not isinstance(item, Diagnosis):
+            continue
+        if item.run.success is None and not item.run.error_steps:
+            ungraded += 1
+            continue
+        truths.append(Truth.of(item.run))
+        for method, verdict in {MODEL: Verdict.of(item), **guesses(item.run)}.items():
+            verdicts[method].append(verdict)
+        drift.add(item.distance)
+        seen += bool(item.run.success) and _outline(item.run) in fitted_on
+    if not truths:
+        raise OatError(
+            f"there is nothing to measure against: of {counted(ungraded, 'run')}, none has an outcome or step labels. "
+            "Give each a `success` field, or use --labels FILE or --outcome FIELD."
+        )
+    drawn = {method: draws(truths, own) for method, own in verdicts.items()}
+    figures = {
+        method: {measure: Estimate.of(values) for measure, values in own.items() if not math.isnan(values[0])}
+        for method, own in drawn.items()
+    }
+    best = {measure: rule for measure in figures[MODEL] if (rule := best_of(RULES, measure, drawn))}
+    far = drift.warning() if scorer.parts.offsets is None else None
+    return Evaluation(
+        model=scorer.fingerprint,
+        alpha=alpha,
+        successes=sum(truth.success is True for truth in truths),
+        failures=sum(truth.success is False for truth in truths),
+        labelled=sum(bool(truth.errors) for truth in truths),
+        figures=figures,
+        best_rules=best,
+        gains={measure: Estimate.of(drawn[MODEL][measure] - drawn[rule][measure]) for measure, rule in best.items()},
+        warnings=[*_warnings(truths, ungraded, seen), *filter(None, [far])],
+    )
+
+
+def _outline(run: Run) -> Hashable:
+    """What a run shares with the cut and masked excerpt that a model keeps of it."""
+    return run.id, run.task_id, run.task[:20], *((step.text[:20], *(c.name for c in step.calls)) for step in run.steps)
+
+
+def _warnings(truths: list[Truth], ungraded: int, seen: int) -> Iterator[str]:
+    if seen:
+        yield f"the model was fitted on {seen:,} of these successes, which flatters it. Evaluate on other runs."
+    if ungraded:
+        yield f"left out {counted(ungraded, 'run')} with no outcome and no step labels."
+    if not {True, False} <= {truth.success for truth in truths}:
+        yield "ranking runs needs both successes and failures, so those measures are left out."
+    if not any(truth.errors for truth in truths):
+        yield "no failure has step labels, so steps are not measured. List the wrong steps in `error_steps`."
+    groups = {
+        "failures": [truth for truth in truths if truth.success is False],
+        "successes": [truth for truth in truths if truth.success],
+        "step labels": [truth for truth in truths if truth.errors],
+    }
+    tasks = {name: int(task_numbers(group).max()) + 1 for name, group in groups.items() if group}
+    if few := [f"{name} in {counted(count, 'task')}" for name, count in tasks.items() if count < _FEW]:
+        yield f"there are only {' and '.join(few)}, so the intervals may be too narrow. Add tasks."

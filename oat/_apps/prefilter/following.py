@@ -1,0 +1,102 @@
+"""Keeping a verdict on each step of a transcript that grows. A finished step is scored once and never read again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from oat._data.readers.transcript import Transcript
+from oat._data.runs import Run, Step
+from oat._model.live import LiveScore, LiveScorer
+
+if TYPE_CHECKING:
+    from oat._model.scorer import Scorer
+
+Stage = Literal["before", "after"]
+
+
+class StepVerdict(msgspec.Struct, frozen=True):
+    """What is known of one step so far. Higher scores are worse."""
+
+    index: int
+    source: int
+    stage: Stage
+    """Whether the verdict rests on the action alone, or also on what came back."""
+    score: float
+    p_value: float
+    """About the share of successful runs that ever reach this score."""
+    alarm: bool
+    reasons: list[str]
+    """Strongest first. Empty where there is no alarm."""
+
+
+class Follower:
+    def __init__(self, scorer: Scorer, alpha: float, task_id: str | None, tools: list[dict[str, Any]]) -> None:
+        self._scorer, self._alpha, self._task_id, self._tools = scorer, alpha, task_id, tools
+        self.verdicts: list[StepVerdict] = []
+        self.alarm: StepVerdict | None = None
+        # Made before it is needed, so that a model that cannot score live is refused at once.
+        self._live = self._start(Transcript())
+        self._had_task: bool | None = None
+        """None until the first step is scored."""
+        self._committed = 0
+
+    def update(self, transcript: Transcript, *, ended: bool = False) -> list[StepVerdict]:
+        """Catch up with the transcript, and give the verdicts that are new or have changed."""
+        transcript.settle()
+        steps = transcript.steps
+        if not steps or not (ended or _is_under_way(transcript)):
+            return []
+        # Where the agent speaks first the task comes late, and the opening is scored again, once.
+        if self._had_task != bool(transcript.task):
+            self._live, self._had_task, self._committed = self._start(transcript), bool(transcript.task), 0
+        found = []
+        for step in steps[self._committed : -1]:
+            found.append(self._verdict(self._live.commit(step), step, "after"))
+            self._committed += 1
+        last = steps[-1]
+        if ended or _is_answered(last):
+            found.append(self._verdict(self._live.after(last), last, "after"))
+        elif last.calls or last.text:
+            found.append(self._verdict(self._live.before(last), last, "before"))
+        return [verdict for verdict in found if self._keep(verdict)]
+
+    def proposed(self, transcript: Transcript, step: Step) -> StepVerdict:
+        """The verdict that `step` would get, were it next."""
+        live = self._start(transcript) if self._had_task is None else self._live.branch()
+        for earlier in transcript.steps[self._committed :]:
+            live.commit(earlier)
+        return self._verdict(live.before(step), step, "before")
+
+    def described(self, transcript: Transcript) -> Run:
+        """The run, without its steps."""
+        task, context = transcript.task, transcript.context
+        return Run(id="live", task_id=self._task_id, task=task, context=context, tools=self._tools)
+
+    def _start(self, transcript: Transcript) -> LiveScorer:
+        return LiveScorer(self._scorer, self.described(transcript))
+
+    def _verdict(self, live: LiveScore, step: Step, stage: Stage) -> StepVerdict:
+        alarm = live.p_value <= self._alpha
+        reasons = [evidence.reason for evidence in live.evidence] if alarm else []
+        return StepVerdict(live.index, step.source, stage, live.score, live.p_value, alarm, reasons)
+
+    def _keep(self, verdict: StepVerdict) -> bool:
+        place = slice(verdict.index, verdict.index + 1)
+        if self.verdicts[place] == [verdict]:
+            return False
+        self.verdicts[place] = [verdict]
+        if verdict.alarm and self.alarm is None:
+            self.alarm = verdict
+        return True
+
+
+def _is_under_way(transcript: Transcript) -> bool:
+    """A greeting cannot be judged until the task is known."""
+    return bool(transcript.task or transcript.steps[0].calls) or len(transcript.steps) > 1
+
+
+def _is_answered(step: Step) -> bool:
+    # A result that is only late must not be scored as one that never came.
+    return all(call.result is not None for call in step.calls) if step.calls else bool(step.reply)

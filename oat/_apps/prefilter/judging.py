@@ -1,0 +1,114 @@
+"""From the gate's picks to verdicts, asking about each packet once at most."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import deque
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+
+from oat._apps.prefilter.endpoint import Endpoint, NoReplyError
+from oat._apps.prefilter.journal import Journal
+from oat._apps.prefilter.prompt import Verdict, messages_for, verdict_in
+from oat._apps.prefilter.results import Pick
+from oat._errors import OatError
+
+# Packets made ready for each thread, so that one slow reply leaves no other thread idle.
+_AHEAD = 16
+
+
+class Question(NamedTuple):
+    request: dict[str, Any]
+    key: str
+    """The same for the same request to the same server."""
+    reply: str | None
+    """From the journal."""
+
+
+class Judged(NamedTuple):
+    pick: Pick
+    verdict: Verdict | None = None
+    error: str | None = None
+    reply: str | None = None
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class Judge:
+    base_url: str
+    model: str
+    journal: Journal
+    criteria: str = ""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """More fields of the request, such as temperature."""
+    retry_errors: bool = False
+    """Whether to pay again where the reply in the journal is no verdict."""
+
+    def question(self, pick: Pick) -> Question:
+        request = {**self.extra, "model": self.model, "messages": messages_for(pick.packet, self.criteria)}
+        key = hashlib.sha256(msgspec.json.encode([self.base_url.rstrip("/"), request], order="sorted")).hexdigest()
+        reply = self.journal.replies.get(key)
+        if reply is not None and self.retry_errors and _read(pick, reply).error:
+            reply = None
+        return Question(request, key, reply)
+
+    def verdicts(self, picks: Iterable[Pick], endpoint: Endpoint, concurrency: int) -> Generator[Judged]:
+        """In the order of the picks. However this ends, the calls in flight reach the journal first."""
+        asked: dict[str, Future[str]] = {}
+        waiting: deque[tuple[Pick, Future[str] | str | None, bool]] = deque()
+        fatal: list[OatError] = []
+
+        def ask(question: Question) -> str:
+            try:
+                reply = endpoint.ask(question.request)
+                self.journal.record(question.key, reply)
+            except OatError as error:
+                fatal.append(error)
+                endpoint.stop()
+                raise
+            return reply
+
+        def oldest() -> Judged:
+            judged = _awaited(*waiting.popleft())
+            if fatal:
+                raise fatal[0]
+            return judged
+
+        with ThreadPoolExecutor(concurrency) as threads:
+            try:
+                for pick in picks:
+                    if pick.diagnosis is None:
+                        waiting.append((pick, None, False))
+                    elif (question := self.question(pick)).reply is not None:
+                        waiting.append((pick, question.reply, True))
+                    elif question.key in asked:
+                        waiting.append((pick, asked[question.key], True))
+                    else:
+                        asked[question.key] = threads.submit(ask, question)
+                        waiting.append((pick, asked[question.key], False))
+                    if len(waiting) > _AHEAD * concurrency:
+                        yield oldest()
+                while waiting:
+                    yield oldest()
+            finally:
+                endpoint.stop()
+
+
+def _awaited(pick: Pick, reply: Future[str] | str | None, reused: bool) -> Judged:
+    if reply is None:
+        return Judged(pick, error=pick.error)
+    try:
+        return _read(pick, reply if isinstance(reply, str) else reply.result())._replace(reused=reused)
+    except NoReplyError as error:
+        return Judged(pick, error=str(error))
+
+
+def _read(pick: Pick, reply: str) -> Judged:
+    try:
+        return Judged(pick, verdict_in(reply, len(pick.diagnosis.steps) if pick.diagnosis else 0))
+    except OatError as error:
+        return Judged(pick, error=str(error), reply=reply)

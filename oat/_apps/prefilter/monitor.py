@@ -1,0 +1,70 @@
+"""The live monitor, as the library offers it."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterable
+
+import msgspec
+
+from oat._apps.prefilter.following import Follower, StepVerdict
+from oat._data.readers import StepBuilder
+from oat._data.readers.jsontext import plain
+from oat._data.readers.values import identifier, objects
+from oat._data.runs import Run
+from oat._errors import OatError, OatWarning
+from oat._model.scorer import DEFAULT_ALPHA, Scorer
+
+
+class Monitor:
+    """Follows one run, message by message. Make one for each run, and use it from one thread at a time.
+
+    `alpha` is the share of successful runs that may ever raise the alarm. `task_id` lets the monitor use the
+    successes of the same task, and `tools` are the agent's tool definitions.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        *,
+        alpha: float = DEFAULT_ALPHA,
+        task_id: str | int | None = None,
+        tools: Iterable[object] = (),
+    ) -> None:
+        for caveat in scorer.caveats(alpha):
+            warnings.warn(caveat, OatWarning, stacklevel=3)
+        self._builder = StepBuilder()
+        self._follower = Follower(scorer, alpha, identifier(task_id), objects(plain(list(tools or ()))))
+
+    @property
+    def verdicts(self) -> list[StepVerdict]:
+        """The latest verdict on each step."""
+        return list(self._follower.verdicts)
+
+    @property
+    def alarm(self) -> StepVerdict | None:
+        """The first verdict that raised the alarm."""
+        return self._follower.alarm
+
+    def add(self, *messages: object) -> StepVerdict | None:
+        """Take what has just been said, and give the verdict on the latest step, or None before the first."""
+        self._builder.extend(map(plain, messages))
+        self._follower.update(self._builder)
+        return self._follower.verdicts[-1] if self._follower.verdicts else None
+
+    def check(self, *messages: object) -> StepVerdict:
+        """Judge the agent's proposed turn before its calls run. Nothing is recorded until it is added."""
+        proposal = StepBuilder()
+        proposal.count = self._builder.count
+        proposal.extend(map(plain, messages))
+        if len(proposal.steps) != 1 or proposal.task:
+            raise OatError("check takes one turn of the agent, such as an assistant message. Give the rest to add.")
+        return self._follower.proposed(self._builder, proposal.steps[0])
+
+    def finish(self) -> Run:
+        """Settle the last step's verdict, and give the run, for `score` to add what only hindsight shows."""
+        self._follower.update(self._builder, ended=True)
+        return msgspec.structs.replace(
+            self._follower.described(self._builder), steps=copy.deepcopy(self._builder.steps)
+        )

@@ -1,0 +1,66 @@
+"""What a gate is asked to let through."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Integral, Real
+
+from oat._errors import OatError
+from oat._model.scorer import DEFAULT_ALPHA, check_alpha
+
+DEFAULT_BUDGET = 0.2
+DEFAULT_PACKET_CHARS = 4000
+SMALLEST_PACKET = 1500
+
+
+@dataclass(frozen=True)
+class Rules:
+    alpha: float | None = None
+    budget: float | None = None
+    limit: int | None = None
+    per_pattern: int | None = None
+    sample: float = 0.0
+    seed: int = 0
+    packet_chars: int = DEFAULT_PACKET_CHARS
+
+    def __post_init__(self) -> None:
+        ways = [name for name in ("alpha", "budget", "limit") if getattr(self, name) is not None]
+        if len(ways) > 1:
+            raise OatError(f"{' and '.join(ways)} each say how many runs to pass on. Give one of them.")
+        if self.alpha is not None:
+            check_alpha(self.alpha)
+        for name, share in (("budget", self.budget), ("sample", self.sample)):
+            if share is not None and not (_is(share, Real) and 0 <= share <= 1):
+                raise OatError(f"{name} is {share!r}. Give a share from 0 to 1, such as 0.05 for 5% of the runs.")
+        for name, least in (("limit", 0), ("per_pattern", 1), ("seed", 0), ("packet_chars", SMALLEST_PACKET)):
+            number = getattr(self, name)
+            if number is not None and not (_is(number, Integral) and number >= least):
+                raise OatError(f"{name} is {number!r}. Give a whole number, {least:,} or more.")
+
+    @property
+    def flag_alpha(self) -> float:
+        """The alpha behind each result's `flagged`."""
+        return DEFAULT_ALPHA if self.alpha is None else self.alpha
+
+    def quota(self, scored: int) -> int:
+        """The most suspects to take from a batch."""
+        if self.alpha is not None:
+            return scored
+        if self.limit is not None:
+            return self.limit
+        # In floating point 0.07 * 100 is just over 7, and would round up to 8.
+        return math.ceil(Fraction(str(DEFAULT_BUDGET if self.budget is None else self.budget)) * scored)
+
+    def draws(self, encoded_run: bytes) -> bool:
+        """Whether the sample holds this run. It goes by content, so order, threads and reruns change nothing."""
+        if not self.sample:
+            return False
+        digest = hashlib.sha256(b"%d %b" % (self.seed, encoded_run)).digest()
+        return int.from_bytes(digest[:6]) < self.sample * 2**48
+
+
+def _is(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)

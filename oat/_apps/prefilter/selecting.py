@@ -1,0 +1,129 @@
+"""One pass of a gate over one batch. Every run is scored, and only the candidates are explained."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from oat._apps.prefilter.packet import SUSPECTS, packet_of, text_size
+from oat._apps.prefilter.results import Pick
+from oat._apps.prefilter.rules import Rules
+from oat._apps.prefilter.spool import Spool
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.runs import Run, Skipped
+from oat._model.adapting import Drift
+
+if TYPE_CHECKING:
+    from oat._model.scorer import Scorer
+
+_EXPLAINED_AT_ONCE = 32
+
+
+class Selector:
+    def __init__(self, scorer: Scorer, rules: Rules, masker: Masker) -> None:
+        self._scorer, self._rules, self._masker = scorer, rules, masker
+        self.drift = Drift()
+        self._scored = self._flagged = self._trace_chars = self._packet_chars = 0
+        self._kept: Counter[str] = Counter()
+        self._taken: Counter[str] = Counter()
+        self._capped: Counter[str] = Counter()
+        self._unscored: list[Skipped] = []
+        # By place in the spool.
+        self._scores = array("d")
+        self._candidates: list[int] = []
+        self._drawn: dict[int, None] = {}
+
+    def picks(self, items: Iterable[Run | Skipped]) -> Iterator[Pick]:
+        with closing(Spool()) as spool:
+            for result in self._scorer.stream(items, self._rules.flag_alpha, False):
+                self._note(result, spool)
+            yield from self._suspects(spool)
+            drawn = iter(self._drawn)
+            while places := list(islice(drawn, _EXPLAINED_AT_ONCE)):
+                for diagnosis in self._explained(places, spool):
+                    yield self._pick(diagnosis, "sample")
+        for skipped in self._unscored:
+            yield Pick(id=skipped.id, why="unscored", error=self._masker.text(skipped.error))
+
+    def summary(self) -> dict[str, Any]:
+        """Whole once `picks` has ended."""
+        suspects, sampled, unscored = self._kept["suspect"], self._kept["sample"], len(self._unscored)
+        return {
+            "model": self._scorer.fingerprint,
+            "runs": self._scored + unscored,
+            "flagged": self._flagged,
+            "kept": suspects + sampled + unscored,
+            "suspects": suspects,
+            "sampled": sampled,
+            "unscored": unscored,
+            "rest": self._scored - suspects,
+            "patterns": dict(self._taken.most_common()),
+            "capped": dict(self._capped.most_common()),
+            "trace_chars": self._trace_chars,
+            "packet_chars": self._packet_chars,
+            "text_saved": 1 - self._packet_chars / self._trace_chars if self._trace_chars else 0.0,
+            "drift": self.drift.median if self._scored else None,
+            "drifted": self.drift.warning() is not None,
+        }
+
+    def _note(self, result: Diagnosis | Skipped, spool: Spool) -> None:
+        if isinstance(result, Skipped):
+            self._unscored.append(result)
+            return
+        self._scored += 1
+        self._flagged += result.flagged
+        self._trace_chars += text_size(result.run)
+        self.drift.add(result.distance)
+        is_candidate = result.flagged or self._rules.alpha is None
+        if not is_candidate and not self._rules.sample:
+            return
+        encoded, place = msgspec.json.encode(result.run), len(self._scores)
+        if is_candidate:
+            self._candidates.append(place)
+        if self._rules.draws(encoded):
+            self._drawn[place] = None
+        elif not is_candidate:
+            return
+        spool.add(encoded)
+        self._scores.append(result.score)
+
+    def _suspects(self, spool: Spool) -> Iterator[Pick]:
+        """A run that is over its pattern's cap gives its place to the next."""
+        ranked = iter(sorted(self._candidates, key=lambda place: -self._scores[place]))
+        quota, cap = self._rules.quota(self._scored), self._rules.per_pattern
+        while self._kept["suspect"] < quota and (places := list(islice(ranked, self._next_batch(quota)))):
+            for place, diagnosis in zip(places, self._explained(places, spool), strict=True):
+                if self._kept["suspect"] == quota:
+                    return
+                if pattern := self._pattern(diagnosis):
+                    if self._taken[pattern] == cap:
+                        self._capped[pattern] += 1
+                        continue
+                    self._taken[pattern] += 1
+                self._drawn.pop(place, None)
+                yield self._pick(diagnosis, "suspect")
+
+    def _next_batch(self, quota: int) -> int:
+        return _EXPLAINED_AT_ONCE if self._capped else min(_EXPLAINED_AT_ONCE, quota - self._kept["suspect"])
+
+    def _explained(self, places: Sequence[int], spool: Spool) -> list[Diagnosis]:
+        runs = [spool[place] for place in places]
+        return self._scorer.diagnose(runs, self._rules.flag_alpha, explain=True, explain_top=SUSPECTS)
+
+    def _pattern(self, diagnosis: Diagnosis) -> str | None:
+        evidence = diagnosis.suspect.evidence
+        return self._masker.text(evidence[0].pattern) if evidence else None
+
+    def _pick(self, diagnosis: Diagnosis, why: Literal["suspect", "sample"]) -> Pick:
+        text, steps = packet_of(self._masker.diagnosis(diagnosis), self._rules.packet_chars)
+        self._kept[why] += 1
+        self._packet_chars += len(text)
+        pattern = self._pattern(diagnosis)
+        return Pick(id=diagnosis.id, why=why, diagnosis=diagnosis, pattern=pattern, packet=text, packet_steps=steps)

@@ -1,0 +1,44 @@
+"""A finished report."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from oat._apps.report.patterns import Pattern
+from oat._apps.report.summary import Summary
+from oat._io.files import replacing
+from oat._io.text import counted
+
+
+class Report:
+    """The failure patterns in a batch of runs, and the page that shows them."""
+
+    def __init__(self, summary: Summary, html: bytes) -> None:
+        self._summary, self._html = summary, html
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        """Largest first, without the ignored ones."""
+        return self._summary.patterns
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page; or the patterns alone, as JSON, if the name ends in `.json`."""
+        with replacing(path) as stream:
+            stream.write(self._content(path))
+
+    def _content(self, path: str | os.PathLike[str]) -> bytes:
+        return self._json() if Path(path).suffix.lower() == ".json" else self._html
+
+    def _json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self._summary)) + b"\n"
+
+    def __str__(self) -> str:
+        runs, patterns = counted(self._summary.runs, "run"), counted(len(self.patterns), "pattern")
+        skipped = f"; {counted(self._summary.skipped, 'input')} skipped" if self._summary.skipped else ""
+        return f"{self._summary.flagged:,} of {runs} flagged, in {patterns}{skipped}"
+
+    def __repr__(self) -> str:
+        return f"<Report: {self}>"

@@ -1,0 +1,1 @@
+"""Runs and diagnoses, and how they are read and masked."""

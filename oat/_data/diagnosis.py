@@ -1,0 +1,135 @@
+"""What scoring says about a run."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from oat._data.runs import Run
+
+
+class Precedent(msgspec.Struct, gc=False):
+    """A step of a successful run that matches the step being explained."""
+
+    run: str
+    index: int
+    similarity: float
+
+
+class Difference(msgspec.Struct, gc=False):
+    """An argument whose value differs from a success's. None means that side lacks the argument."""
+
+    argument: str
+    value: str | None
+    expected: str | None
+
+
+class Evidence(msgspec.Struct, gc=False):
+    """One signal's case against a step."""
+
+    signal: str
+    pattern: str
+    """What went wrong, free of this run's values, so that equal faults read the same in every run."""
+    reason: str
+    """The same in a sentence about this run."""
+    weight: float
+
+
+class StepDiagnosis(msgspec.Struct, gc=False):
+    index: int
+    source: int
+    agent: str | None
+    score: float
+    live_score: float
+    """Depends on nothing after this step."""
+    flagged: bool
+    evidence: list[Evidence] | None = None
+    """Strongest first. None where the step was not explained."""
+    precedents: list[Precedent] | None = None
+
+    @property
+    def reasons(self) -> list[str]:
+        return [evidence.reason for evidence in self.evidence or ()]
+
+
+class Pairing(msgspec.Struct, gc=False):
+    """One row of a run laid beside a success."""
+
+    status: Literal["same", "changed", "extra", "missing"]
+    index: int | None
+    """The step of the scored run; None where only the success has one."""
+    success_index: int | None
+    differences: list[Difference] = []
+
+
+class Comparison(msgspec.Struct, gc=False):
+    """A run aligned with its nearest success."""
+
+    success: Run
+    """The excerpt that the model stores: cut and masked."""
+    same_task: bool
+    similarity: float
+    rows: list[Pairing]
+
+
+class Diagnosis(msgspec.Struct, kw_only=True):
+    """The verdict on one run. Higher scores are worse."""
+
+    run: Run
+    score: float
+    p_value: float
+    flagged: bool
+    calibrated: bool
+    has_precedent: bool
+    model: str
+    """The fingerprint of the model that scored it."""
+    distance: float
+    """How far the run's vectors lie from the training runs', in units where a typical unseen success is 1."""
+    steps: list[StepDiagnosis]
+    comparison: Comparison | None = None
+    """None where the run was not explained."""
+
+    def __repr__(self) -> str:
+        verdict = "flagged" if self.flagged else "clean"
+        return f"<Diagnosis of {self.id!r}: {verdict}, p = {self.p_value:.2g}, highest step {self.suspect.index}>"
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def suspect(self) -> StepDiagnosis:
+        """The highest step."""
+        return max(self.steps, key=lambda step: step.score)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A line of `oat score`."""
+        suspect = self.suspect
+        return {
+            "id": self.id,
+            "score": self.score,
+            "p_value": self.p_value,
+            "flagged": self.flagged,
+            "calibrated": self.calibrated,
+            "has_precedent": self.has_precedent,
+            "model": self.model,
+            "suspect": {"index": suspect.index, "source": suspect.source, "agent": suspect.agent},
+            "metadata": self.run.metadata,
+            "steps": [_step_row(step) for step in self.steps],
+        }
+
+
+def _step_row(step: StepDiagnosis) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "index": step.index,
+        "source": step.source,
+        "agent": step.agent,
+        "score": step.score,
+        "live_score": step.live_score,
+        "flagged": step.flagged,
+    }
+    if step.evidence is not None:
+        row["reasons"] = step.reasons
+        row["precedents"] = msgspec.to_builtins(step.precedents or [])
+    return row

@@ -1,0 +1,35 @@
+"""From files and data in memory to runs.
+
+    sources -> chunking -> documents -> detection -> formats/* -> grading -> checks
+
+Containers know nothing of formats, and formats leave the dialects of messages to `messages` and `content`.
+"""
+
+from oat._data.readers.chunking import Chunk, chunks
+from oat._data.readers.decoding import decode
+from oat._data.readers.labels import LabelSource
+from oat._data.readers.limits import Limits
+from oat._data.readers.messages import StepBuilder
+from oat._data.readers.options import ReadOptions
+from oat._data.readers.reading import nothing_read, read, stream, stream_runs
+from oat._data.readers.registry import register_reader
+from oat._data.readers.sources import Source, input_files
+from oat._data.readers.tally import Tally
+
+__all__ = [
+    "Chunk",
+    "LabelSource",
+    "Limits",
+    "ReadOptions",
+    "Source",
+    "StepBuilder",
+    "Tally",
+    "chunks",
+    "decode",
+    "input_files",
+    "nothing_read",
+    "read",
+    "register_reader",
+    "stream",
+    "stream_runs",
+]

@@ -1,0 +1,54 @@
+"""What every run must meet before it leaves the readers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from oat._data.readers.format import NO_CONTENT, Origin
+from oat._data.readers.values import deeper_than
+from oat._data.runs import Run
+from oat._errors import OatError
+
+_REDACTED = re.compile(
+    r"[\W_]{0,4}(content[ _])?(redacted|masked|scrubbed)([ _-](by|due to)[ _-].{1,40})?[\W_]{0,4}", re.I
+)
+
+
+def check(run: Run, origin: Origin) -> None:
+    limits = origin.limits
+    if not run.steps:
+        raise OatError(
+            "the agent never takes a turn, so there is no step to score. "
+            "If it did, check that its messages have the role `assistant`, or name the format with --format."
+        )
+    if len(run.steps) > limits.steps:
+        raise limits.exceeded("steps", f"its length, {len(run.steps):,} steps,")
+    values = [run.metadata, *run.tools, *(call.arguments for step in run.steps for call in step.calls)]
+    if deeper_than(limits.depth, values):
+        raise limits.exceeded("depth", "the nesting of its arguments, tools or metadata")
+    if run.error_steps and max(run.error_steps) >= len(run.steps):
+        raise OatError(
+            f"step {max(run.error_steps)} is labelled wrong, but the run's steps go from 0 to {len(run.steps) - 1}. "
+            "Count the agent's turns from 0, as `oat convert` lists them."
+        )
+    actions = _actions(run)
+    first_action = next(actions, None)
+    if first_action is not None and _is_redacted(first_action) and all(map(_is_redacted, actions)):
+        raise OatError(NO_CONTENT)
+    calls = [call for step in run.steps for call in step.calls]
+    if calls and first_action is None and not run.task and not any(call.result for call in calls):
+        raise OatError(NO_CONTENT)
+    if any(map(_is_redacted, (run.task, *(step.text for step in run.steps), *(call.result for call in calls)))):
+        origin.note("some text is redacted, which weakens the scores")
+
+
+def _actions(run: Run) -> Iterator[object]:
+    for step in run.steps:
+        yield from filter(None, (step.text, *(call.arguments for call in step.calls)))
+
+
+def _is_redacted(value: object) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(isinstance(inner, str) and _is_redacted(inner) for inner in value.values())
+    return isinstance(value, str) and len(value) < 70 and _REDACTED.fullmatch(value) is not None

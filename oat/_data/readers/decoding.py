@@ -1,0 +1,180 @@
+"""From a chunk to runs. Whatever goes wrong with one run becomes a Skipped in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from oat._data.readers.bytestream import read_whole
+from oat._data.readers.checks import check
+from oat._data.readers.chunking import Chunk
+from oat._data.readers.detection import Layout, format_of, layout
+from oat._data.readers.documents import Entry, entries, parse
+from oat._data.readers.format import Format, Origin
+from oat._data.readers.grading import grade
+from oat._data.readers.jsontext import TOO_DEEP
+from oat._data.readers.options import ReadOptions
+from oat._data.readers.tally import Tally
+from oat._data.readers.values import encodable, first, identifier, mapping, string
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError
+
+# A file with no run among this many records is taken to hold none.
+_LONGEST_SEARCH = 10_000
+UNEXPECTED = "its shape is one that oat did not expect"
+
+
+def decode(chunk: Chunk, options: ReadOptions | None = None, tally: Tally | None = None) -> list[Run | Skipped]:
+    return _Decoder(chunk, options or ReadOptions(), tally or Tally()).decode()
+
+
+class _Decoder:
+    def __init__(self, chunk: Chunk, options: ReadOptions, tally: Tally) -> None:
+        self.chunk, self.options, self.tally = chunk, options, tally
+        self.origin = Origin(chunk.file.path, options.limits)
+        self.results: list[Run | Skipped] = []
+
+    def decode(self) -> list[Run | Skipped]:
+        chunk = self.chunk
+        with self._guard("", ""):
+            if chunk.kind == "problem":
+                raise chunk.data
+            if chunk.kind == "lines":
+                lines = enumerate(chunk.data, chunk.line)
+                filled = ((n, line) for n, line in lines if isinstance(line, OatError) or (line and not line.isspace()))
+                for place, (n, line) in enumerate(filled, chunk.place):
+                    with self._guard(f"line {n}", str(place)):
+                        self._record(parse(line, self.options.limits), f"line {n}", str(place))
+            elif chunk.kind == "document":
+                self._file(list(self._entries()))
+            else:
+                records = [Entry(f"item {n}", record) for n, record in enumerate(chunk.data, chunk.place)]
+                self._file(records) if chunk.kind == "log" else self._each(records, chunk.place)
+        return self.results
+
+    def _entries(self) -> Iterator[Entry]:
+        limits = self.options.limits
+        yield from entries(self.chunk.data, limits)
+        for path in self.chunk.file.companions:
+            with self._guard(f"in {path.name}", ""):
+                for where, value in entries(read_whole(path, limits), limits):
+                    yield Entry(f"in {path.name} {where}".strip(), value)
+
+    def _file(self, found: list[Entry]) -> None:
+        records = [entry.value for entry in found if not isinstance(entry.value, OatError)]
+        shape = layout(records[:_LONGEST_SEARCH], self.options)
+        if shape == "runs":
+            self._each(found, 1)
+        elif shape is not None:
+            for where, value in found:
+                if isinstance(value, OatError):
+                    self._skip(value, where, where.rpartition(" ")[2])
+            self._together(shape, records, "", "")
+        elif self.chunk.file.found and (records or not found):
+            self.tally.pass_over(self.chunk.file.name)
+        elif not found:
+            raise OatError("it holds no runs. Check that the tool finished writing it.")
+        elif len(records) > 1 and len(records) == len(found):
+            raise _unknown(records[0])
+        else:
+            self._each(found, 1)
+
+    def _each(self, found: list[Entry], start: int) -> None:
+        for place, (where, value) in enumerate(found, start):
+            with self._guard(where, str(place)):
+                self._record(value, where, str(place))
+
+    def _record(self, record: Any, where: str, place: str) -> None:
+        if isinstance(record, OatError):
+            raise record
+        if isinstance(record, list):
+            shape = layout(record, self.options)
+            if shape is None:
+                raise _unknown(record)
+            self._together(shape, record, where, place)
+            return
+        known = format_of(record, self.options) if isinstance(record, dict) else None
+        if known is None:
+            self._skip(_unknown(record), where, place, _own_id(record))
+        else:
+            self._read(known, [record] if known.is_log else record, where, place)
+
+    def _together(self, shape: Layout, records: list[Any], where: str, place: str) -> None:
+        if isinstance(shape, Format):
+            self._read(shape, records, where, place)
+        elif shape == "turns":
+            self._record({"messages": records}, where, place or "1")
+        else:
+            for n, record in enumerate(records, 1):
+                with self._guard(f"{where}, item {n}", f"{place}.{n}"):
+                    self._record(record, f"{where}, item {n}", f"{place}.{n}")
+
+    def _read(self, known: Format, whole: Any, where: str, place: str) -> None:
+        if known.is_log:
+            whole = [mapping(record) for record in whole]
+        parts = list(known.split(whole, self.origin)) if known.split else [whole]
+        if not parts and self.chunk.file.found:
+            self.tally.pass_over(self.chunk.file.name)
+        elif not parts:
+            raise OatError(f"it is in the format {known.name}, but holds no run of an agent. Check what was exported.")
+        for n, part in enumerate(parts, 1):
+            inner = str(n) if not where else place if len(parts) == 1 else f"{place}.{n}"
+            at = where if len(parts) == 1 else f"{where}, run {n}".removeprefix(", ")
+            with self._guard(at, inner, _own_id(part)):
+                self.origin.notes.clear()
+                run = known.read(part, self.origin)
+                run.id = run.id or self._id(inner)
+                with self._guard(at, inner, run.id):
+                    self._keep(run, known, part, fills_file=not where and len(parts) == 1)
+
+    def _keep(self, run: Run, known: Format, part: Any, *, fills_file: bool) -> None:
+        file = self.chunk.file
+        grade(run, part, file.name if fills_file and file.path else None, self.options, self.tally)
+        check(run, self.origin)
+        for note, is_doubt in self.origin.notes.items():
+            if not is_doubt or (run.success is None and self.options.outcome is None):
+                self.tally.note(note)
+        self.tally.count(run, known.name_of(part) if known.name_of else known.name)
+        self.results.append(run)
+
+    @contextmanager
+    def _guard(self, where: str, place: str, run_id: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except OatError as error:
+            self._skip(error, where, place, run_id)
+        except RecursionError:
+            self._skip(OatError(TOO_DEEP), where, place, run_id)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            # No known input gets here. If some does, it must still cost no other run.
+            fault = OatError(f"{UNEXPECTED} ({error!r:.200}). Please report this, with the record.")
+            self._skip(fault, where, place, run_id)
+        except MemoryError:
+            self._skip(OatError("there is too little memory to read it. Split the file."), where, place, run_id)
+
+    def _skip(self, error: OatError, where: str, place: str, run_id: str | None = None) -> None:
+        file = self.chunk.file
+        at = ", ".join(filter(None, (str(file.path or file.name), where)))
+        named = f" (id {run_id[:100]})" if run_id else ""
+        skipped = Skipped(run_id or self._id(place), encodable(f"{at}{named}: {error}"))
+        self.tally.skip(skipped)
+        self.results.append(skipped)
+
+    def _id(self, place: str) -> str:
+        return f"{self.chunk.file.name}:{place}" if place else self.chunk.file.name
+
+
+def _own_id(record: Any) -> str | None:
+    own = first(mapping(record), "id", "run_id", "traj_id", "instance_id")
+    return None if isinstance(own, dict | list) else identifier(own)
+
+
+def _unknown(record: Any) -> OatError:
+    if isinstance(record, dict) and "messages" in record:
+        found = f"`messages` is {string(record['messages'])[:40] or 'null'} and not a list"
+    elif isinstance(record, dict):
+        found = f"no known format has the keys {', '.join(list(record)[:8])[:200] or '(none)'}"
+    else:
+        found = f"{string(record)[:40] or 'null'} is not a run"
+    return OatError(f'{found}. Write each run as {{"messages": [...]}}, or name the format with --format.')

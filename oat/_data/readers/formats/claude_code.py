@@ -1,0 +1,154 @@
+"""Claude Code's session logs. A session is one run, and a sub-agent's turns are steps of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oat._data.readers.bytestream import peek
+from oat._data.readers.format import NO_CONTENT, Format, Origin
+from oat._data.readers.messages import content_of
+from oat._data.readers.textcalls import between
+from oat._data.readers.transcript import Transcript
+from oat._data.readers.values import Json, dig, first, mapping, string, word
+from oat._data.runs import Run, Step
+from oat._errors import OatError
+
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
+_NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
+_LOCAL_OUTPUT = ("<local-command-stdout>", "<local-command-stderr>", "<local-command-caveat>")
+
+
+def detect(record: Json) -> bool:
+    return "sessionId" in record and ("parentUuid" in record or ("uuid" in record and "message" in record))
+
+
+def split(lines: list[Json], origin: Origin) -> Iterator[Json]:
+    """A resumed session continues the chain of an earlier one under a new id, and stays one run."""
+    sessions: dict[str, list[tuple[int, Json]]] = {}
+    session_of: dict[str, str] = {}
+    for source, line in enumerate(lines):
+        uuid = string(line.get("uuid"))
+        if uuid in session_of or not line.get("sessionId"):
+            continue
+        own = f"session {string(line['sessionId'])}"
+        session = session_of.get(string(line.get("parentUuid"))) or session_of.get(own) or own
+        session_of |= {own: session, uuid or own: session}
+        if word(line.get("type")) in ("user", "assistant"):
+            sessions.setdefault(session, []).append((source, line))
+    for session_lines in sessions.values():
+        main = [line for _, line in session_lines if not line.get("isSidechain")]
+        last = session_lines[-1][1]
+        # The lines of sub-agents' own files come after the session's.
+        if main and last.get("isSidechain") and all(line.get("timestamp") for _, line in session_lines):
+            session_lines.sort(key=lambda entry: string(entry[1]["timestamp"]))
+        name = (
+            main[-1]["sessionId"]
+            if main
+            else f"{string(last['sessionId'])}/{string(last.get('agentId')) or 'subagent'}"
+        )
+        yield {"id": name, "lines": session_lines, "has_main": bool(main)}
+
+
+def read(session: Json, origin: Origin) -> Run:
+    reader = SessionReader(session["has_main"])
+    for source, line in session["lines"]:
+        reader.line(line, source)
+    if reader.steps and not reader.recorded:
+        raise OatError(NO_CONTENT)
+    return reader.run(session["id"])
+
+
+def companions(paths: Sequence[Path]) -> dict[Path, Path]:
+    agents = [path for path in paths if path.name.startswith("agent-")]
+    folders = {path.parent for path in agents}
+    listed = set(paths)
+    sessions = {
+        (path.parent, _session_id(path)): path
+        for path in paths
+        if path.parent in folders and path.suffix == ".jsonl" and not path.name.startswith("agent-")
+    }
+    parts = {}
+    for path in agents:
+        above = path.parent.parent
+        if path.parent.name == "subagents" and (main := above.parent / f"{above.name}.jsonl") in listed:
+            parts[path] = main
+        elif (session := _session_id(path)) and (path.parent, session) in sessions:
+            parts[path] = sessions[path.parent, session]
+    return parts
+
+
+def _session_id(path: Path) -> bytes | None:
+    found = _SESSION_ID.search(peek(path, 1 << 18))
+    return found[1] if found else None
+
+
+class SessionReader(Transcript):
+    def __init__(self, has_main: bool) -> None:
+        super().__init__()
+        self.recorded = False
+        self._has_main = has_main
+        self._replies: dict[str, Step] = {}
+        self._blocks: set[tuple[str, ...]] = set()
+        self._agent_of_prompt: dict[str, str] = {}
+        self._agent_of_line: dict[str, str] = {}
+        self._last_main: Step | None = None
+
+    def line(self, line: Json, source: int) -> None:
+        message = mapping(line.get("message"))
+        text, reasoning, calls, results = content_of(message)
+        agent = self._agent(line, text) if line.get("isSidechain") and self._has_main else None
+        if agent == "warmup":
+            return
+        if word(line["type"]) == "user":
+            for result in results:
+                if self._is_new("result", string(result.id), result.text) or self.awaits(result.id):
+                    self.result(result.text, result.id, error=result.error)
+            if agent is None and not any(map(line.get, _NOT_TYPED)):
+                self._typed(text)
+        elif line.get("isApiErrorMessage"):
+            self.reply(text)
+        else:
+            reply = string(first(message, "id")) or f"line {source}"
+            step = self._replies.get(reply) or self._replies.setdefault(reply, self.turn(source, agent))
+            self._last_main = self._last_main if agent else step
+            self.recorded = self.recorded or message.get("content") is not None
+            self.say(
+                step,
+                *(
+                    part if self._is_new(reply, kind, part) else ""
+                    for kind, part in (("text", text), ("thought", reasoning))
+                ),
+            )
+            for call in calls:
+                if self._is_new(reply, "call", string(list(call))):
+                    self.call(step, *call)
+                    if prompt := string(dig(call.arguments, "prompt")):
+                        self._agent_of_prompt[prompt] = string(dig(call.arguments, "subagent_type"))
+
+    def _is_new(self, *block: str) -> bool:
+        is_new = block not in self._blocks
+        self._blocks.add(block)
+        return is_new
+
+    def _agent(self, line: Json, text: str) -> str:
+        """A sub-agent's chain begins with the prompt of the call that started it."""
+        agent = self._agent_of_line.get(string(line.get("parentUuid"))) or self._agent_of_prompt.get(text)
+        agent = agent or ("warmup" if text == "Warmup" else "subagent")
+        self._agent_of_line[string(line.get("uuid")) or "none"] = agent
+        return agent
+
+    def _typed(self, text: str) -> None:
+        if text.startswith(_LOCAL_OUTPUT):
+            return
+        if text.startswith("<command-"):
+            parts = (between(text, f"<command-{tag}>", f"</command-{tag}>")[1] for tag in ("name", "args"))
+            text = " ".join(part[0].strip() for part in parts if part).strip()
+        if self._last_main and self.task:
+            self.reply(text, self._last_main)
+        else:
+            self.user(text)
+
+
+FORMAT = Format("claude-code", detect, read, split, is_log=True, companions=companions)

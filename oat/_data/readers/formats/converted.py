@@ -1,0 +1,57 @@
+"""What `oat convert` writes."""
+
+from __future__ import annotations
+
+import msgspec
+
+from oat._data.readers.format import Format, Origin
+from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.labels import step_numbers
+from oat._data.readers.outcomes import own_outcome
+from oat._data.readers.values import Json, identifier, objects, string
+from oat._data.runs import Run
+from oat._errors import OatError
+
+_VERSION = 1
+
+
+def detect(record: Json) -> bool:
+    return (
+        record.get("version") is not None
+        and record.get("steps") is not None
+        and not {"messages", "schema_version"} & record.keys()
+    )
+
+
+def read(record: Json, origin: Origin) -> Run:
+    if identifier(record.get("version")) not in (None, str(_VERSION)):
+        raise OatError(f"it is in version {string(record['version'])[:20]} of oat's format. Upgrade oat to read it.")
+    fields = _filled(record) | {key: unwrapped(record[key]) for key in ("tools", "metadata") if record.get(key)}
+    steps = unwrapped(record.get("steps"))
+    if isinstance(steps, list) and len(objects(steps)) == len(steps):
+        fields["steps"] = [_step(step) for step in steps]
+    fields |= {
+        "version": _VERSION,
+        "id": identifier(record.get("id")) or "",
+        "task_id": identifier(record.get("task_id")),
+        "success": own_outcome(record, origin.doubt),
+        "error_steps": step_numbers(record.get("error_steps")),
+    }
+    try:
+        return msgspec.convert(fields, Run, strict=False)
+    except msgspec.ValidationError as error:
+        raise OatError(f"it is not as `oat convert` writes it ({error}). Convert the original again.") from None
+
+
+def _filled(record: Json) -> Json:
+    return {key: value for key, value in record.items() if value is not None}
+
+
+def _step(step: Json) -> Json:
+    calls = step.get("calls")
+    if isinstance(calls, list):
+        step = {**step, "calls": [_filled(call) if isinstance(call, dict) else call for call in calls]}
+    return _filled(step)
+
+
+FORMAT = Format("oat", detect, read)

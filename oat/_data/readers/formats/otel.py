@@ -1,0 +1,58 @@
+"""OpenTelemetry spans, by the GenAI conventions or by OpenInference. A trace, or a conversation of traces, is a run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oat._data.readers.bytestream import peek
+from oat._data.readers.format import Format, Origin
+from oat._data.readers.spans.assembly import assemble
+from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans
+from oat._data.readers.spans.conventions import interpreted, scores
+from oat._data.readers.values import Json, first, identifier, present
+from oat._data.runs import Run
+
+
+def split(records: list[Json], origin: Origin) -> Iterator[Json]:
+    """Traces with no model, tool or agent, such as health checks, are no runs."""
+    traces: defaultdict[str | None, list[Recorded]] = defaultdict(list)
+    for recorded in recorded_spans(records):
+        recorded.span = interpreted(recorded)
+        traces[recorded.span.trace].append(recorded)
+    runs: defaultdict[tuple[str | None, str | None], list[Recorded]] = defaultdict(list)
+    for trace, spans in traces.items():
+        if any(one.span.kind != "other" or one.span.outputs for one in spans):
+            sessions = (identifier(first(one.attributes, "gen_ai.conversation.id", "session.id")) for one in spans)
+            session = next(filter(None, sessions), None)
+            runs[session, None if session else trace] += spans
+    for (session, _), spans in sorted(runs.items(), key=lambda run: min(one.span.start for one in run[1])):
+        is_one_trace = len({one.span.trace for one in spans}) == 1
+        # Any span's attribute can be named as the outcome.
+        attributes = {key: value for one in spans for key, value in one.attributes.items()}
+        yield {
+            **attributes,
+            "id": spans[0].span.trace if is_one_trace else session,
+            "session_id": session,
+            "spans": spans,
+        }
+
+
+def read(trace: Json, origin: Origin) -> Run:
+    graded = {name: score for one in trace["spans"] for name, score in scores(one).items()}
+    metadata = present(trace, "session_id") | ({"scores": graded} if graded else {})
+    return assemble([one.span for one in trace["spans"]], origin, trace["id"], metadata)
+
+
+def companions(paths: Sequence[Path]) -> dict[Path, Path]:
+    """Messages may be exported as logs, in files beside a folder's one file of spans."""
+    logs = [path for path in paths if b'"resourceLogs"' in peek(path, 64)]
+    spans = {
+        folder: [path for path in paths if path.parent == folder and b'"resourceSpans"' in peek(path, 64)]
+        for folder in {log.parent for log in logs}
+    }
+    return {log: spans[log.parent][0] for log in logs if len(spans[log.parent]) == 1 and spans[log.parent] != [log]}
+
+
+FORMAT = Format("otel", holds_spans, read, split, is_log=True, companions=companions)

@@ -1,0 +1,252 @@
+"""Chat messages to steps. Files, traces and the live monitor all come through here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from oat._data.readers.content import (
+    CallPart,
+    Content,
+    call_of,
+    failed,
+    reasoning_of,
+    result_text,
+    split_content,
+    text_of,
+)
+from oat._data.readers.jsontext import plain, unwrapped
+from oat._data.readers.textcalls import between, tagged_calls
+from oat._data.readers.transcript import Transcript
+from oat._data.readers.values import Json, dig, first, items, mapping, objects, string, word
+from oat._data.runs import Step
+from oat._errors import OatError
+
+_ROLES = {
+    **dict.fromkeys(("assistant", "ai", "gpt", "model", "agent", "bot", "chatbot", "tool-call"), "assistant"),
+    **dict.fromkeys(("user", "human", "customer", "environment"), "user"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython", "tool-response", "tool_response"), "tool"),
+    # Bookkeeping. An exit message says how the run ended, which must not reach a step.
+    **dict.fromkeys(("exit", "remove"), "none"),
+}
+_USUAL_ROLES = ("assistant", "tool", "user")
+_ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools")
+_ITEM_KEYS = {"type", "id", "call_id", "status", "name", "result", "results", "output", "outputs", "error"}
+
+
+def role_of(message: Json) -> str | None:
+    """assistant, user, system, tool or none; or None where the message has no role that oat knows."""
+    role = message.get("role") or message.get("type")
+    if not isinstance(role, str):
+        return None
+    return _ROLES.get(role) or _ROLES.get(word(role).removesuffix("chunk").removesuffix("message"))
+
+
+def is_item(message: Json) -> bool:
+    """Whether this is an item of OpenAI's Responses API other than a message."""
+    kind = message.get("type")
+    return isinstance(kind, str) and not message.get("role") and (kind == "reasoning" or kind.endswith(_ITEM_ENDINGS))
+
+
+def opened(message: Json) -> Json:
+    """The message inside LangChain's serialised forms, or inside a chat completion."""
+    if message.get("role"):
+        return message
+    if isinstance(message.get("kwargs"), dict) and items(message.get("id")):
+        return {**message["kwargs"], "type": message["id"][-1]}
+    if isinstance(message.get("data"), dict) and role_of(message):
+        return {**message["data"], "type": message["type"]}
+    choices = objects(message.get("choices"))
+    if choices and isinstance(choices[0].get("message"), dict):
+        return {"role": "assistant", **choices[0]["message"]}
+    return message
+
+
+def is_message(value: object) -> bool:
+    if not isinstance(value, dict) or isinstance(value.get("messages"), list):
+        return False
+    message = opened(value)
+    if isinstance(message.get("role"), str) or is_item(message):
+        return True
+    return role_of(message) is not None and "content" in message and "sessionId" not in message
+
+
+def content_of(message: Json) -> Content:
+    """All that a message holds, with each call once though LangChain may write it three times."""
+    body = message.get("content")
+    if body is None:
+        body = message.get("parts") or message.get("text") or message.get("refusal") or ""
+    text, reasoning, calls, results = (body, "", [], []) if isinstance(body, str) else split_content(body)
+    extra = mapping(message.get("additional_kwargs"))
+    listed = message.get("tool_calls")
+    if invalid := message.get("invalid_tool_calls"):
+        listed = items(unwrapped(listed)) + items(invalid)
+    if not listed and not calls:
+        legacy = message.get("function_call") or extra.get("function_call")
+        listed = extra.get("tool_calls") or legacy
+    if listed:
+        listed = unwrapped(listed)
+        made = [call_of(call) for call in objects(listed if isinstance(listed, list) else [listed])]
+        ids = {string(call.id) for call in made} if calls else ()
+        calls = [call for call in calls if string(call.id) not in ids] + made if calls else made
+    thought = message.get("reasoning_content") or message.get("reasoning") or extra.get("reasoning_content")
+    if thought and not reasoning:
+        reasoning = reasoning_of(thought) if isinstance(thought, dict) else text_of(thought)
+    return Content(text, reasoning, calls, results)
+
+
+class StepBuilder(Transcript):
+    """Takes chat messages one at a time, and keeps `task`, `context` and `steps` up to date.
+
+    The last step grows until the next begins, and a late result may still reach an earlier one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = 0
+        """Messages taken so far."""
+        self.recorded = False
+        """Whether any turn of the agent had content, be it empty, as opposed to null."""
+        # The Responses API spreads one turn over neighbouring items.
+        self._open: Step | None = None
+        self._open_to_text = False
+        # Results of calls written as text come back as user messages.
+        self._text_calls = 0
+
+    def add(self, message: object) -> None:
+        """Take one OpenAI, Anthropic or LangChain message: a dict, an SDK object or a (role, text) pair."""
+        self.extend([plain(message)])
+
+    def extend(self, messages: Iterable[Any]) -> None:
+        """Take messages that are already plain JSON."""
+        for message in messages:
+            self.count += 1
+            self.take(message, self.count - 1)
+        self.settle()
+
+    def take(self, message: Any, source: int, agent: object = None) -> None:
+        """Take one plain message. Text may lag until `settle`."""
+        if not isinstance(message, dict):
+            message = _from_other(message, source)
+        role = message.get("role")
+        if role not in _USUAL_ROLES:
+            message = opened(message)
+            role = role_of(message)
+        if role == "assistant":
+            self._assistant(message, source, agent)
+        elif role is not None:
+            self._open = None
+            self._heard(role, message)
+        elif is_item(message):
+            self._item(message, source, agent)
+        elif message.get("object") == "response":
+            self._open = None
+            for item in objects(message.get("output")):
+                self.take(item, source, agent)
+        elif message.get("role") or not message.get("type"):
+            raise OatError(
+                f"message {source} has the role {string(message.get('role'))[:40]!r}. "
+                "Use system, user, assistant or tool, and give an agent's own name as `name`."
+            )
+
+    def written_calls(self, step: Step, calls: list[CallPart]) -> None:
+        """Add calls that were found in a step's text. The next user messages answer them."""
+        for call in calls:
+            self.call(step, *call)
+        self._text_calls = len(calls)
+
+    def continue_turn(self, step: Step | None) -> None:
+        """Let the next assistant message add to this step, or for None begin a new one."""
+        self._open, self._open_to_text = step, True
+
+    def _assistant(self, message: Json, source: int, agent: object) -> None:
+        text, reasoning, calls, results = content_of(message)
+        self.recorded = self.recorded or bool(text or reasoning or calls) or message.get("content") is not None
+        written: list[CallPart] = []
+        if not calls and "<" in text:
+            text, written = tagged_calls(text)
+        body = message.get("content")
+        is_output = isinstance(body, list) and any(part.get("type") == "output_text" for part in objects(body))
+        if self._open and self._open_to_text:
+            step = self._open
+            self.say(step, text, reasoning)
+        else:
+            step = self.turn(source, message.get("name") or agent, text, reasoning)
+        self._open, self._open_to_text = step, is_output
+        for call in calls:
+            self.call(step, *call)
+        if written or self._text_calls:
+            self.written_calls(step, written)
+        for result in results:
+            self.result(result.text, result.id, error=result.error)
+
+    def _heard(self, role: str, message: Json) -> None:
+        body = message.get("content")
+        if role == "tool" and isinstance(body, str):
+            self._tool(message, body)
+            return
+        text, _, _, results = (body, "", (), ()) if isinstance(body, str) else content_of(message)
+        for result in results:
+            self.result(result.text, result.id, error=result.error, name=result.name)
+        if role == "tool" and not results:
+            self._tool(message, text if body is None else result_text(body))
+        elif role == "system":
+            self.system(text)
+        elif role == "user" and self._text_calls and not results:
+            self._answer_written(text)
+        elif role != "none":
+            self.user(text)
+
+    def _tool(self, message: Json, text: str) -> None:
+        call_id = message.get("tool_call_id") or next(iter(items(message.get("tool_call_ids"))), None)
+        if self._text_calls and "<tool_response>" in text:
+            self._answer_written(text)
+            return
+        if call_id is None and message.get("id") is not None and self.awaits(message["id"]):
+            call_id = message["id"]
+        self._text_calls = max(self._text_calls - 1, 0)
+        error = failed(message)
+        if error and not text:
+            text = string(dig(message, "error", "message"))
+        self.result(text, call_id, error=error, name=message.get("name"))
+
+    def _answer_written(self, text: str) -> None:
+        rest, responses = between(text, "<tool_response>", "</tool_response>")
+        for response in responses or [text.removeprefix("OBSERVATION:").removeprefix("Observation:")]:
+            self.result(response.strip())
+        self._text_calls = max(self._text_calls - len(responses), 0) if responses else 0
+        if responses:
+            self.reply(rest)
+
+    def _item(self, item: Json, source: int, agent: object) -> None:
+        kind = item["type"]
+        if kind.endswith("_output"):
+            self._open = None
+            self.result(result_text(first(item, "output", "tools")), first(item, "call_id", "id"), error=failed(item))
+        elif kind == "reasoning" or kind.endswith("_call"):
+            step = self._open = self._open or self.turn(source, agent)
+            self._open_to_text = self.recorded = True
+            if kind == "reasoning":
+                self.say(step, reasoning=reasoning_of(item))
+                return
+            given = first(item, "arguments", "input", "action", "operation")
+            if given is None and not item.get("name"):
+                given = {key: value for key, value in item.items() if key not in _ITEM_KEYS and value is not None}
+            call = self.call(step, item.get("name") or kind.removesuffix("_call"), given, first(item, "call_id", "id"))
+            # A call that the provider ran carries its own result.
+            output = first(item, "output", "outputs", "results", "error")
+            call.error = failed(item)
+            if output is not None or kind in ("web_search_call", "image_generation_call"):
+                call.result = result_text(output)
+
+
+def _from_other(message: Any, source: int) -> Json:
+    message = unwrapped(message)
+    if isinstance(message, list) and len(message) == 2 and isinstance(message[0], str):
+        return {"role": message[0], "content": message[1]}
+    if not isinstance(message, dict):
+        raise OatError(
+            f"message {source} is {string(message)[:40] or 'null'}. Give an object with `role` and `content`."
+        )
+    return message

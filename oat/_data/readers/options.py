@@ -1,0 +1,46 @@
+"""How input is to be read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+from oat._data.readers.format import Format
+from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.labels import Labels, LabelSource, load_labels
+from oat._data.readers.limits import Limits
+from oat._data.readers.registry import registered
+from oat._errors import OatError
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Labels are loaded and registered readers are noted when this is made, so a worker needs nothing else."""
+
+    format: str | None = None
+    labels: LabelSource | None = None
+    outcome: str | None = None
+    """The field or score that grades a run, as a dotted path."""
+    threshold: float | None = None
+    """The least score that counts as a success."""
+    limits: Limits = field(default_factory=Limits)
+    label_table: Labels | None = field(init=False, default=None, repr=False)
+    readers: tuple[Format, ...] = field(init=False, default_factory=registered, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.formats:
+            names = ", ".join(sorted({known.name for known in (*self.readers, *BUILT_IN)}))
+            raise OatError(f"there is no format {self.format!r}. Choose one of {names}.")
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise OatError(f"the threshold is {self.threshold}. Give a finite number.")
+        if self.threshold is not None and self.outcome is None and self.labels is None:
+            raise OatError("a threshold needs a score to apply to. Name one with --outcome, or give --labels.")
+        if self.labels is not None:
+            table = load_labels(self.labels, self.outcome, self.threshold, self.limits)
+            object.__setattr__(self, "label_table", table)
+
+    @property
+    def formats(self) -> tuple[Format, ...]:
+        """The formats to try, in order."""
+        known = (*self.readers, *BUILT_IN)
+        return known if self.format is None else tuple(f for f in known if f.name == self.format)

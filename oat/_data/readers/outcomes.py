@@ -1,0 +1,87 @@
+"""Success, failure or unknown, from a grade as people write it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.values import Json, first, mapping, string, word
+from oat._errors import OatError
+
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("true", "t", "yes", "y", "pass", "passed", "success", "successful", "succeeded"), True),
+    **dict.fromkeys(("ok", "correct", "c", "resolved", "solved", "good", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "fail", "failed", "failure", "unsuccessful", "incorrect", "i"), False),
+    **dict.fromkeys(("wrong", "unresolved", "unsolved", "bad", "falsch", "faux", "falso"), False),
+    **dict.fromkeys(("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "ungraded", "error"), None),
+}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+# A reward is a sum of floats.
+_TOLERANCE = 1e-6
+OUTCOME_FIELDS = ("success", "resolved", "is_correct", "passed", "reward")
+
+
+def number(value: object) -> float | None:
+    """A number, also from text with a decimal comma or a per cent sign."""
+    if isinstance(value, int | float):
+        return float(min(max(value, -1e300), 1e300)) if value == value else None
+    text = word(value).replace("\N{MINUS SIGN}", "-")
+    digits = text.removesuffix("%").strip()
+    if not _NUMBER.fullmatch(digits):
+        return None
+    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+
+
+def verdict(value: object, threshold: float | None, field: str) -> bool | None:
+    """Read a grade. Without a threshold a number must be 1, 0 or -1, as any other could mean either."""
+    if value is None or isinstance(value, bool):
+        return value
+    score = number(value)
+    if score is None:
+        if isinstance(value, str) and word(value) in _WORDS:
+            return _WORDS[word(value)]
+        raise OatError(f"`{field}` is {string(value)[:40]!r}, which is no outcome. Use true or false, or a number.")
+    if threshold is not None:
+        return score >= threshold - _TOLERANCE
+    if math.isclose(score, 1, abs_tol=_TOLERANCE) or score in (0, -1):
+        return score > 0
+    raise OatError(f"`{field}` is {score:g}, which could mean either outcome. Give --threshold, the least that passes.")
+
+
+def full_reward(value: object) -> bool | None:
+    """A benchmark's reward: 1 passes and less fails. Anything else is on a scale that oat does not know."""
+    score = number(value)
+    if score is None:
+        return _WORDS.get(word(value))
+    return None if score > 1 + _TOLERANCE else score >= 1 - _TOLERANCE
+
+
+def own_outcome(record: Json, doubt: Callable[[str], None]) -> bool | None:
+    """The grade in one of a record's usual fields. A doubtful one is unknown, and the user is told."""
+    for field in OUTCOME_FIELDS:
+        if (value := record.get(field)) is not None:
+            try:
+                return verdict(value, None, field)
+            except OatError:
+                doubt(f"`{field}` is not true, false, 1 or 0: give --outcome {field} and --threshold, or --labels")
+                break
+    return None
+
+
+def lookup(record: Any, path: str) -> Any:
+    """The value at a dotted path. Keys may hold dots themselves, and a list of named scores is searched by name."""
+    record = unwrapped(record)
+    if isinstance(record, list):
+        named = {string(entry.get("name")): entry for entry in record if isinstance(entry, dict)}
+        record = {**{str(index): entry for index, entry in enumerate(record)}, **named}
+    fields = mapping(record)
+    if path in fields:
+        value = fields[path]
+        return first(value, "value", "score", "avg") if isinstance(value, dict) else value
+    for dot in re.finditer(r"\.", path):
+        if (value := lookup(fields.get(path[: dot.start()]), path[dot.end() :])) is not None:
+            return value
+    return None

@@ -1,0 +1,58 @@
+"""Reading a source from start to end."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+
+from oat._data.readers.chunking import chunks
+from oat._data.readers.decoding import decode
+from oat._data.readers.labels import LabelSource
+from oat._data.readers.limits import Limits
+from oat._data.readers.options import ReadOptions
+from oat._data.readers.sources import Source
+from oat._data.readers.tally import Tally
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError, OatWarning
+
+
+def stream(source: Source, options: ReadOptions | None = None, tally: Tally | None = None) -> Iterator[Run | Skipped]:
+    """Each run in input order, with a Skipped in place of one that cannot be read. Every run has a step."""
+    options = options or ReadOptions()
+    for chunk in chunks(source, options):
+        yield from decode(chunk, options, tally)
+
+
+def read(
+    source: Source,
+    *,
+    format: str | None = None,
+    labels: LabelSource | None = None,
+    outcome: str | None = None,
+    threshold: float | None = None,
+    limits: Limits | None = None,
+) -> list[Run]:
+    """Read runs from files, folders, globs or data in memory, in any format that oat knows.
+
+    `format` overrides detection. `labels` is a file or a mapping that gives outcomes by id. `outcome` names the
+    field or score that grades a run, and `threshold` is the least value of it that passes.
+    Input that cannot be read is left out with an OatWarning; if that is all of it, OatError is raised.
+    """
+    options = ReadOptions(format=format, labels=labels, outcome=outcome, threshold=threshold, limits=limits or Limits())
+    return list(stream_runs(source, options))
+
+
+def stream_runs(source: Source, options: ReadOptions | None = None) -> Iterator[Run]:
+    """The runs alone. At their end comes a warning of what was left out, or an error if that was all of it."""
+    options, tally = options or ReadOptions(), Tally()
+    yield from (item for item in stream(source, options, tally) if isinstance(item, Run))
+    if not tally.runs:
+        raise nothing_read(tally)
+    for text in filter(None, ["\n".join(tally.skip_report()), *tally.warnings(options)]):
+        warnings.warn(text, OatWarning, stacklevel=3)
+
+
+def nothing_read(tally: Tally) -> OatError:
+    """The error for input that held no run, with every reason found."""
+    reasons = tally.skip_report() + ([tally.passed_over_report()] if tally.passed_over else [])
+    return OatError("\n".join(["no run could be read." if reasons else "the input holds no runs.", *reasons]))

@@ -1,0 +1,254 @@
+"""Spans to steps. Steps come from what models put out; their inputs only add what people and tools said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oat._data.readers.content import result_text, text_of
+from oat._data.readers.format import NO_CONTENT, Origin
+from oat._data.readers.jsontext import arguments, unwrapped
+from oat._data.readers.messages import StepBuilder, content_of, is_item, opened, role_of
+from oat._data.readers.spans.span import Span
+from oat._data.readers.values import Json, first, identifier, mapping, string
+from oat._data.runs import Call, Run, Step
+from oat._errors import OatError
+
+_LONGEST_ANCESTRY = 200
+# How many calls back a tool span is matched.
+_RECENT_CALLS = 200
+
+
+def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) -> Run:
+    spans = _in_order(spans)
+    tree = _Tree(spans)
+    acting = tree.without_wrappers()
+    for span in acting:
+        span.agent = span.agent or next((above.agent for above in tree.ancestors(span) if above.agent), None)
+    assembler = _Assembler(origin)
+    fullest = max(spans, key=lambda span: len(_conversation(span)), default=None)
+    if any(span.kind == "model" and span.outputs for span in acting) or not (fullest and _has_turns(fullest)):
+        for span in acting:
+            assembler.model(span) if span.kind == "model" else assembler.tool(span)
+    elif fullest:
+        # With no model spans, an agent's span may hold the whole conversation.
+        assembler.extend(_conversation(fullest))
+    assembler.settle()
+    if not assembler.recorded:
+        raise OatError(NO_CONTENT)
+    if any(span.kind == "model" and span.error is None and not tree.has_output(span) for span in acting):
+        origin.note("some model calls were recorded without their content, so steps are missing")
+    if any(_is_cut(message) for span in acting for message in (*span.inputs[:2], *span.outputs)):
+        origin.note("some messages were cut short by a limit on the size of attributes")
+    assembler.task = assembler.task or next((task for span in spans if (task := _task_of(span))), "")
+    run = assembler.run(run_id, tools=next((span.tools for span in spans if span.tools), []), metadata=metadata)
+    # A lone agent has no name in other formats.
+    if len({step.agent for step in run.steps}) == 1 and run.steps[0].agent:
+        run.metadata["agent"] = run.steps[0].agent
+        for step in run.steps:
+            step.agent = None
+    return run
+
+
+def _in_order(spans: list[Span]) -> list[Span]:
+    """By time. Coarse clocks tie, and then the shorter history came first."""
+    unique = list({(span.trace, span.id) if span.id else span: span for span in spans}.values())
+    if not all(span.start for span in unique if span.kind in ("model", "tool")):
+        return unique
+    return sorted(unique, key=lambda span: (span.start, span.end, span.kind == "tool", len(span.inputs)))
+
+
+def _is_turn(message: Json) -> bool:
+    return role_of(message) == "assistant" or (is_item(message) and not message["type"].endswith("_output"))
+
+
+def _is_cut(message: Json) -> bool:
+    body = message.get("content")
+    return isinstance(body, str) and body.startswith('[{"role"') and unwrapped(body) is body
+
+
+def _has_turns(span: Span) -> bool:
+    return any(map(_is_turn, span.outputs))
+
+
+def _conversation(span: Span) -> list[Json]:
+    """A graph's output state repeats its input."""
+    return span.outputs if span.outputs and not _is_turn(span.outputs[0]) else span.inputs + span.outputs
+
+
+def _task_of(span: Span) -> str:
+    if span.kind not in ("agent", "other"):
+        return ""
+    given = unwrapped(span.given)
+    asked = next((content_of(message).text for message in span.inputs if role_of(message) == "user"), "")
+    return asked or text_of(first(mapping(given), "task", "input", "prompt", "query", "question") or given or None)
+
+
+class _Tree:
+    def __init__(self, spans: list[Span]) -> None:
+        self._spans = spans
+        self._by_id = {(span.trace, span.id): span for span in spans if span.id}
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        # Bounded, as parents may form a ring.
+        above = span
+        for _ in range(_LONGEST_ANCESTRY):
+            parent = self._by_id.get((above.trace, above.parent or ""))
+            if parent is None or parent is span:
+                return
+            yield (above := parent)
+
+    def has_output(self, span: Span) -> bool:
+        return bool(span.outputs) or any(above.kind == "model" and above.outputs for above in self.ancestors(span))
+
+    def without_wrappers(self) -> list[Span]:
+        """The model and tool spans, each once though two instrumentations may have wrapped it."""
+        twice: set[Span] = set()
+        for span in self._spans:
+            if span.kind == "model" and span.outputs:
+                for above in self.ancestors(span):
+                    if above.kind in ("tool", "agent"):
+                        break
+                    if above.kind == "model":
+                        twice.add(above)
+            elif span.kind == "tool":
+                outer = next((above for above in self.ancestors(span) if above.kind != "other"), None)
+                if outer and outer.kind == "tool" and outer.name == span.name:
+                    twice.add(span if outer.returned is not None else outer)
+        return [span for span in self._spans if span.kind in ("model", "tool") and span not in twice]
+
+
+class _Made(NamedTuple):
+    step: Step
+    call: Call
+    id: str | None
+
+
+class _Assembler(StepBuilder):
+    def __init__(self, origin: Origin) -> None:
+        super().__init__()
+        self._origin = origin
+        self._unclaimed: list[_Made] = []
+        """Calls that no tool span has been matched with."""
+        self._last: Span | None = None
+        """The latest model span that gave a step."""
+        self._latest: dict[str | None, Step] = {}
+        self._hosts: set[int] = set()
+        """Steps with no call of their own, whose code may have called tools."""
+        self._inputs: list[Json] = []
+        """Those of the latest model span, which a retry repeats."""
+
+    def call(self, step: Step, name: object, given: object, call_id: object = None) -> Call:
+        call = super().call(step, name, given, call_id)
+        self._unclaimed.append(_Made(step, call, identifier(call_id)))
+        del self._unclaimed[:-_RECENT_CALLS]
+        return call
+
+    def model(self, span: Span) -> None:
+        inputs = [opened(message) for message in span.inputs]
+        if self._last is None and not self.task and not self.context:
+            self._opening(inputs, span)
+        elif inputs != self._inputs:
+            self._news(inputs, span)
+        self._inputs = inputs
+        self._outputs(span)
+
+    def _outputs(self, span: Span) -> None:
+        outputs = [message for message in map(opened, span.outputs) if _is_turn(message) or is_item(message)]
+        last, count = self._last, len(self.steps)
+        is_twin = last and span.start < last.end and span.agent == last.agent and len(span.inputs) == len(last.inputs)
+        if not outputs or (last and is_twin and _said(outputs) == _said(last.outputs)):
+            return
+        # One reply may be spread over several messages, or over spans that follow on with no new input.
+        follows_on = last and not span.inputs and 0 < span.start <= last.end and span.parent == last.parent
+        is_open = follows_on and not any(call.result is not None for call in self.steps[-1].calls)
+        self.continue_turn(self.steps[-1] if is_open else None)
+        for message in outputs:
+            self.take(message, span.source, span.agent)
+            self.continue_turn(self.steps[-1] if len(self.steps) > count or is_open else None)
+        self.continue_turn(None)
+        if self.steps:
+            self._last, self._latest[span.agent] = span, self.steps[-1]
+            if not self.steps[-1].calls:
+                self._hosts.add(id(self.steps[-1]))
+
+    def tool(self, span: Span) -> None:
+        call = self._claim(span)
+        if call is None:
+            step = self._latest.get(span.agent)
+            if step is None or id(step) not in self._hosts:
+                step = self.turn(span.source, span.agent)
+            call = self.call(step, span.name, span.given)
+            self._unclaimed.pop()
+            self.recorded = self.recorded or span.given is not None or span.returned is not None
+        call.error = call.error or span.error is not None
+        if span.returned is not None or span.error:
+            call.result = span.error if span.returned is None else result_text(span.returned)
+
+    def _claim(self, span: Span) -> Call | None:
+        """By id where both have one; else by name, preferring the same agent and arguments, in the nearest step."""
+        key, given = identifier(span.call_id), arguments(span.given)
+        places = [n for n, made in enumerate(self._unclaimed) if key is not None and made.id == key]
+        places = places or [n for n, made in enumerate(self._unclaimed) if made.call.name == span.name]
+        if not places:
+            return None
+        last_step = self._unclaimed[places[-1]].step
+
+        def fit(place: int) -> tuple[bool, ...]:
+            step, call, _ = self._unclaimed[place]
+            return call.name == span.name, step.agent == span.agent, call.arguments == given, step is last_step
+
+        return self._unclaimed.pop(max(places, key=fit)).call
+
+    def _opening(self, inputs: list[Json], span: Span) -> None:
+        """Turns before the last request of a person belong to other runs, or are examples."""
+        asked = [
+            n for n, message in enumerate(inputs) if role_of(message) == "user" and not content_of(message).results
+        ]
+        start = max((n + 1 for n in range(asked[-1]) if _is_turn(inputs[n])), default=0) if asked else 0
+        if start:
+            self._origin.note("the first model call carries earlier turns, which are left out as they have no spans")
+        for n, message in enumerate(inputs):
+            role = role_of(message)
+            is_known = role == "user" or _is_turn(message) or (self.steps and (role or is_item(message)))
+            if role == "system" or (n >= start and is_known):
+                self.take(message, span.source, span.agent)
+
+    def _news(self, inputs: list[Json], span: Span) -> None:
+        """What follows the agent's last turn in a model's input."""
+        start = max((n + 1 for n, message in enumerate(inputs) if _is_turn(message)), default=0)
+        # A conversation that starts afresh within a trace is a sub-agent's, and no person is speaking.
+        is_spoken_to = start > 0 or not self.task or (self._last is not None and span.trace != self._last.trace)
+        for message in inputs[start:]:
+            role = role_of(message)
+            text, _, _, results = content_of(message)
+            for result in results:
+                if self._is_due(result.id, message):
+                    self.result(result.text, result.id, error=result.error, name=result.name)
+            if is_item(message) or (role == "tool" and not results):
+                self._tool_message(message, text if start else "", span)
+            elif role == "user" and not self.task:
+                self.user(text)
+            elif is_spoken_to and (role == "user" or (role == "system" and start)):
+                self.reply(text, self._latest.get(span.agent))
+
+    def _tool_message(self, message: Json, text: str, span: Span) -> None:
+        if self._is_due(first(message, "tool_call_id", "call_id"), message):
+            self.take(message, span.source)
+        elif self.steps and not self.steps[-1].calls and not isinstance(message.get("content"), dict):
+            # What came of code that the model wrote.
+            self.reply(text)
+
+    def _is_due(self, call_id: object, message: Json) -> bool:
+        """Whether a result in a model's input is one that no tool span has given."""
+        if call_id is not None:
+            return self.awaits(call_id)
+        # Langfuse lists tool definitions as messages of the role `tool`.
+        is_definition = "function" in mapping(message.get("content"))
+        return not is_definition and any(call.result is None for step in self.steps[-1:] for call in step.calls)
+
+
+def _said(messages: list[Json]) -> str:
+    builder = StepBuilder()
+    builder.extend(message for message in map(opened, messages) if _is_turn(message))
+    return string([[step.text, step.calls] for step in builder.steps])

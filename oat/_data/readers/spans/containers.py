@@ -1,0 +1,159 @@
+"""The envelopes that spans come in: OTLP, Tempo, Jaeger, flat and SDK dumps, and Phoenix's exports."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.spans.span import Span, nanoseconds
+from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
+
+_ENVELOPES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
+_LEVELS = (
+    *_ENVELOPES,
+    *("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs"),
+    *("spans", "logRecords", "log_records", "data", "trace", "traces", "result"),
+)
+_SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
+_TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
+_DEEPEST_KEY = 12
+
+
+@dataclass
+class Recorded:
+    """A span whose meaning is still in its attributes."""
+
+    span: Span
+    attributes: Json
+    """By dotted key, however they were nested."""
+    events: list[tuple[str, Json]]
+    is_log: bool = False
+    """A log record, whose one event belongs to the span with the same id."""
+
+
+def holds_spans(record: Json) -> bool:
+    if any(key in record for key in _ENVELOPES):
+        return True
+    # Cheap, as every line of every file is asked.
+    could = any(key in record for key in (*_SPAN_ID, "context", "spans", "data", "trace", "traces", "result"))
+    return could and next(_spans_in(record), None) is not None
+
+
+def recorded_spans(records: list[Json]) -> list[Recorded]:
+    found = [_recorded(raw, source) for source, raw in enumerate(span for r in records for span in _spans_in(r))]
+    spans = {(one.span.trace, one.span.id): one for one in found if not one.is_log}
+    kept = [one for one in found if not one.is_log]
+    for log in sorted((one for one in found if one.is_log), key=lambda log: log.span.start):
+        owner = spans.setdefault((log.span.trace, log.span.id), log)
+        if owner is log:
+            kept.append(log)
+        else:
+            owner.events += log.events
+    return kept
+
+
+def _spans_in(record: Json, depth: int = 0) -> Iterator[Json]:
+    has_id = first(record, *_SPAN_ID) or dig(record, "context", "span_id")
+    if (
+        has_id
+        and "messages" not in record
+        and any(key in record for key in ("name", "operationName", "attributes", "body"))
+    ):
+        yield record
+    elif depth < _DEEPEST_KEY:
+        for level in _LEVELS:
+            for inner in objects(items(record.get(level)) or [record.get(level)]):
+                yield from _spans_in(inner, depth + 1)
+
+
+def _recorded(raw: Json, source: int) -> Recorded:
+    context = mapping(raw.get("context"))
+    columns = {key.removeprefix("attributes."): value for key, value in raw.items() if key.startswith("attributes.")}
+    attributes = _flat(columns | _attributes(first(raw, "attributes", "tags")))
+    if raw.get("span_kind"):
+        attributes.setdefault("openinference.span.kind", raw["span_kind"])
+    events = [_event(event) for event in objects(unwrapped(first(raw, "events", "span_events", "logs")))]
+    is_log = "body" in raw or "eventName" in raw
+    times = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano", "time_unix_nano")
+    span = Span(
+        source=source,
+        id=identifier(first(raw, *_SPAN_ID) or context.get("span_id")),
+        trace=identifier(first(raw, *_TRACE_ID) or context.get("trace_id")),
+        parent=identifier(_parent(raw)),
+        name=string(first(raw, "name", "operationName")),
+        start=nanoseconds(first(raw, *times, "observedTimeUnixNano", "timestamp")),
+        end=nanoseconds(first(raw, "endTimeUnixNano", "end_time_unix_nano", "endTime", "end_time")),
+        error=_error(raw, attributes, events),
+    )
+    if isinstance(raw.get("duration"), int) and "operationName" in raw:
+        span.end = span.start + raw["duration"] * 1000
+    return Recorded(span, attributes, [_event(raw)] if is_log else events, is_log)
+
+
+def _parent(raw: Json) -> object:
+    named = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
+    return named or next((reference.get("spanID") for reference in objects(raw.get("references"))), None)
+
+
+def _error(raw: Json, attributes: Json, events: list[tuple[str, Json]]) -> str | None:
+    status = mapping(raw.get("status"))
+    code = (
+        first(status, "code", "status_code")
+        or first(raw, "status_code", "status")
+        or attributes.get("otel.status_code")
+    )
+    exceptions = [fields for name, fields in events if name == "exception"]
+    is_flagged = attributes.get("error.type") or attributes.get("error") is True
+    if not (code == 2 or word(code).endswith("error") or is_flagged or exceptions):
+        return None
+    said = first(status, "message", "description") or raw.get("status_message")
+    return string(said or next((first(fields, "exception.message") for fields in exceptions), None))
+
+
+def _event(event: Json) -> tuple[str, Json]:
+    fields = _attributes(first(event, "attributes", "fields"))
+    body = mapping(unwrapped(_value(event.get("body")) or first(fields, "gen_ai.event.content", "event.body")))
+    name = first(event, "name", "eventName", "event_name") or first(fields, "event.name", "event")
+    return string(name), fields | body
+
+
+def _attributes(given: Any) -> Json:
+    given = unwrapped(given)
+    if isinstance(given, list):
+        return {string(pair.get("key")): _value(pair.get("value")) for pair in objects(given)}
+    return mapping(given)
+
+
+def _value(value: Any) -> Any:
+    """An OTLP value without its wrapping."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return None if value == {} else value
+    ((kind, inner),) = value.items()
+    kind = kind.replace("_", "").lower()
+    if kind == "arrayvalue":
+        return [_value(item) for item in items(dig(inner, "values"))]
+    if kind == "kvlistvalue":
+        return _attributes(items(dig(inner, "values")))
+    if kind == "intvalue":
+        return int(inner) if re.fullmatch(r"-?[0-9]{1,20}", string(inner)) else inner
+    return inner if kind in ("stringvalue", "doublevalue", "boolvalue", "bytesvalue") else value
+
+
+def _flat(attributes: Json, prefix: str = "") -> Json:
+    """Every value under its dotted key. A nested one also stays whole, since it may be a payload."""
+    flat = {}
+    for key, value in attributes.items():
+        path = prefix + key
+        if value is None:
+            continue
+        flat[path] = value
+        if path.startswith("llm.") and path.endswith("_messages"):
+            value = unwrapped(value)
+        if isinstance(value, list) and path.startswith("llm."):
+            value = {str(index): item for index, item in enumerate(value)}
+        if isinstance(value, dict) and path.count(".") < _DEEPEST_KEY:
+            flat |= _flat(value, f"{path}.")
+    return flat

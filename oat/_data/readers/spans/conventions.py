@@ -1,0 +1,159 @@
+"""What a span's attributes mean: OpenTelemetry's GenAI conventions, old and new, and OpenInference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oat._data.readers.content import text_of
+from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.spans.containers import Recorded
+from oat._data.readers.spans.span import Kind, Span, messages_of
+from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "call_llm"), "model"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+}
+_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
+_GIVEN = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "gen_ai.tool.args")
+_RETURNED = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
+_EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def interpreted(recorded: Recorded) -> Span:
+    span, attributes = recorded.span, recorded.attributes
+    for name, fields in recorded.events:
+        if name in ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion"):
+            attributes = fields | attributes
+    span.given = first(attributes, *_GIVEN, "input.value", "traceloop.entity.input")
+    span.returned = first(attributes, *_RETURNED, "output.value", "traceloop.entity.output", "gen_ai.output")
+    span.inputs, span.outputs = _inputs(attributes, recorded.events), _outputs(attributes, recorded.events)
+    stated = [word(attributes[key]) for key in _KIND_KEYS if key in attributes]
+    span.kind = next((_KINDS[kind] for kind in stated if kind in _KINDS), "other")
+    if set(stated) <= {"unknown"}:
+        span.kind = (
+            "model" if span.outputs else "tool" if first(attributes, "gen_ai.tool.name", "tool.name") else "other"
+        )
+    agent = first(attributes, "gen_ai.agent.name", "agent.name", "graph.node.id")
+    span.agent = identifier(agent or (span.name.removeprefix("invoke_agent ") if span.kind == "agent" else None))
+    definitions = objects(unwrapped(attributes.get("gen_ai.tool.definitions")))
+    span.tools = definitions or objects(
+        [unwrapped(t.get("tool.json_schema")) for t in _numbered(attributes, "llm.tools")]
+    )
+    if span.kind == "tool":
+        _as_tool(span, attributes)
+    return span.take_payloads()
+
+
+def scores(recorded: Recorded) -> Json:
+    return {
+        string(fields.get("gen_ai.evaluation.name")): first(
+            fields, "gen_ai.evaluation.score.value", "gen_ai.evaluation.score.label"
+        )
+        for name, fields in recorded.events
+        if name == "gen_ai.evaluation.result"
+    }
+
+
+def _as_tool(span: Span, attributes: Json) -> None:
+    name = first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+    span.name = string(name) or span.name.removeprefix("execute_tool ")
+    span.call_id = first(attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
+    given = mapping(unwrapped(span.given))
+    # smolagents records the Python call.
+    if isinstance(given.get("args"), list) and isinstance(given.get("kwargs"), dict):
+        names = mapping(unwrapped(attributes.get("tool.parameters")))
+        positional = dict(zip(names, given["args"], strict=False)) or ({"args": given["args"]} if given["args"] else {})
+        span.given = positional | given["kwargs"]
+    span.take_tool_message()
+
+
+def _inputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
+    messages = (
+        messages_of(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"), "user")
+        or [_openinference(fields) for fields in _numbered(attributes, "llm.input_messages")]
+        or [_indexed(fields, "user") for fields in _numbered(attributes, "gen_ai.prompt")]
+        or [_from_event(fields, _EVENT_ROLES[name]) for name, fields in events if name in _EVENT_ROLES]
+        or messages_of(attributes.get("gcp.vertex.agent.llm_request"), None)
+    )
+    system = text_of(_parts(attributes.get("gen_ai.system_instructions")))
+    is_new = system and not any(word(message.get("role")) == "system" for message in messages)
+    return [{"role": "system", "content": system}, *messages] if is_new else messages
+
+
+def _outputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
+    choices = [fields for name, fields in events if name == "gen_ai.choice"][:1]
+    return (
+        messages_of(
+            first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages"), "assistant"
+        )
+        or [_openinference(fields, "assistant") for fields in _numbered(attributes, "llm.output_messages")]
+        or [_indexed(fields, "assistant") for fields in _numbered(attributes, "gen_ai.completion")]
+        or [_from_event(_choice(fields), "assistant") for fields in choices]
+        or messages_of(attributes.get("gcp.vertex.agent.llm_response"), None)
+        or _any_agent(attributes.get("gen_ai.output"))
+    )
+
+
+def _numbered(attributes: Json, prefix: str) -> list[Json]:
+    """The attributes `prefix.N.key`, as one object for each N, in the order of the numbers."""
+    groups: dict[int, Json] = {}
+    start = prefix + "."
+    for key, value in attributes.items():
+        if key.startswith(start):
+            index, _, rest = key[len(start) :].partition(".")
+            if rest and index.isdecimal() and len(index) < 10:
+                groups.setdefault(int(index), {})[rest] = value
+    return [groups[index] for index in sorted(groups)]
+
+
+def _openinference(fields: Json, role: str = "user") -> Json:
+    calls = [
+        {key.rpartition(".")[2]: call.get(f"tool_call.{key}") for key in ("id", "function.name", "function.arguments")}
+        for call in _numbered(fields, "message.tool_calls")
+    ]
+    if name := fields.get("message.function_call_name"):
+        calls = calls or [{"name": name, "arguments": fields.get("message.function_call_arguments_json")}]
+    parts = [
+        {"type": part.get("message_content.type") or "text", "text": part.get("message_content.text")}
+        for part in _numbered(fields, "message.contents")
+        if part.get("message_content.type") != "tool_use"
+    ]
+    return {
+        "role": fields.get("message.role") or role,
+        "content": parts or fields.get("message.content"),
+        "tool_calls": calls,
+        "tool_call_id": fields.get("message.tool_call_id"),
+    }
+
+
+def _indexed(fields: Json, role: str) -> Json:
+    calls = _numbered(fields, "tool_calls")
+    if name := fields.get("function_call.name"):
+        calls = calls or [{"name": name, "arguments": fields.get("function_call.arguments")}]
+    return {**fields, "role": fields.get("role") or role, "content": _parts(fields.get("content")), "tool_calls": calls}
+
+
+def _choice(fields: Json) -> Json:
+    message = unwrapped(fields.get("message"))
+    return message if isinstance(message, dict) else {"content": message, "tool_calls": fields.get("tool_calls")}
+
+
+def _from_event(fields: Json, role: str) -> Json:
+    call_id = first(fields, "tool_call_id", "id") if role == "tool" else None
+    content = _parts(fields.get("content"))
+    return {"role": role, "content": content, "tool_calls": fields.get("tool_calls"), "tool_call_id": call_id}
+
+
+def _parts(content: Any) -> Any:
+    """Parts that were written as JSON text. Other JSON is what was said, and stays as it is."""
+    parts = items(unwrapped(content))
+    marks = ("type", "text", "toolUse", "toolResult")
+    return parts if parts and all(any(mark in mapping(part) for mark in marks) for part in parts) else content
+
+
+def _any_agent(output: Any) -> list[Json]:
+    made = [call for call in objects(unwrapped(output)) if dig(call, "tool.name")]
+    calls = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in made]
+    return [{"role": "assistant", "tool_calls": calls}] if calls else []

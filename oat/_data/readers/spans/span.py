@@ -1,0 +1,109 @@
+"""One span, in the terms that all tracing tools share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from oat._data.readers.content import CallPart, failed, text_of
+from oat._data.readers.jsontext import unquoted, unwrapped
+from oat._data.readers.messages import content_of, is_message, opened
+from oat._data.readers.outcomes import number
+from oat._data.readers.values import Json, dig, first, items, mapping, objects, word
+
+Kind = Literal["model", "tool", "agent", "other"]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HOLDERS = ("messages", "contents", "generations", "input", "output", "message", "completion", "prompt", "prompts")
+
+
+@dataclass(kw_only=True, eq=False)
+class Span:
+    source: int
+    id: str | None
+    parent: str | None = None
+    trace: str | None = None
+    start: int = 0
+    end: int = 0
+    kind: Kind = "other"
+    name: str = ""
+    """For a tool span, the tool's name."""
+    agent: str | None = None
+    inputs: list[Json] = field(default_factory=list)
+    """The messages that the model was given, the system prompt among them."""
+    outputs: list[Json] = field(default_factory=list)
+    tools: list[Json] = field(default_factory=list)
+    call_id: object = None
+    given: Any = None
+    """The span's input as recorded: for a tool span, the arguments."""
+    returned: Any = None
+    error: str | None = None
+    """Why the span failed, which may be empty."""
+
+    def take_payloads(self) -> Span:
+        """Fill in the messages from `given` and `returned`, which are in the traced framework's own format."""
+        if self.kind != "tool":
+            is_model = self.kind == "model"
+            self.inputs = self.inputs or messages_of(self.given, "user" if is_model else None)
+            self.outputs = self.outputs or messages_of(self.returned, "assistant" if is_model else None)
+            self.tools = self.tools or objects(dig(unwrapped(self.given), "tools"))
+        return self
+
+    def calls(self) -> list[CallPart]:
+        return [call for message in self.outputs for call in content_of(message).calls]
+
+    def take_tool_message(self) -> None:
+        """LangChain's tools and MCP's wrap their result in a message, with the error flag."""
+        self.returned = unquoted(self.returned)
+        message = opened(mapping(unwrapped(self.returned)))
+        is_mcp = any(part.get("type") == "text" for part in objects(message.get("content")))
+        if is_mcp or message.get("tool_call_id") is not None:
+            self.call_id, self.returned = self.call_id or message.get("tool_call_id"), message.get("content")
+            if self.error is None and (failed(message) or message.get("isError")):
+                self.error = ""
+
+
+def messages_of(payload: Any, role: str | None) -> list[Json]:
+    """The messages in a request or a response. Bare text becomes a message of `role`, if one is given."""
+    payload = unwrapped(unquoted(payload))
+    if isinstance(payload, list):
+        if len(payload) == 1 and isinstance(payload[0], list):
+            return messages_of(payload[0], role)
+        found = [m for entry in payload for m in (messages_of(entry, None) if isinstance(entry, dict) else [])]
+        return found or ([{"role": role, "content": payload}] if role and payload else [])
+    if not isinstance(payload, dict):
+        return [{"role": role, "content": payload}] if role and payload is not None else []
+    if payload.get("object") == "response":
+        return objects(payload.get("output"))
+    if is_message(payload):
+        return [opened(payload)]
+    # Gemini's responses, and LangChain's serialised generations.
+    inner = first(mapping(next(iter(items(payload.get("candidates"))), payload)), "content", "kwargs")
+    if isinstance(inner, dict) and (found := messages_of(inner, None)):
+        return found
+    system = first(payload, "system", "instructions") or dig(payload, "config", "system_instruction")
+    for key in _HOLDERS:
+        if found := messages_of(payload.get(key), role):
+            return ([{"role": "system", "content": text_of(system)}] if system else []) + found
+    if role and any(
+        key in payload for key in ("text", "tool_calls", "parts", *(["content"] if role == "assistant" else []))
+    ):
+        return [{**payload, "role": role}]
+    # A structured answer.
+    return [{"role": role, "content": payload}] if role == "assistant" and any(payload.values()) else []
+
+
+def nanoseconds(value: object) -> int:
+    """A time from ISO text, or from a count of seconds or of any thousandth of them. 0 where there is none."""
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 30:
+        value = int(value)
+    count = value if isinstance(value, int) else number(value)
+    if count is not None:
+        scale = next((10**zeros for zeros in (9, 6, 3) if count < 10 ** (20 - zeros)), 1)
+        return int(min(max(count, 0), 10**30) * scale)
+    try:
+        time = datetime.fromisoformat(word(value).upper())
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    except (ValueError, OverflowError):
+        return 0

@@ -1,0 +1,1 @@
+"""Evidence and comparisons in words, for every front end."""

@@ -1,0 +1,1 @@
+"""Fitting a model, scoring with it, and its file."""

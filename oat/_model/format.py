@@ -1,0 +1,87 @@
+"""The model file: safetensors, with one tensor of JSON that describes the others, and one that sums them all."""
+
+from __future__ import annotations
+
+import hashlib
+import typing
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from oat._errors import OatError
+from oat._model.parts import Parts
+
+VERSION = 1
+_HEADER, _CHECKSUM = "oat", "sha256"
+_LARGEST_NUMBER = 1e12
+
+
+class _Header(msgspec.Struct):
+    version: int
+    parts: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def _tensors_of(parts: Parts) -> dict[str, np.ndarray]:
+    tensors: dict[str, np.ndarray] = {}
+
+    def set_aside(array: np.ndarray) -> str:
+        tensors[name := f"{len(tensors):03}"] = np.ascontiguousarray(array)
+        return name
+
+    described = msgspec.Raw(msgspec.json.encode(parts, enc_hook=set_aside))
+    return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(_Header(VERSION, described)), np.uint8)}
+
+
+def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
+    total = hashlib.sha256()
+    for name in sorted(tensors):
+        total.update(f"{name} {tensors[name].dtype} {tensors[name].shape}".encode())
+        total.update(tensors[name].reshape(-1).view(np.uint8).data)
+    return total.digest()
+
+
+def fingerprint_of(parts: Parts) -> str:
+    return _checksum(_tensors_of(parts)).hex()[:16]
+
+
+def pack(parts: Parts) -> bytes:
+    tensors = _tensors_of(parts)
+    return safetensors.numpy.save(tensors | {_CHECKSUM: np.frombuffer(_checksum(tensors), np.uint8)})
+
+
+def _moderate(number: str) -> None:
+    if not abs(float(number)) < _LARGEST_NUMBER:
+        raise ValueError(f"the number {number[:30]} is too large")
+
+
+def unpack(data: bytes, name: str) -> tuple[Parts, str]:
+    """The parts and their fingerprint. Nothing in the file is run, and every array is checked."""
+    try:
+        tensors = safetensors.numpy.load(data)
+        header = msgspec.json.decode(tensors[_HEADER].tobytes(), type=_Header)
+    except (SafetensorError, KeyError, ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
+        raise OatError(
+            f"{name} is not an oat model, or is cut short. Copy it again, or make one with `oat fit`."
+        ) from error
+    if header.version > VERSION:
+        raise OatError(f"{name} has format version {header.version}, and this oat reads up to {VERSION}. Upgrade oat.")
+    stated = tensors.pop(_CHECKSUM, np.zeros(0)).tobytes()
+    if stated != _checksum(tensors):
+        raise OatError(f"{name} was altered or damaged: its checksum is wrong. Copy it again, or fit it again.")
+
+    def fetch(kind: Any, tensor: str) -> np.ndarray:
+        array = tensors[tensor]
+        if array.dtype != typing.get_args(typing.get_args(kind)[1])[0] or not array.ndim:
+            raise ValueError(f"tensor {tensor} has the wrong type")
+        if array.dtype.kind == "f" and not (np.abs(array) < _LARGEST_NUMBER).all():
+            raise ValueError(f"tensor {tensor} is not finite")
+        return array
+
+    try:
+        msgspec.json.Decoder(float_hook=_moderate).decode(header.parts)
+        return msgspec.json.decode(header.parts, type=Parts, dec_hook=fetch), stated.hex()[:16]
+    except (KeyError, IndexError, RecursionError, UnicodeError, msgspec.DecodeError) as error:
+        raise OatError(f"{name} is not a valid oat model ({error}). Fit it again.") from error

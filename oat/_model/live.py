@@ -1,0 +1,98 @@
+"""Scoring a run one step at a time, with the code that scores whole runs."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from oat._arrays import Vectors
+from oat._data.diagnosis import Evidence
+from oat._data.runs import Call, Run, Step
+from oat._errors import OatError
+from oat._features.batch import Batch
+from oat._features.kinds import read_only_hints
+from oat._features.past import RememberedPast
+from oat._model.measuring import shifted
+from oat._model.parts import DefaultMethod
+from oat._model.scorer import Scorer
+from oat._precedents.matching import Matches, match_from_start
+from oat._signals.base import Scene, Time
+from oat._signals.panel import Panel
+from oat_embed import InContextEncoder
+
+
+@dataclass(frozen=True)
+class LiveScore:
+    index: int
+    score: float
+    p_value: float
+    """Against the highest live score of whole successful runs."""
+    _explain: Callable[[], list[Evidence]] = field(repr=False, compare=False)
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        return self._explain()
+
+
+class LiveScorer:
+    """The cost of a step does not depend on how many came before it."""
+
+    def __init__(self, scorer: Scorer, run: Run) -> None:
+        parts = scorer.parts
+        if not isinstance(parts.method, DefaultMethod) or isinstance(scorer.space.encoder, InContextEncoder):
+            raise OatError(
+                "live scoring needs the default method, and an encoder that is not causal. Fit such a model."
+            )
+        self._scorer, self._method = scorer, parts.method
+        self._declared = read_only_hints(run.tools) | parts.declared
+        self._opening = replace(run, tools=[], steps=[])
+        rows = match_from_start(parts.library, run)
+        self._matches = Matches([rows], np.array([bool(rows)]))
+        self._scale = parts.calibration.groups[bool(rows)].live
+        self._past = RememberedPast()
+        self._states: Vectors | None = None
+        self._latest: tuple[bytes, tuple[LiveScore, Vectors]] | None = None
+
+    def branch(self) -> LiveScorer:
+        """A scorer for trying steps out, which goes on from here by itself. It is good until this one next commits."""
+        twin = copy.copy(self)
+        twin._past = RememberedPast(self._past)
+        return twin
+
+    def before(self, step: Step) -> LiveScore:
+        """From what is known before the step's calls run."""
+        proposed = replace(step, calls=[Call(call.name, call.arguments) for call in step.calls], reply="")
+        return self._score(proposed, Time.BEFORE_CALL)[0]
+
+    def after(self, step: Step) -> LiveScore:
+        return self._score(step, Time.AFTER_RESULT)[0]
+
+    def commit(self, step: Step) -> LiveScore:
+        score, self._states = self._score(step, Time.AFTER_RESULT)
+        self._past.commit()
+        self._opening = replace(self._opening, task="", context="")
+        return score
+
+    def _score(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
+        # A step is scored when its results come, and is most often still the same when the next one commits it.
+        key = msgspec.json.encode([self._past.steps, until, step])
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, self._measure(step, until)
+        return self._latest[1]
+
+    def _measure(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
+        parts, method = self._scorer.parts, self._method
+        batch = Batch([replace(self._opening, steps=[step])], self._declared, self._past)
+        forecast, states = method.ensemble.forecast(batch, self._scorer.space.embed(batch), self._states)
+        scene = Scene(batch, method.ensemble.classes, forecast, parts.library, self._matches, method.usual)
+        panel = Panel(scene, method.weights, ended=False)
+        scores = shifted(panel.scores(), parts.offsets)
+        raw = scores.before if until == Time.BEFORE_CALL else scores.live
+        score, p_value = float(self._scale.scores(raw)[0]), float(self._scale.p_values(raw)[0])
+        return LiveScore(self._past.steps, score, p_value, partial(panel.evidence, 0, until)), states

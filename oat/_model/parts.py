@@ -1,0 +1,85 @@
+"""Everything that a fitted model is made of. The model file holds exactly this."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+
+from oat._arrays import Ints, Reals, Vectors, find, require, sum_by
+from oat._dynamics.ensemble import Ensemble
+from oat._features.averages import Averages
+from oat._features.batch import Batch
+from oat._features.space import Embedded, lost_per_step
+from oat._model.paper import PaperCDE
+from oat._precedents.library import Library
+from oat._ranking.calibration import Calibration
+from oat._signals import Weight
+from oat_embed import Projection, StaticEncoder
+
+STATIC = "a static table"
+"""How the name of an encoder begins that the model itself holds."""
+
+
+class DefaultMethod(msgspec.Struct, frozen=True, tag="default"):
+    ensemble: Ensemble
+    usual: dict[str, Averages]
+    weights: dict[str, Weight]
+
+
+class PaperMethod(msgspec.Struct, frozen=True, tag="paper"):
+    cde: PaperCDE
+
+
+class Home(msgspec.Struct, frozen=True):
+    """Where the training runs lie, to tell how far a batch is from them and to bring it nearer."""
+
+    lost: float
+    """The median over runs of what the space cannot hold of a step."""
+    variances: Vectors
+    kinds: Ints
+    """The keys of the kinds that occur, sorted."""
+
+    def distances(self, batch: Batch, embedded: Embedded) -> Reals:
+        """For each run: what the space loses of it, where a held-out success has 1, plus its share of strange kinds."""
+        strange = sum_by(batch.run, find(self.kinds, batch.kind) < 0, len(batch.runs)) / np.diff(batch.run_bounds)
+        return lost_per_step(batch, embedded) / self.lost + strange
+
+
+class Offsets(msgspec.Struct, frozen=True):
+    """What adapting adds to raw scores."""
+
+    runs: float
+    steps: float
+    live: float
+
+
+class Corpus(msgspec.Struct, frozen=True):
+    """Counts, for `oat info`."""
+
+    steps: int
+    left_out: int
+    seed: int
+
+
+class Parts(msgspec.Struct, frozen=True, kw_only=True):
+    encoder_name: str | None
+    """None for an encoder of the user's own."""
+    table: StaticEncoder | None
+    projection: Projection
+    declared: dict[str, float]
+    """The stakes that the user set, and the read-only hints of the training runs."""
+    method: DefaultMethod | PaperMethod
+    library: Library
+    calibration: Calibration
+    home: Home
+    corpus: Corpus
+    offsets: Offsets | None = None
+
+    def __post_init__(self) -> None:
+        require((self.table is not None) == (self.encoder_name or "").startswith(STATIC), "the encoder and its name")
+        size = self.method.ensemble.size if isinstance(self.method, DefaultMethod) else self.method.cde.size
+        sizes = self.projection.matrix.shape[1], self.library.size, self.home.variances.size
+        require(
+            all(other == size for other in sizes) and self.home.lost > 1e-3 and self.home.kinds.ndim == 1,
+            "the sizes of the shared space",
+        )

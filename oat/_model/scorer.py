@@ -1,0 +1,144 @@
+"""From runs to diagnoses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from oat._arrays import Flags, Reals
+from oat._data.diagnosis import Diagnosis, StepDiagnosis
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError
+from oat._explain.explaining import Measured, add_explanations
+from oat._features.batch import Batch
+from oat._features.space import AnyEncoder, Space
+from oat._model.encoders import encoder_of
+from oat._model.format import fingerprint_of, pack, unpack
+from oat._model.measuring import measure
+from oat._model.parts import Parts
+from oat._ranking.calibration import Scale
+
+DEFAULT_ALPHA = 0.1
+_STEPS_A_BATCH = 1_500
+
+
+def check_alpha(alpha: float) -> None:
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise OatError(f"alpha is {alpha!r}. Give the share of good runs that may be flagged, between 0 and 1.")
+
+
+def in_batches(items: Iterable[Run | Skipped]) -> Iterator[list[Run | Skipped]]:
+    batch, steps = [], 0
+    for item in items:
+        batch.append(item)
+        steps += 3 + (len(item.steps) if isinstance(item, Run) else 0)
+        if steps >= _STEPS_A_BATCH:
+            yield batch
+            batch, steps = [], 0
+    if batch:
+        yield batch
+
+
+class Scorer:
+    """A fitted model at work. It never changes, so threads may share it."""
+
+    def __init__(self, parts: Parts, encoder: AnyEncoder | None = None, fingerprint: str | None = None) -> None:
+        self.parts, self._encoder = parts, encoder
+        self.fingerprint = fingerprint or fingerprint_of(parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """To another process, a model travels as its file, with the encoder beside it if that is the user's own."""
+        own_encoder = None if self.parts.encoder_name else self._encoder
+        return _unpickled, (pack(self.parts), own_encoder, self.fingerprint)
+
+    @cached_property
+    def space(self) -> Space:
+        encoder = self._encoder or self.parts.table or encoder_of(self.parts.encoder_name)
+        return Space(encoder, self.parts.projection)
+
+    def with_parts(self, parts: Parts) -> Scorer:
+        return Scorer(parts, self.space.encoder)
+
+    def caveats(self, alpha: float) -> list[str]:
+        check_alpha(alpha)
+        return self.parts.calibration.caveats(alpha)
+
+    def held_out_scores(self) -> list[float]:
+        scale = self.parts.calibration.groups[0].runs
+        return list(scale.scores(scale.held_out).tolist())
+
+    def measure(self, runs: Sequence[Run]) -> Measured:
+        batch = Batch(runs, self.parts.declared)
+        return measure(self.parts, batch, self.space.embed(batch))
+
+    def stream(
+        self, items: Iterable[Run | Skipped], alpha: float = DEFAULT_ALPHA, explain: bool = False, explain_top: int = 1
+    ) -> Iterator[Diagnosis | Skipped]:
+        check_alpha(alpha)
+        for batch in in_batches(items):
+            runs = [item for item in batch if isinstance(item, Run)]
+            diagnoses = iter(self._diagnose(runs, alpha, explain_top if explain else 0) if runs else ())
+            for item in batch:
+                yield next(diagnoses) if isinstance(item, Run) else item
+
+    def diagnose(
+        self, runs: Sequence[Run], alpha: float = DEFAULT_ALPHA, explain: bool = False, explain_top: int = 1
+    ) -> list[Diagnosis]:
+        return [result for result in self.stream(runs, alpha, explain, explain_top) if isinstance(result, Diagnosis)]
+
+    def _diagnose(self, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
+        measured = self.measure(runs)
+        batch, raw, found = measured.batch, measured.raw, measured.matches.found
+        without, with_precedent = self.parts.calibration.groups
+        scores, p_values = _calibrated(raw.runs, found, without.runs, with_precedent.runs)
+        step_scores, step_p = _calibrated(raw.final, found[batch.run], without.steps, with_precedent.steps)
+        live, _ = _calibrated(raw.live, measured.matches.from_start[batch.run], without.live, with_precedent.live)
+        flagged = p_values <= alpha
+        steps = list(
+            map(
+                StepDiagnosis,
+                batch.position.tolist(),
+                [step.source for step in batch.steps],
+                [step.agent for step in batch.steps],
+                step_scores.tolist(),
+                live.tolist(),
+                (flagged[batch.run] & (step_p <= alpha)).tolist(),
+            )
+        )
+        distances = self.parts.home.distances(batch, measured.embedded).tolist()
+        diagnoses = []
+        for number, (start, end) in enumerate(pairwise(batch.run_bounds.tolist())):
+            diagnosis = Diagnosis(
+                run=runs[number],
+                score=float(scores[number]),
+                p_value=float(p_values[number]),
+                flagged=bool(flagged[number]),
+                calibrated=self.parts.offsets is None,
+                has_precedent=bool(found[number]),
+                model=self.fingerprint,
+                distance=distances[number],
+                steps=steps[start:end],
+            )
+            if diagnosis.flagged:
+                diagnosis.suspect.flagged = True
+            diagnoses.append(diagnosis)
+        if explained:
+            add_explanations(diagnoses, measured, self.parts.library, explained)
+        return diagnoses
+
+
+def _unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    return Scorer(unpack(data, "the model")[0], encoder, fingerprint)
+
+
+def _calibrated(raw: Reals, has_precedent: Flags, without: Scale, with_precedent: Scale) -> tuple[Reals, Reals]:
+    scores, p_values = np.empty((2, len(raw)))
+    for rows, scale in ((~has_precedent, without), (has_precedent, with_precedent)):
+        if rows.any():
+            scores[rows], p_values[rows] = scale.scores(raw[rows]), scale.p_values(raw[rows])
+    return scores, p_values
