@@ -1,7 +1,7 @@
 """Record what a release promises, for `test_compatibility.py`.
 
 python -m tests.release.freeze           after adding a public name or a flag
-python -m tests.release.freeze --model   also the model and its outputs: only for a new format version
+python -m tests.release.freeze --model   also a model, its outputs and the surface: only for a new format version
 """
 
 import argparse
@@ -49,9 +49,9 @@ def _commands():
     root = typer.main.get_command(app)
     for name, command in {"": root, **root.commands}.items():
         title = f"oat {name}".strip()
-        yield " ".join(
-            [title, *(given.name.upper() for given in command.params if given.param_type_name == "argument")]
-        )
+        arguments = [given for given in command.params if given.param_type_name == "argument"]
+        names = [given.name.upper() if given.required else f"[{given.name.upper()}]" for given in arguments]
+        yield " ".join([title, *names])
         for option in (given for given in command.params if given.param_type_name == "option"):
             default = " (required)" if option.required else "" if option.default is None else f" = {option.default}"
             yield f"{title} {' '.join(option.opts + option.secondary_opts)}{default}"
@@ -88,4 +88,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", action="store_true")
     if parser.parse_args().model:
         freeze_model()
+        FROZEN.joinpath(SURFACE.name).write_text("\n".join(surface()) + "\n")
     SURFACE.write_text("\n".join(surface()) + "\n")

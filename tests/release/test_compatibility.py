@@ -6,14 +6,45 @@ from pathlib import Path
 import pytest
 
 from tests.release.freeze import ALPHA, FROZEN, SURFACE, surface
+from tests.release.promises import broken_promises
 
 VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 
 
-def test_the_public_names_signatures_and_flags_are_the_recorded_ones():
-    recorded, current = set(SURFACE.read_text().splitlines()), set(surface())
-    assert sorted(recorded - current) == [], "these were released, and must keep working"
-    assert sorted(current - recorded) == [], "record additions with `python -m tests.release.freeze`"
+def test_the_record_of_the_public_surface_is_up_to_date():
+    assert SURFACE.read_text().splitlines() == surface(), "record it with `python -m tests.release.freeze`"
+
+
+@pytest.mark.parametrize(
+    "record", sorted(SURFACE.parent.glob("version-*/surface.txt")), ids=lambda path: path.parent.name
+)
+def test_released_names_flags_and_defaults_still_hold(record):
+    assert list(broken_promises(record.read_text().splitlines(), surface())) == []
+
+
+@pytest.mark.parametrize(
+    ("released", "current", "breaks"),
+    [
+        ("oat.f(a, *, b=1)", "oat.f(a, c=2, *, d=<factory>, b=1)", False),
+        ("oat.f(a, *, b)", "oat.f(a=None, b=1)", False),
+        ("oat.C(a);oat.C.b", "oat.C(a, b=0)", False),
+        ("oat.f(a)", "oat.g(a)", True),
+        ("oat.f(a, b=1)", "oat.f(a, c=2, b=1)", True),
+        ("oat.f(a, b=1)", "oat.f(a, *, b=1)", True),
+        ("oat.f(*, b=1)", "oat.f(*, b=2)", True),
+        ("oat.f(*, b=1)", "oat.f()", True),
+        ("oat.f(*items)", "oat.f(first=None, *items)", True),
+        ("oat.f(a)", "oat.f(a, *, b)", True),
+        ("oat go A;oat go --out (required)", "oat go A [B];oat go --out -o = x;oat go --new", False),
+        ("oat go A", "oat go A B", True),
+        ("oat go A B", "oat go B A", True),
+        ("oat go --out -o", "oat go --out", True),
+        ("oat go --top = 10", "oat go --top = 5", True),
+        ("oat go", "oat go;oat go --new (required)", True),
+    ],
+)
+def test_a_break_is_told_from_an_addition(released, current, breaks):
+    assert any(broken_promises(released.split(";"), current.split(";"))) == breaks
 
 
 def assert_keeps(old, new, place="row"):
