@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import secrets
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -29,24 +28,30 @@ def default_encoder() -> StaticEncoder:
     if folder := os.environ.get("OAT_TEACHER"):
         return distil(folder)
     path = cache_folder() / "all-MiniLM-L6-v2.static-1.safetensors"
+    if stored := _stored(path):
+        return stored
+    from filelock import FileLock
+
+    # Of several processes that start together, one distils and the others wait to read. With no cache, each distils.
+    with ExitStack() as held:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path.with_suffix(".lock")))
+        if stored := _stored(path):
+            return stored
+        encoder = distil(DEFAULT_TEACHER)
+        vocabulary = np.frombuffer(encoder.vocabulary.encode(), np.uint8)
+        with suppress(OSError):
+            path.write_bytes(save({"vocabulary": vocabulary, "table": encoder.table, "scales": encoder.scales}))
+        return encoder
+
+
+def _stored(path: Path) -> StaticEncoder | None:
+    """None where the file is missing or half written, which safetensors tells by its size."""
     with suppress(OSError, SafetensorError, KeyError, ValueError):
         stored = load_file(path)
         return StaticEncoder(stored["vocabulary"].tobytes().decode(), stored["table"], stored["scales"])
-    encoder = distil(DEFAULT_TEACHER)
-    with suppress(OSError):  # With no cache, each fit distils again.
-        _store(encoder, path)
-    return encoder
-
-
-def _store(encoder: StaticEncoder, path: Path) -> None:
-    vocabulary = np.frombuffer(encoder.vocabulary.encode(), np.uint8)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{secrets.token_hex(4)}.tmp")
-    try:
-        draft.write_bytes(save({"vocabulary": vocabulary, "table": encoder.table, "scales": encoder.scales}))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return None
 
 
 def distil(teacher: str) -> StaticEncoder:

@@ -18,6 +18,7 @@ from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
 from oat._data.masking import Masker
 from oat._errors import OatError
+from oat._io.jsonout import json_line
 from oat._io.text import counted
 
 if TYPE_CHECKING:
@@ -71,11 +72,11 @@ def filter_runs(
         )
         rows = files.enter_context(open_output(output, protected))
         for pick in selector.picks(inputs.stream()):
-            rows.write(msgspec.json.encode(_row(pick, masker)) + b"\n")
+            rows.write(json_line(_row(pick, masker)))
             if runs_file and pick.diagnosis:
-                runs_file.write(msgspec.json.encode(pick.diagnosis.run) + b"\n")
+                runs_file.write(json_line(pick.diagnosis.run))
         if summary_file:
-            summary_file.write(msgspec.json.encode(selector.summary()) + b"\n")
+            summary_file.write(json_line(selector.summary()))
     report(selector, inputs, adapt)
 
 

@@ -24,6 +24,7 @@ from oat._cli.inputs import SOME_SKIPPED, Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
 from oat._data.masking import Masker
 from oat._errors import OatError
+from oat._io.jsonout import json_line
 from oat._io.text import counted, one_line
 
 
@@ -92,12 +93,12 @@ def judge(
         asker = Judge(base_url, judge_model, replies, criteria, fields, retry_errors)
         for judged in stack.enter_context(closing(asker.verdicts(picks, endpoint, concurrency))):
             outcomes.add(judged)
-            rows.write(msgspec.json.encode(_row(judged, judge_model)) + b"\n")
+            rows.write(json_line(_row(judged, judge_model)))
             rows.flush()
         found = selector.summary()
         found["judge"] = outcomes.summary(endpoint, found["rest"])
         if summary_file:
-            summary_file.write(msgspec.json.encode(found) + b"\n")
+            summary_file.write(json_line(found))
     gate.report(selector, inputs, adapt)
     outcomes.report(found["judge"])
     if found["judge"]["errors"]:
@@ -152,7 +153,7 @@ def _rehearse(asker: Judge, picks: Iterable[Pick], max_calls: int | None) -> str
         if reply is None and key not in keys and len(keys) != max_calls:
             keys.add(key)
             chars += sum(len(message["content"]) for message in request["messages"])
-            sys.stdout.buffer.write(msgspec.json.encode({"id": pick.id, "request": request}) + b"\n")
+            sys.stdout.buffer.write(json_line({"id": pick.id, "request": request}))
     sys.stdout.buffer.flush()
     return f"Would make {counted(len(keys), 'call')} with {chars:,} characters; {answered:,} answered already."
 

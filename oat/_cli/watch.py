@@ -20,6 +20,7 @@ from oat._data.masking import Masker
 from oat._data.readers import Limits, ReadOptions
 from oat._data.readers.documents import parse
 from oat._errors import OatError
+from oat._io.jsonout import json_line
 from oat._io.text import counted, one_line, printable
 from oat._model.scorer import DEFAULT_ALPHA
 
@@ -94,7 +95,7 @@ class _Log:
 
 def _show(run: str, verdict: StepVerdict) -> None:
     if not sys.stdout.isatty():
-        sys.stdout.buffer.write(msgspec.json.encode({"id": run, **msgspec.structs.asdict(verdict)}) + b"\n")
+        sys.stdout.buffer.write(json_line({"id": run, **msgspec.structs.asdict(verdict)}))
         sys.stdout.buffer.flush()
         return
     line = f"{printable(one_line(run, 40))}  step {verdict.index:<3} {verdict.stage:<6}  p = {verdict.p_value:.3f}"

@@ -1,1 +1,1 @@
-"""Files that a failure cannot damage, and text that is safe to show."""
+"""Files that a failure cannot damage, and text and JSON that are safe to show."""

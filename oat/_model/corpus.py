@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import random
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import IO
+from dataclasses import dataclass
 
 import msgspec
 
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
+from oat._io.spool import Spool
 from oat._io.text import counted
 
 MOST_SAMPLED = 2_000
@@ -21,29 +20,26 @@ _MOST_SAMPLED_BYTES = 64 << 20
 
 @dataclass
 class Successes:
-    _spool: IO[bytes]
-    _sizes: list[int] = field(default_factory=list)
+    _spool: Spool[Run]
     steps: int = 0
     failed: int = 0
     unknown: int = 0
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return len(self._spool)
 
     def __iter__(self) -> Iterator[Run]:
-        self._spool.seek(0)
-        return (msgspec.json.decode(self._spool.read(size), type=Run) for size in self._sizes)
+        return iter(self._spool)
 
     def add(self, run: Run) -> None:
-        self._sizes.append(self._spool.write(msgspec.json.encode(msgspec.structs.replace(run, metadata={}))))
+        self._spool.add(msgspec.structs.replace(run, metadata={}))
         self.steps += len(run.steps)
 
     def sample(self, seed: int) -> tuple[list[int], list[Run]]:
         """The rows and the runs of a random sample that fits in memory; all of them where they are few."""
-        affordable = _MOST_SAMPLED_BYTES * len(self) // sum(self._sizes)
+        affordable = _MOST_SAMPLED_BYTES * len(self) // self._spool.size
         rows = sorted(random.Random(seed).sample(range(len(self)), min(len(self), MOST_SAMPLED, max(100, affordable))))
-        chosen = set(rows)
-        return rows, [run for row, run in enumerate(self) if row in chosen]
+        return rows, [self._spool[row] for row in rows]
 
     def require(self, fewest: int) -> None:
         if not len(self) and self.unknown:
@@ -61,19 +57,13 @@ class Successes:
 @contextmanager
 def successes_among(items: Iterable[Run | Skipped], assume_success: bool) -> Iterator[Successes]:
     """`assume_success` takes runs with no outcome too. It never takes a known failure."""
-    with tempfile.SpooledTemporaryFile(_MOST_SAMPLED_BYTES) as spool:
+    with Spool(Run) as spool:
         successes = Successes(spool)
         for item in items:
             if isinstance(item, Skipped):
                 continue
             if item.success or (assume_success and item.success is None):
-                try:
-                    successes.add(item)
-                except OSError as error:
-                    raise OatError(
-                        f"cannot keep the runs in {tempfile.gettempdir()}: {error.strerror}. "
-                        "Free some space, or set TMPDIR."
-                    ) from error
+                successes.add(item)
             elif item.success is None:
                 successes.unknown += 1
             else:

@@ -42,7 +42,7 @@ def test_the_table_is_cached_and_a_damaged_cache_is_made_again(teacher, monkeypa
     monkeypatch.setenv("OAT_CACHE", str(tmp_path))
     monkeypatch.setattr(_distil, "DEFAULT_TEACHER", teacher)
     expected = default_encoder().encode(["refund orders"])
-    (cached,) = tmp_path.iterdir()
+    (cached,) = tmp_path.glob("*.safetensors")
     cached.write_bytes(cached.read_bytes()[:100])
     np.testing.assert_array_equal(default_encoder().encode(["refund orders"]), expected)
     monkeypatch.setattr(_distil, "DEFAULT_TEACHER", str(tmp_path / "gone"))

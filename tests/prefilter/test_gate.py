@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import oat
-from oat._apps.prefilter import spool
+from oat._io import spool
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_alpha_keeps_the_flagged_runs_and_sums_them_up(model, runs, ranked):
 
 
 def test_a_batch_that_spills_to_disk_gives_the_same(model, runs, ranked, monkeypatch):
-    monkeypatch.setattr(spool, "_IN_MEMORY", 1000)
+    monkeypatch.setattr(spool, "_MOST_BYTES_IN_MEMORY", 1000)
     assert [pick.diagnosis.run for pick in model.gate(limit=5).select(iter(runs)).picks] == [d.run for d in ranked[:5]]
 
 

@@ -6,8 +6,6 @@ results. It is only appended to, so a kill or a power cut costs its torn end and
 
 from __future__ import annotations
 
-import errno
-import glob
 import hashlib
 import os
 import struct
@@ -29,6 +27,7 @@ from oat._apps.bulk.parcels import Parcel
 from oat._data.readers import Tally, input_files
 from oat._data.runs import Skipped
 from oat._errors import OatError
+from oat._io.files import lock, remove_drafts, writing
 
 _MAGIC = b"oat journal 1\n"
 _FRAME = struct.Struct("<QI")
@@ -106,7 +105,7 @@ class Journal:
 
     def _append(self, data: bytes) -> None:
         rest = memoryview(data)
-        with _writing(self.path):
+        with writing(self.path):
             while rest:
                 rest = rest[self._file.write(rest) :]
 
@@ -121,17 +120,16 @@ class Journal:
 def journalled(output: Path, terms: dict[str, str], *, resume: bool) -> Iterator[Journal]:
     """The journal of an output. It is removed when the block ends well, or fails before any run is scored."""
     path = journal_path(output)
-    with _writing(output):
+    with writing(output):
         file = FileIO(path, "a+")
     with file:
-        _lock(file, output)
+        lock(file, f"another oat is writing {output}. Wait for it, or choose another output.")
         file.seek(0)
         journal = Journal(path, file)
         try:
             journal.start(terms, resume=resume)
-            # What a kill left of the output itself.
-            for draft in output.parent.glob(f".{glob.escape(output.name)}.{'[0-9a-f]' * 8}.tmp") if resume else ():
-                draft.unlink(missing_ok=True)
+            if resume:
+                remove_drafts(output)
             yield journal
             journal.is_empty = True
         finally:
@@ -139,26 +137,6 @@ def journalled(output: Path, terms: dict[str, str], *, resume: bool) -> Iterator
                 if sys.platform == "win32":
                     file.close()
                 path.unlink(missing_ok=True)
-
-
-def _lock(file: FileIO, output: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            # Any other error means a file system without locks.
-            if error.errno in (errno.EAGAIN, errno.EACCES):
-                raise OatError(f"another oat is writing {output}. Wait for it, or choose another output.") from None
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OatError(f"cannot write {path}: {error.strerror}. Free some space or choose another path.") from error
 
 
 def _framed(record: bytes) -> bytes:

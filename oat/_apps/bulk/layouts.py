@@ -10,10 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import msgspec
-
 from oat._data.readers.limits import MEGABYTE
 from oat._errors import OatError
+from oat._io.jsonout import json_lines, to_json
 from oat._io.text import printable
 
 Row = dict[str, Any]
@@ -41,10 +40,6 @@ def layout_for(path: Path | None) -> Layout:
     return {".csv": CSV, ".parquet": PARQUET}.get(ending, JSONL)
 
 
-def _encode_jsonl(rows: list[Row]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(rows)
-
-
 def _write_jsonl(stream: BinaryIO, pieces: Iterable[bytes]) -> None:
     for piece in pieces:
         stream.write(piece)
@@ -52,7 +47,7 @@ def _write_jsonl(stream: BinaryIO, pieces: Iterable[bytes]) -> None:
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return to_json(value).decode()
 
 
 def _flat(row: Row) -> Row:
@@ -129,6 +124,6 @@ def _write_parquet(stream: BinaryIO, pieces: Iterable[bytes]) -> None:
             writer.write_table(pa.Table.from_batches(group))
 
 
-JSONL = Layout("JSONL", _encode_jsonl, _write_jsonl)
+JSONL = Layout("JSONL", json_lines, _write_jsonl)
 CSV = Layout("CSV", _encode_csv, _write_csv)
 PARQUET = Layout("Parquet", _encode_parquet, _write_parquet)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import BinaryIO
 import msgspec
 
 from oat._errors import OatError
+from oat._io.files import lock
 
 _HEADER = b'{"oat_judge_journal":1}\n'
 
@@ -37,7 +37,7 @@ class Journal:
         with self._explained():
             self._file = path.open("rb" if read_only else "a+b")
             if not read_only:
-                self._claim(self._file)
+                lock(self._file, f"another `oat judge` is using {path}. Wait for it to end.")
             last = self._load(self._file)
             if not read_only and not last.endswith(b"\n"):
                 self._write(b"\n" if last else _HEADER)
@@ -51,15 +51,6 @@ class Journal:
         if self._file:
             with self._lock, suppress(OSError):
                 self._file.close()
-
-    def _claim(self, file: BinaryIO) -> None:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise OatError(f"another `oat judge` is using {self.path}. Wait for it to end.") from None
 
     def _load(self, file: BinaryIO) -> bytes:
         """Read the entries, and give the last line."""

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral, Real
 
+import msgspec
+
+from oat._data.runs import Run
 from oat._errors import OatError
 from oat._model.scorer import DEFAULT_ALPHA, check_alpha
 
@@ -54,11 +57,11 @@ class Rules:
         # In floating point 0.07 * 100 is just over 7, and would round up to 8.
         return math.ceil(Fraction(str(DEFAULT_BUDGET if self.budget is None else self.budget)) * scored)
 
-    def draws(self, encoded_run: bytes) -> bool:
+    def draws(self, run: Run) -> bool:
         """Whether the sample holds this run. It goes by content, so order, threads and reruns change nothing."""
         if not self.sample:
             return False
-        digest = hashlib.sha256(b"%d %b" % (self.seed, encoded_run)).digest()
+        digest = hashlib.sha256(b"%d %b" % (self.seed, msgspec.json.encode(run))).digest()
         return int.from_bytes(digest[:6]) < self.sample * 2**48
 
 

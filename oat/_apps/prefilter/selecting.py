@@ -5,19 +5,16 @@ from __future__ import annotations
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
-
-import msgspec
 
 from oat._apps.prefilter.packet import SUSPECTS, packet_of, text_size
 from oat._apps.prefilter.results import Pick
 from oat._apps.prefilter.rules import Rules
-from oat._apps.prefilter.spool import Spool
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
+from oat._io.spool import Spool
 from oat._model.adapting import Drift
 
 if TYPE_CHECKING:
@@ -41,7 +38,7 @@ class Selector:
         self._drawn: dict[int, None] = {}
 
     def picks(self, items: Iterable[Run | Skipped]) -> Iterator[Pick]:
-        with closing(Spool()) as spool:
+        with Spool(Run) as spool:
             for result in self._scorer.stream(items, self._rules.flag_alpha, False):
                 self._note(result, spool)
             yield from self._suspects(spool)
@@ -73,7 +70,7 @@ class Selector:
             "drifted": self.drift.warning() is not None,
         }
 
-    def _note(self, result: Diagnosis | Skipped, spool: Spool) -> None:
+    def _note(self, result: Diagnosis | Skipped, spool: Spool[Run]) -> None:
         if isinstance(result, Skipped):
             self._unscored.append(result)
             return
@@ -84,17 +81,17 @@ class Selector:
         is_candidate = result.flagged or self._rules.alpha is None
         if not is_candidate and not self._rules.sample:
             return
-        encoded, place = msgspec.json.encode(result.run), len(self._scores)
+        place = len(spool)
         if is_candidate:
             self._candidates.append(place)
-        if self._rules.draws(encoded):
+        if self._rules.draws(result.run):
             self._drawn[place] = None
         elif not is_candidate:
             return
-        spool.add(encoded)
+        spool.add(result.run)
         self._scores.append(result.score)
 
-    def _suspects(self, spool: Spool) -> Iterator[Pick]:
+    def _suspects(self, spool: Spool[Run]) -> Iterator[Pick]:
         """A run that is over its pattern's cap gives its place to the next."""
         ranked = iter(sorted(self._candidates, key=lambda place: -self._scores[place]))
         quota, cap = self._rules.quota(self._scored), self._rules.per_pattern
@@ -113,7 +110,7 @@ class Selector:
     def _next_batch(self, quota: int) -> int:
         return _EXPLAINED_AT_ONCE if self._capped else min(_EXPLAINED_AT_ONCE, quota - self._kept["suspect"])
 
-    def _explained(self, places: Sequence[int], spool: Spool) -> list[Diagnosis]:
+    def _explained(self, places: Sequence[int], spool: Spool[Run]) -> list[Diagnosis]:
         runs = [spool[place] for place in places]
         return self._scorer.diagnose(runs, self._rules.flag_alpha, explain=True, explain_top=SUSPECTS)
 
