@@ -12,7 +12,7 @@ import safetensors.numpy
 
 import oat
 from oat._model.encoders import encoder_of
-from oat._model.format import _checksum
+from tests.release.forging import opened, sealed
 from tests.release.freeze import FROZEN
 
 MODEL = (FROZEN / "model.oat").read_bytes()
@@ -25,18 +25,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning", "ignore::Runti
 def no_encoder_by_name(monkeypatch):
     """A forged file may name an encoder, which must not be looked for."""
     monkeypatch.setattr("oat._model.scorer.encoder_of", lambda name: encoder_of(None))
-
-
-def opened(data=MODEL):
-    tensors = {name: array.copy() for name, array in safetensors.numpy.load(data).items()}
-    del tensors["sha256"]
-    return json.loads(tensors.pop("oat").tobytes()), tensors
-
-
-def sealed(header, tensors):
-    """With a checksum that is right, so that only the checks of the content stand in the way."""
-    tensors = tensors | {"oat": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    return safetensors.numpy.save(tensors | {"sha256": np.frombuffer(_checksum(tensors), np.uint8)})
 
 
 @pytest.fixture
@@ -99,14 +87,14 @@ def test_the_command_names_what_is_not_a_model(cli, tmp_path, given):
     ids=["a huge gain", "a huge weight", "no table"],
 )
 def test_forgeries_that_the_fuzzer_found_are_refused(refused, forge):
-    header, tensors = opened()
+    header, tensors = opened(MODEL)
     forge(header["parts"])
     refused(sealed(header, tensors))
 
 
 def test_a_model_that_lacks_one_of_its_averages_is_refused_or_scores(tmp_path):
-    for name in opened()[0]["parts"]["method"]["usual"]:
-        header, tensors = opened()
+    for name in opened(MODEL)[0]["parts"]["method"]["usual"]:
+        header, tensors = opened(MODEL)
         del header["parts"]["method"]["usual"][name]
         assert problem_with(sealed(header, tensors), tmp_path) is None, name
 
@@ -134,7 +122,7 @@ def places(value):
 def forged(seed):
     """One change to the header or to a tensor, and what it was."""
     rng = random.Random(seed)
-    header, tensors = opened()
+    header, tensors = opened(MODEL)
     if seed % 2:
         container, key = rng.choice(list(places(header)))
         value = rng.choice([..., None, 0, -1, 1e308, -1e308, 2**70, "", [], {}, True, rng.choice(list(tensors))])
