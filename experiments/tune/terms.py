@@ -12,15 +12,15 @@ import numpy as np
 from experiments.protocols import splits, trained
 from oat._arrays import Reals
 from oat._data.runs import Run
-from oat._features.batch import Batch
 from oat._model.adapting import adapted
 from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.measuring import signal_input
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat._precedents.matching import match
+from oat._ranking.scores import run_total
 from oat._signals import PRIORS, Weight
-from oat._signals.base import Scene
-from oat._signals.panel import Panel
+from oat._signals.terms import compute_terms
 
 TERMS = list(PRIORS)
 _ALL = dict.fromkeys(TERMS, Weight(1.0, 1.0))
@@ -45,13 +45,12 @@ def collect(name: str, protocol: str, folder: Path) -> list[Case]:
         if protocol == "foreign":
             scorer = adapted(scorer, test)
         parts, method = scorer.parts, _method(scorer)
-        batch = Batch(test, parts.declared)
+        batch = parts.batch(test)
         embedded = scorer.space.embed(batch)
-        forecast, _ = method.ensemble.forecast(batch, embedded)
-        matches = match(parts.library, batch, embedded)
-        panel = Panel(Scene(batch, method.ensemble.classes, forecast, parts.library, matches, method.usual), _ALL)
-        steps = np.column_stack([panel.terms[term].values for term in TERMS])
-        totals = np.column_stack([panel.run_total(term) for term in TERMS])
+        given = signal_input(method, parts.library, batch, embedded, match(parts.library, batch, embedded))
+        terms = compute_terms(given, _ALL)
+        steps = np.column_stack([terms[term].values for term in TERMS])
+        totals = np.column_stack([run_total(batch, terms[term]) for term in TERMS])
         tasks = [run.metadata["task"] for run in train]
         cases += [
             Case(run, fold, tasks.count(run.metadata["task"]), steps[start:end], total)

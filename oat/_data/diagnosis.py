@@ -34,6 +34,8 @@ class Evidence(msgspec.Struct, gc=False):
     reason: str
     """The same in a sentence about this run."""
     weight: float
+    specific: bool = True
+    """False where it says only that much hangs on the step, and nothing about what is wrong."""
 
 
 class StepDiagnosis(msgspec.Struct, gc=False):
@@ -47,6 +49,10 @@ class StepDiagnosis(msgspec.Struct, gc=False):
     evidence: list[Evidence] | None = None
     """Strongest first. None where the step was not explained."""
     precedents: list[Precedent] | None = None
+
+    @property
+    def specific(self) -> bool | None:
+        return None if self.evidence is None else any(evidence.specific for evidence in self.evidence)
 
     @property
     def reasons(self) -> list[str]:
@@ -63,6 +69,15 @@ class Pairing(msgspec.Struct, gc=False):
     differences: list[Difference] = []
 
 
+class CallStatus(msgspec.Struct, gc=False, frozen=True):
+    """What the model takes a call for, by its own cues and stakes."""
+
+    kind: str
+    """The tool, with its command where one tool does everything."""
+    writes: bool
+    failed: bool
+
+
 class Comparison(msgspec.Struct, gc=False):
     """A run aligned with its nearest success."""
 
@@ -71,6 +86,9 @@ class Comparison(msgspec.Struct, gc=False):
     same_task: bool
     similarity: float
     rows: list[Pairing]
+    calls: list[list[CallStatus]] = []
+    """For each step of the run, and each of its calls."""
+    success_calls: list[list[CallStatus]] = []
 
 
 class Diagnosis(msgspec.Struct, kw_only=True):
@@ -103,6 +121,11 @@ class Diagnosis(msgspec.Struct, kw_only=True):
         """The highest step."""
         return max(self.steps, key=lambda step: step.score)
 
+    @property
+    def specific(self) -> bool | None:
+        """Whether oat found specific evidence against the suspect step. None where the run was not explained."""
+        return self.suspect.specific
+
     def to_dict(self) -> dict[str, Any]:
         """A line of `oat score`."""
         suspect = self.suspect
@@ -131,5 +154,6 @@ def _step_row(step: StepDiagnosis) -> dict[str, Any]:
     }
     if step.evidence is not None:
         row["reasons"] = step.reasons
+        row["specific"] = step.specific
         row["precedents"] = msgspec.to_builtins(step.precedents or [])
     return row

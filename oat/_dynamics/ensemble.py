@@ -8,9 +8,7 @@ import msgspec
 import numpy as np
 
 from oat._arrays import Ints, Reals, Vectors, require
-from oat._dynamics.control import END, FLAGS, Classes, increments
-from oat._features.batch import Batch
-from oat._features.space import Embedded
+from oat._dynamics.paths import END, FLAGS, Classes, Paths
 from oat_kernels import Field, Heads, integrate, predict, transform
 
 
@@ -24,6 +22,8 @@ class Forecast(NamedTuple):
     observation_error: Reals
     chances_after: Vectors
     """(runs, classes): what should follow each run's last step."""
+    last_states: Vectors
+    """(runs, members, hidden)"""
 
     @property
     def surprisal(self) -> Reals:
@@ -67,12 +67,22 @@ class Ensemble(msgspec.Struct, frozen=True):
         inputs = np.hstack([tasks, np.ones((len(tasks), 1), np.float32)])
         return np.stack([transform(inputs, matrix) for matrix in self.start], axis=1)
 
-    def forecast(self, batch: Batch, embedded: Embedded, states: Vectors | None = None) -> tuple[Forecast, Vectors]:
-        """Also gives each run's last state. `states` carries on from an earlier call's."""
-        classes = self.classes.of(batch)
-        starts = self.first_states(embedded.tasks) if states is None else states
-        before, ends = integrate(self.field, starts, classes, increments(batch, embedded), batch.run_bounds)
-        chances, expected = predict(self.heads, before, classes, embedded.actions)
-        after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), embedded.tasks)
-        errors = np.square(embedded.steps - expected).reshape(len(batch), 2, -1).mean(axis=2).astype(np.float64)
-        return Forecast(classes, chances, errors[:, 0], errors[:, 1], after), ends
+    def forecast(self, paths: Paths, states: Vectors | None = None) -> Forecast:
+        """`states` carries on from the `last_states` of an earlier forecast."""
+        starts = self.first_states(paths.starts) if states is None else states
+        before, ends = integrate(self.field, starts, paths.classes, paths.increments, paths.bounds)
+        chances, expected = predict(self.heads, before, paths.classes, paths.actions)
+        after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), paths.starts)
+        squares = np.square(paths.increments[:, FLAGS:] - expected).reshape(len(expected), 2, -1)
+        action_error, observation_error = squares.mean(axis=2).astype(np.float64).T
+        return Forecast(paths.classes, chances, action_error, observation_error, after, ends)
+
+    def held_out_forecast(self, paths: Paths, folds: Ints) -> Forecast:
+        """Each path's forecast by the member that left its fold out."""
+        step_folds = np.repeat(folds, np.diff(paths.bounds))
+        owners = [step_folds] * 4 + [folds] * 2
+        merged = self.member(0).forecast(paths)
+        for fold in range(1, len(self.start)):
+            for into, part, owner in zip(merged, self.member(fold).forecast(paths), owners, strict=True):
+                np.asarray(into)[owner == fold] = np.asarray(part)[owner == fold]
+        return merged

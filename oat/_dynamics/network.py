@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, softsign
 
 from oat._arrays import Vectors
-from oat._dynamics.control import FLAGS, Classes
 from oat._dynamics.ensemble import Ensemble
+from oat._dynamics.paths import FLAGS, Classes
 from oat._dynamics.solving import solve
 from oat_kernels import Field, Heads
 

@@ -14,14 +14,10 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.optim.swa_utils import AveragedModel
 
 from oat._arrays import Ints
-from oat._dynamics.control import FLAGS, Classes, increments
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.network import Network
-from oat._features.batch import Batch
-from oat._features.space import Embedded
+from oat._dynamics.paths import FLAGS, Classes, Paths, like_lengths, trained_span
 
-_RUNS_A_BATCH = 32
-_LONGEST_RUN = 192
 _MOST_UPDATES = 400
 _MOST_KNOTS = 12_000
 """The solver's cost is in its knots, so this bounds the time that training takes."""
@@ -33,7 +29,7 @@ _INPUT_DROPOUT = 0.4
 _STATE_DROPOUT = 0.3
 _AVERAGING = 0.95
 """The weights kept are a running average, which is steadier than those of any one update."""
-_MODESTY = 0.88
+_LOGIT_SCALE = 0.88
 """On a small corpus the members end up too sure of themselves, so their logits are scaled down."""
 
 
@@ -47,12 +43,11 @@ class _Group(NamedTuple):
     trains: Tensor  # (M, B): whether the member may learn from the run
 
 
-def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Callable[[float], None]) -> Ensemble:
+def train(paths: Paths, classes: Classes, folds: Ints, seed: int, advance: Callable[[float], None]) -> Ensemble:
     """`advance` is told the share of the greatest possible work that is done."""
     generator = torch.Generator().manual_seed(seed)
-    classes = Classes.fit(batch, folds)
-    network = Network(int(folds.max()) + 1, classes, embedded.actions.shape[1], generator)
-    groups = list(_groups(batch, embedded, classes, folds))
+    network = Network(int(folds.max()) + 1, classes, paths.size, generator)
+    groups = list(_groups(paths, folds))
     knots = sum(group.classes.shape[1] for group in groups)
     epochs = max(3, min(_MOST_UPDATES // len(groups), _MOST_KNOTS // knots))
     decayed = [network.start, network.field.drive, network.choice, network.vectors, network.consequence]
@@ -68,7 +63,7 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
             for number in torch.randperm(len(groups), generator=generator).tolist():
                 learning, checking = _losses(network, groups[number], generator)
                 optimiser.zero_grad()
-                torch.autograd.backward(learning * len(groups) / len(batch))
+                torch.autograd.backward(learning * len(groups) / len(paths.classes))
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
                 optimiser.step()
                 averaged.update_parameters(network)
@@ -80,7 +75,7 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
             advance((epoch + 1) / epochs)
     trained = cast(Network, averaged.module).export()
     for logits in trained.heads.choice, trained.heads.choice_bias:
-        logits *= _MODESTY
+        logits *= _LOGIT_SCALE
     return trained
 
 
@@ -96,27 +91,15 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def like_lengths(batch: Batch) -> list[list[int]]:
-    """The runs in groups that need little padding."""
-    order = np.argsort(np.diff(batch.run_bounds), kind="stable")
-    return [part.tolist() for part in np.array_split(order, -(-len(order) // _RUNS_A_BATCH))]
-
-
-def steps_of(batch: Batch, run: int) -> slice:
-    """The steps of a run that training sees."""
-    start, end = batch.run_bounds[run : run + 2]
-    return slice(start, min(end, start + _LONGEST_RUN))
-
-
-def _groups(batch: Batch, embedded: Embedded, classes: Classes, folds: Ints) -> Iterator[_Group]:
-    choices, channels = torch.from_numpy(classes.of(batch)), torch.from_numpy(increments(batch, embedded))
-    for runs in like_lengths(batch):
-        spans = [steps_of(batch, run) for run in runs]
-        ended = [span.stop == batch.run_bounds[run + 1] for run, span in zip(runs, spans, strict=True)]
+def _groups(paths: Paths, folds: Ints) -> Iterator[_Group]:
+    choices, channels = torch.from_numpy(paths.classes), torch.from_numpy(paths.increments)
+    for runs in like_lengths(paths.bounds):
+        spans = [trained_span(paths.bounds, run) for run in runs]
+        ended = [span.stop == paths.bounds[run + 1] for run, span in zip(runs, spans, strict=True)]
         lengths = torch.tensor([int(span.stop - span.start + end) for span, end in zip(spans, ended, strict=True)])
         padded = torch.nn.functional.pad(pad_sequence([choices[span] for span in spans], batch_first=True), (0, 1))
         yield _Group(
-            torch.from_numpy(embedded.tasks[runs]),
+            torch.from_numpy(paths.starts[runs]),
             padded,
             torch.nn.functional.pad(pad_sequence([channels[span] for span in spans], batch_first=True), (0, 0, 0, 1)),
             (torch.arange(padded.shape[1]) < lengths[:, None]).flatten().nonzero()[:, 0],

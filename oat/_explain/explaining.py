@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from oat._arrays import Ints, Vectors
-from oat._data.diagnosis import Comparison, Diagnosis, Evidence, Precedent
+from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Evidence, Precedent
+from oat._data.runs import Run
 from oat._explain.comparing import directions_of, pair_up
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._precedents.library import Excerpt, Library
 from oat._precedents.matching import Matches
+from oat._precedents.run_vectors import run_vectors, unit
 from oat._precedents.search import Index, restored, shrunk
-from oat._precedents.signature import signatures, unit
-from oat._signals.panel import RawScores
+from oat._ranking.scores import RawScores
 
 _CANDIDATES = 16
 _NEAREST_RUNS = 5
@@ -30,6 +31,7 @@ class Measured(NamedTuple):
     embedded: Embedded
     matches: Matches
     raw: RawScores
+    statuses: Callable[[Run], list[list[CallStatus]]]
     evidence: Callable[[int], list[Evidence]]
     elsewhere: Callable[[int, Collection[int]], Evidence | None] = lambda run, shown: None
 
@@ -37,14 +39,17 @@ class Measured(NamedTuple):
 def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Library, top: int) -> None:
     """Explain the flagged steps of each run, and its `top` highest."""
     batch = measured.batch
-    queries, directions = signatures(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
+    queries, directions = run_vectors(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
     for number, diagnosis in enumerate(diagnoses):
         start, end = batch.run_bounds[number : number + 2].tolist()
         suspect, same_task = diagnosis.suspect, measured.matches.rows[number]
         rows, similarities = _nearest_runs(library, queries[number], same_task, batch.kind[start + suspect.index])
         successes = [library.excerpt(row) for row in rows]
         pairings = pair_up(diagnosis.run.steps, batch.kind[start:end], directions[start:end], successes[0])
-        diagnosis.comparison = Comparison(successes[0].run, diagnosis.has_precedent, similarities[0], pairings)
+        calls, success_calls = (measured.statuses(run) for run in (diagnosis.run, successes[0].run))
+        diagnosis.comparison = Comparison(
+            successes[0].run, diagnosis.has_precedent, similarities[0], pairings, calls, success_calls
+        )
         steps = _Steps(successes)
         ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)
         chosen = {start + step.index: step for rank, step in enumerate(ranked) if step.flagged or rank < top}
@@ -59,7 +64,7 @@ def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Li
 def _nearest_runs(library: Library, query: Vectors, same_task: list[int], kind: int) -> tuple[list[int], list[float]]:
     """Successes of the same task where there are some. Else the nearest, those with a step of this kind first."""
     found = same_task or next(library.index.nearest(query[None], _CANDIDATES))[0].tolist() or [0]
-    similarities = (restored(library.shelf.signatures[found]) * query).sum(axis=1)
+    similarities = (restored(library.rows.run_vectors[found]) * query).sum(axis=1)
     lacks_kind = [not same_task and kind not in library.excerpt(row).kinds for row in found]
     order = np.lexsort((-similarities, lacks_kind))[:_NEAREST_RUNS]
     return [found[place] for place in order], [_rounded(similarities[place]) for place in order]

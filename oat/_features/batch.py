@@ -11,9 +11,9 @@ import numpy as np
 from oat._arrays import Flags, Ints, bounds_of
 from oat._data.runs import Run, Step
 from oat._features.arguments import digest, flatten, is_prose
-from oat._features.failures import reports_crash, reports_failure
 from oat._features.kinds import Kind, key_of, kind_of_call, kind_of_message, read_only_hints
 from oat._features.past import Counts, Past
+from oat._features.settings import FeatureSettings
 from oat._io.text import clip
 from oat_embed import Words
 
@@ -38,7 +38,15 @@ class Batch:
     """Names that start with `call_`, `value_`, `text_` or `word_` have one entry for each of those, and the
     others one for each step. Every run must have a step."""
 
-    def __init__(self, runs: Sequence[Run], declared: Mapping[str, float], past: Past | None = None) -> None:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        declared: Mapping[str, float],
+        features: FeatureSettings | None = None,
+        past: Past | None = None,
+    ) -> None:
+        self.features = features or FeatureSettings.shipped()
+        self.cues = self.features.cues
         self.runs = runs
         self.past = past or Past()
         self.steps: list[Step] = []
@@ -73,7 +81,7 @@ class Batch:
         roles: list[int] = [Role.SAID, Role.THOUGHT]
         action, results, leading = [], [], None
         for call in step.calls:
-            kind = kind_of_call(call, declared)
+            kind = kind_of_call(call, declared, self.cues)
             if leading is None or abs(kind.changes) > abs(leading.changes):
                 leading = kind
             action.append(call.name)
@@ -85,7 +93,7 @@ class Batch:
                 action.append(value)
             results.append(call.result or "")
             self.call_kinds.append(kind)
-            self._calls.append((number, call.error or reports_failure(results[-1])))
+            self._calls.append((number, call.error or self.cues.reports_failure(results[-1])))
         results.append(step.reply)
         self._add_texts(number, texts + results, roles + [Role.RESULT] * len(step.calls) + [Role.REPLY])
         self.steps.append(step)
@@ -100,7 +108,9 @@ class Batch:
         self.position: Ints = np.arange(len(self)) - self.run_bounds[self.run] + self.past.steps
         self.kind, self.family = _columns([kind[1:3] for kind in self.kinds], 2)
         self.has_reply: Flags = np.array([bool(step.reply) for step in self.steps])
-        self.crashed: Flags = np.array([bool(step.reply) and reports_crash(step.reply) for step in self.steps])
+        self.crashed: Flags = np.array(
+            [bool(step.reply) and self.cues.reports_crash(step.reply) for step in self.steps]
+        )
 
         self.call_step, failed = _columns(self._calls, 2)
         self.call_failed: Flags = failed > 0
@@ -151,7 +161,7 @@ class Batch:
         return self.words.count(self.word_is_new)
 
     @cached_property
-    def call_signature(self) -> Ints:
+    def call_key(self) -> Ints:
         """Equal for calls of one tool with the same arguments."""
         signature = self.call_family.copy()
         np.add.at(signature, self.value_call, self.value_key)

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
-from oat._features.batch import Batch
 from oat._features.space import Space, encode, lost_per_step
 from oat._model.measuring import highest, measure
 from oat._model.parts import Offsets
@@ -61,14 +60,14 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
             f"adapting needs at least {FEWEST_TO_ADAPT} runs, and got {len(sample)}. Add runs, or do not adapt."
         )
     parts = scorer.parts
-    batch = Batch(sample, parts.declared)
+    batch = parts.batch(sample)
     encoded = encode(scorer.space.encoder, batch)
-    projection = parts.projection.aligned(encoded, parts.home.variances)
+    projection = parts.projection.aligned(encoded, parts.spread.variances)
     embedded = Space(scorer.space.encoder, projection).project(batch, encoded)
-    home = replace(
-        parts.home, lost=max(0.05, float(np.median(lost_per_step(batch, embedded)))), kinds=np.unique(batch.kind)
+    spread = replace(
+        parts.spread, lost=max(0.05, float(np.median(lost_per_step(batch, embedded)))), kinds=np.unique(batch.kind)
     )
-    parts = replace(parts, projection=projection, home=home, offsets=None)
+    parts = replace(parts, projection=projection, spread=spread, offsets=None)
     theirs = highest(batch, measure(parts, batch, embedded).raw)
     gaps = (
         float(np.median(own) - np.median(other)) for own, other in zip(parts.calibration.hidden, theirs, strict=True)

@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, Vectors
-from oat._dynamics.ensemble import Ensemble, Forecast
 from oat._features.batch import Batch
-from oat._features.space import Embedded, Space, lost_per_step
+from oat._features.space import Space, lost_per_step
 from oat._model.measuring import highest
 from oat._precedents.matching import Matches
 from oat._ranking.calibration import Calibration, HeldOut
+from oat._ranking.scores import add_up
 from oat._signals import Weight
-from oat._signals.base import Scene
-from oat._signals.panel import Panel, learn
+from oat._signals.base import SignalInput
+from oat._signals.terms import compute_terms, learn
 from oat_embed import Projection
 
 _FOLDS = 5
@@ -54,30 +54,21 @@ def held_out_loss(batch: Batch, space: Space, encoded: Vectors, folds: Ints) -> 
     return lost
 
 
-def held_out_forecast(ensemble: Ensemble, batch: Batch, embedded: Embedded, folds: Ints) -> Forecast:
-    """Each run's forecast by the member that left its fold out."""
-    merged, _ = ensemble.member(0).forecast(batch, embedded)
-    for fold in range(1, int(folds.max()) + 1):
-        forecast, _ = ensemble.member(fold).forecast(batch, embedded)
-        for into, part, owners in zip(merged, forecast, [folds[batch.run]] * 4 + [folds], strict=True):
-            np.asarray(into)[owners == fold] = np.asarray(part)[owners == fold]
-    return merged
-
-
-def held_out_panels(scene: Scene, folds: Ints, weights: Mapping[str, Weight]) -> Iterator[tuple[Flags, Panel, Panel]]:
-    """For each fold: its runs, and the signals fitted on the others, with precedent hidden and visible."""
+def held_out_inputs(given: SignalInput, folds: Ints) -> Iterator[tuple[Flags, SignalInput, SignalInput]]:
+    """For each fold: its runs, and the signals' input as fitted on the others, with precedent hidden and visible."""
     for fold in range(int(folds.max()) + 1):
         inside = folds == fold
-        usual = learn(scene, ~inside)
-        own = scene.matches._replace(
-            rows=[rows * bool(chosen) for rows, chosen in zip(scene.matches.rows, inside, strict=True)]
+        usual = learn(given, ~inside)
+        own = given.matches._replace(
+            rows=[rows * bool(chosen) for rows, chosen in zip(given.matches.rows, inside, strict=True)]
         )
-        hidden, visible = (replace(scene, usual=usual, matches=seen) for seen in (Matches.none(len(folds)), own))
-        yield inside, Panel(hidden, weights), Panel(visible, weights)
+        hidden, visible = (replace(given, usual=usual, matches=seen) for seen in (Matches.none(len(folds)), own))
+        yield inside, hidden, visible
 
 
-def calibrate(scene: Scene, folds: Ints, weights: Mapping[str, Weight]) -> Calibration:
+def calibrate(given: SignalInput, folds: Ints, weights: Mapping[str, Weight]) -> Calibration:
     scores = np.zeros((2, len(HeldOut._fields), len(folds)))
-    for inside, *panels in held_out_panels(scene, folds, weights):
-        scores[:, :, inside] = [highest(scene.batch, panel.scores()).chosen(inside) for panel in panels]
-    return Calibration(HeldOut(*scores[0]), HeldOut(*scores[1]), scene.matches.found, scene.matches.from_start)
+    for inside, *inputs in held_out_inputs(given, folds):
+        raw = [add_up(one, compute_terms(one, weights), weights) for one in inputs]
+        scores[:, :, inside] = [highest(given.batch, one).chosen(inside) for one in raw]
+    return Calibration(HeldOut(*scores[0]), HeldOut(*scores[1]), given.matches.found, given.matches.from_start)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oat._model.format import VERSION
+from oat._model.format import version_of
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 
@@ -15,7 +15,8 @@ def describe(scorer: Scorer) -> dict[str, Any]:
     kinds = method.ensemble.classes.names if isinstance(method, DefaultMethod) else []
     return {
         "fingerprint": scorer.fingerprint,
-        "format_version": VERSION,
+        "format_version": version_of(parts),
+        "feature_version": parts.features.version,
         "method": "default" if isinstance(method, DefaultMethod) else "paper",
         "encoder": parts.encoder_name or "the user's own",
         "seed": parts.corpus.seed,

@@ -17,21 +17,22 @@ from oat._dynamics.ensemble import Ensemble
 from oat._errors import OatError, OatWarning
 from oat._features.averages import Averages
 from oat._features.batch import Batch
+from oat._features.control import fit_classes, paths_of
 from oat._features.kinds import read_only_hints
+from oat._features.settings import FeatureSettings
 from oat._features.space import AnyEncoder, Embedded, Space, encode
 from oat._model.corpus import Successes, successes_among
-from oat._model.crossfit import calibrate, folds_by_task, held_out_forecast, held_out_loss
+from oat._model.crossfit import calibrate, folds_by_task, held_out_loss
 from oat._model.encoders import choose_encoder
-from oat._model.measuring import highest, measure, paper_scores
-from oat._model.parts import Corpus, DefaultMethod, Home, PaperMethod, Parts
+from oat._model.measuring import highest, measure, paper_scores, signal_input
+from oat._model.parts import Corpus, DefaultMethod, PaperMethod, Parts, TrainingSpread
 from oat._model.scorer import DEFAULT_ALPHA, Scorer, in_batches
-from oat._precedents.library import Library, Shelf, shelve
+from oat._precedents.library import Library, SuccessRows, rows_of
 from oat._precedents.matching import Matches, match
-from oat._precedents.signature import fit_rarity
+from oat._precedents.run_vectors import fit_rarity
 from oat._ranking.calibration import Calibration
 from oat._signals import WEIGHTS, Weight
-from oat._signals.base import Scene
-from oat._signals.panel import learn
+from oat._signals.terms import learn
 from oat_embed import Projection, StaticEncoder
 
 _SIZES = {"default": 32, "paper": 64}
@@ -48,6 +49,7 @@ class FitOptions:
     method: str = "default"
     seed: int = 0
     stakes: Mapping[str, float] = field(default_factory=dict)
+    features: FeatureSettings = field(default_factory=FeatureSettings.shipped)
     masker: Masker = field(default_factory=Masker)
     progress: Progress = lambda stage, share: None
     weights: Mapping[str, Weight] = field(default_factory=lambda: WEIGHTS)
@@ -73,7 +75,7 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
         rows, sample = successes.sample(options.seed)
         declared = read_only_hints(tool for run in sample for tool in run.tools)
         declared |= {tool: float(stake) for tool, stake in options.stakes.items()}
-        batch = Batch(sample, declared)
+        batch = Batch(sample, declared, options.features)
         _warn_of_unused_stakes(options.stakes, batch)
         options.progress("Embedding", 0.0)
         encoder, encoder_name = choose_encoder(options.encoder)
@@ -81,9 +83,9 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
         space = Space(encoder, Projection.fit(encoded, _SIZES[options.method]))
         embedded, rarity = space.project(batch, encoded), fit_rarity(batch)
         if len(sample) == len(successes):
-            library = Library.of([shelve(batch, embedded, rarity, options.masker)], rarity)
+            library = Library.of([rows_of(batch, embedded, rarity, options.masker)], rarity)
         else:
-            library = Library.of(list(_shelves(successes, space, declared, rarity, options)), rarity)
+            library = Library.of(list(_row_blocks(successes, space, declared, batch.features, rarity, options)), rarity)
     matches = match(library, batch, embedded, rows)
     fit_method = _fit_default if options.method == "default" else _fit_paper
     folds = folds_by_task(rows, matches, options.seed)
@@ -94,10 +96,11 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
         table=encoder if isinstance(encoder, StaticEncoder) else None,
         projection=space.projection,
         declared=declared,
+        stated_features=batch.features,
         method=method,
         library=library,
         calibration=calibration,
-        home=Home(
+        spread=TrainingSpread(
             max(0.05, float(np.median(held_out_loss(batch, space, encoded, folds)))),
             np.square(projected).sum(axis=0) / np.float32(max(1, len(projected))),
             np.unique(batch.kind),
@@ -117,9 +120,9 @@ def extended(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions
     with successes_among(items, options.assume_success) as successes:
         successes.require(1)
         rows, sample = successes.sample(options.seed)
-        shelves = _shelves(successes, scorer.space, parts.declared, parts.library.rarity, options)
-        library = Library.of([parts.library.shelf, *shelves], parts.library.rarity)
-    batch = Batch(sample, parts.declared)
+        blocks = _row_blocks(successes, scorer.space, parts.declared, parts.features, parts.library.rarity, options)
+        library = Library.of([parts.library.rows, *blocks], parts.library.rarity)
+    batch = parts.batch(sample)
     embedded = scorer.space.embed(batch)
     matches = match(library, batch, embedded, [len(parts.library) + row for row in rows])
     left_out = parts.corpus.left_out + successes.failed + successes.unknown
@@ -133,13 +136,18 @@ def extended(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions
     return scorer.with_parts(replace(parts, calibration=parts.calibration.joined(added)))
 
 
-def _shelves(
-    successes: Successes, space: Space, declared: Mapping[str, float], rarity: Averages, options: FitOptions
-) -> Iterator[Shelf]:
+def _row_blocks(
+    successes: Successes,
+    space: Space,
+    declared: Mapping[str, float],
+    features: FeatureSettings,
+    rarity: Averages,
+    options: FitOptions,
+) -> Iterator[SuccessRows]:
     done = 0
     for items in in_batches(successes):
-        batch = Batch([item for item in items if isinstance(item, Run)], declared)
-        yield shelve(batch, space.embed(batch), rarity, options.masker)
+        batch = Batch([item for item in items if isinstance(item, Run)], declared, features)
+        yield rows_of(batch, space.embed(batch), rarity, options.masker)
         done += len(items)
         options.progress("Indexing", done / len(successes))
 
@@ -150,11 +158,14 @@ def _fit_default(
     options.progress("Training", 0.0)
     from oat._dynamics.training import train
 
-    ensemble = options.ensemble or train(batch, embedded, folds, options.seed, partial(options.progress, "Training"))
+    classes = fit_classes(batch, folds)
+    advance = partial(options.progress, "Training")
+    ensemble = options.ensemble or train(paths_of(batch, embedded, classes), classes, folds, options.seed, advance)
     options.progress("Calibrating", 0.0)
-    scene = Scene(batch, ensemble.classes, held_out_forecast(ensemble, batch, embedded, folds), library, matches, {})
-    method = DefaultMethod(ensemble, learn(scene, np.ones(len(folds), np.bool_)), dict(options.weights))
-    return method, calibrate(scene, folds, options.weights)
+    method = DefaultMethod(ensemble, {}, dict(options.weights))
+    given = signal_input(method, library, batch, embedded, matches, folds=folds)
+    method = replace(method, usual=learn(given, np.ones(len(folds), np.bool_)))
+    return method, calibrate(given, folds, options.weights)
 
 
 def _fit_paper(

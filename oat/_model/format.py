@@ -12,9 +12,11 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from oat._errors import OatError
+from oat._features.settings import LATEST_VERSION
 from oat._model.parts import Parts
+from oat._signals import known_terms
 
-VERSION = 1
+VERSION = 2
 _HEADER, _CHECKSUM = "oat", "sha256"
 _LARGEST_NUMBER = 1e12
 
@@ -22,6 +24,26 @@ _LARGEST_NUMBER = 1e12
 class _Header(msgspec.Struct):
     version: int
     parts: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _FeatureVersion(msgspec.Struct, frozen=True):
+    version: int = 1
+
+
+class _Terms(msgspec.Struct):
+    weights: dict[str, msgspec.Raw] = {}
+
+
+class _Needs(msgspec.Struct):
+    """What a model asks of the code. It is read first, since the rest may be laid out in a way that is unknown here."""
+
+    method: _Terms
+    features: _FeatureVersion = _FeatureVersion()
+
+
+def version_of(parts: Parts) -> int:
+    """A model that was read from format 1 is written in it again, so that its fingerprint stays."""
+    return 1 if parts.stated_features is msgspec.UNSET else VERSION
 
 
 def _tensors_of(parts: Parts) -> dict[str, np.ndarray]:
@@ -32,7 +54,7 @@ def _tensors_of(parts: Parts) -> dict[str, np.ndarray]:
         return name
 
     described = msgspec.Raw(msgspec.json.encode(parts, enc_hook=set_aside))
-    return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(_Header(VERSION, described)), np.uint8)}
+    return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(_Header(version_of(parts), described)), np.uint8)}
 
 
 def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
@@ -50,6 +72,15 @@ def fingerprint_of(parts: Parts) -> str:
 def pack(parts: Parts) -> bytes:
     tensors = _tensors_of(parts)
     return safetensors.numpy.save(tensors | {_CHECKSUM: np.frombuffer(_checksum(tensors), np.uint8)})
+
+
+def _refuse_unknown_features(needs: _Needs, name: str) -> None:
+    if not 1 <= (version := needs.features.version) <= LATEST_VERSION:
+        raise OatError(
+            f"{name} was fitted with feature version {version}, and this oat knows 1 to {LATEST_VERSION}. Upgrade oat."
+        )
+    if unknown := sorted(needs.method.weights.keys() - known_terms(version)):
+        raise OatError(f"{name} uses terms that this oat does not know: {', '.join(unknown)}. Upgrade oat.")
 
 
 def _moderate(number: str) -> None:
@@ -82,6 +113,7 @@ def unpack(data: bytes, name: str) -> tuple[Parts, str]:
 
     try:
         msgspec.json.Decoder(float_hook=_moderate).decode(header.parts)
+        _refuse_unknown_features(msgspec.json.decode(header.parts, type=_Needs), name)
         return msgspec.json.decode(header.parts, type=Parts, dec_hook=fetch), stated.hex()[:16]
     except (KeyError, IndexError, RecursionError, UnicodeError, msgspec.DecodeError) as error:
         raise OatError(f"{name} is not a valid oat model ({error}). Fit it again.") from error

@@ -15,15 +15,17 @@ from oat._arrays import Vectors
 from oat._data.diagnosis import Evidence
 from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
+from oat._explain.evidence import EvidenceFinder
 from oat._features.batch import Batch
 from oat._features.kinds import read_only_hints
 from oat._features.past import RememberedPast
-from oat._model.measuring import shifted
+from oat._model.measuring import shifted, signal_input
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat._precedents.matching import Matches, match_from_start
-from oat._signals.base import Scene, Time
-from oat._signals.panel import Panel
+from oat._ranking.scores import add_up
+from oat._signals.base import Time
+from oat._signals.terms import compute_terms
 from oat_embed import InContextEncoder
 
 
@@ -88,11 +90,12 @@ class LiveScorer:
 
     def _measure(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
         parts, method = self._scorer.parts, self._method
-        batch = Batch([replace(self._opening, steps=[step])], self._declared, self._past)
-        forecast, states = method.ensemble.forecast(batch, self._scorer.space.embed(batch), self._states)
-        scene = Scene(batch, method.ensemble.classes, forecast, parts.library, self._matches, method.usual)
-        panel = Panel(scene, method.weights, ended=False)
-        scores = shifted(panel.scores(), parts.offsets)
+        batch = Batch([replace(self._opening, steps=[step])], self._declared, parts.features, self._past)
+        embedded = self._scorer.space.embed(batch)
+        given = signal_input(method, parts.library, batch, embedded, self._matches, states=self._states)
+        terms = compute_terms(given, method.weights, ended=False)
+        scores = shifted(add_up(given, terms, method.weights), parts.offsets)
         raw = scores.before if until == Time.BEFORE_CALL else scores.live
         score, p_value = float(self._scale.scores(raw)[0]), float(self._scale.p_values(raw)[0])
-        return LiveScore(self._past.steps, score, p_value, partial(panel.evidence, 0, until)), states
+        explain = partial(EvidenceFinder(given, terms, method.weights).against, 0, until)
+        return LiveScore(self._past.steps, score, p_value, explain), given.forecast.last_states

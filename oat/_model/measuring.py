@@ -2,29 +2,69 @@
 
 from __future__ import annotations
 
+from functools import partial
+from itertools import islice
+
 import numpy as np
 
-from oat._arrays import Reals
-from oat._data.diagnosis import Evidence
+from oat._arrays import Ints, Reals, Vectors
+from oat._data.diagnosis import CallStatus, Evidence
+from oat._data.runs import Run
+from oat._explain.evidence import EvidenceFinder
 from oat._explain.explaining import Measured
 from oat._features.batch import Batch
+from oat._features.control import paths_of
+from oat._features.kinds import kind_of_call, read_only_hints
 from oat._features.space import Embedded
 from oat._model.parts import DefaultMethod, Offsets, Parts
+from oat._precedents.library import Library
 from oat._precedents.matching import Matches, match
 from oat._ranking.calibration import HeldOut
-from oat._signals.base import Scene
-from oat._signals.panel import Panel, RawScores
+from oat._ranking.scores import RawScores, add_up
+from oat._signals.base import LIKELY, SignalInput, chance_of_change
+from oat._signals.terms import compute_terms
+
+
+def signal_input(
+    method: DefaultMethod,
+    library: Library,
+    batch: Batch,
+    embedded: Embedded,
+    matches: Matches,
+    *,
+    states: Vectors | None = None,
+    folds: Ints | None = None,
+) -> SignalInput:
+    """The monitor gives the `states` that it has reached, and fitting gives the `folds` of the training runs."""
+    ensemble = method.ensemble
+    paths = paths_of(batch, embedded, ensemble.classes)
+    forecast = ensemble.forecast(paths, states) if folds is None else ensemble.held_out_forecast(paths, folds)
+    return SignalInput(batch, ensemble.classes, forecast, library, matches, method.usual)
 
 
 def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:
     matches = matches or match(parts.library, batch, embedded)
-    method = parts.method
+    method, statuses = parts.method, partial(call_statuses, parts)
     if not isinstance(method, DefaultMethod):
         raw = paper_scores(batch, method.cde.errors(batch, embedded))
-        return Measured(batch, embedded, matches, shifted(raw, parts.offsets), _paper_evidence)
-    forecast, _ = method.ensemble.forecast(batch, embedded)
-    panel = Panel(Scene(batch, method.ensemble.classes, forecast, parts.library, matches, method.usual), method.weights)
-    return Measured(batch, embedded, matches, shifted(panel.scores(), parts.offsets), panel.evidence, panel.elsewhere)
+        return Measured(batch, embedded, matches, shifted(raw, parts.offsets), statuses, _paper_evidence)
+    given = signal_input(method, parts.library, batch, embedded, matches)
+    terms = compute_terms(given, method.weights)
+    raw, finder = add_up(given, terms, method.weights), EvidenceFinder(given, terms, method.weights)
+    return Measured(batch, embedded, matches, shifted(raw, parts.offsets), statuses, finder.against, finder.elsewhere)
+
+
+def call_statuses(parts: Parts, run: Run) -> list[list[CallStatus]]:
+    """For each step and call of a run, whether the model takes it for a write, and for a failure."""
+    cues, declared = parts.features.cues, read_only_hints(run.tools) | parts.declared
+    usual = parts.method.usual if isinstance(parts.method, DefaultMethod) else {}
+    calls = [call for step in run.steps for call in step.calls]
+    kinds = [kind_of_call(call, declared, cues) for call in calls]
+    keys, named = np.array([kind.key for kind in kinds], np.int64), np.array([kind.changes for kind in kinds])
+    writes = chance_of_change(usual, keys, named) > LIKELY
+    failed = (call.error or cues.reports_failure(call.result or "") for call in calls)
+    statuses = map(CallStatus, [kind.name for kind in kinds], writes.tolist(), failed)
+    return [list(islice(statuses, len(step.calls))) for step in run.steps]
 
 
 def paper_scores(batch: Batch, errors: Reals) -> RawScores:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
 from oat._arrays import Ints, Reals, Vectors, find, require, sum_by
+from oat._data.runs import Run
 from oat._dynamics.ensemble import Ensemble
 from oat._features.averages import Averages
 from oat._features.batch import Batch
+from oat._features.settings import FeatureSettings
 from oat._features.space import Embedded, lost_per_step
 from oat._model.paper import PaperCDE
 from oat._precedents.library import Library
@@ -30,7 +34,7 @@ class PaperMethod(msgspec.Struct, frozen=True, tag="paper"):
     cde: PaperCDE
 
 
-class Home(msgspec.Struct, frozen=True):
+class TrainingSpread(msgspec.Struct, frozen=True):
     """Where the training runs lie, to tell how far a batch is from them and to bring it nearer."""
 
     lost: float
@@ -71,15 +75,24 @@ class Parts(msgspec.Struct, frozen=True, kw_only=True):
     method: DefaultMethod | PaperMethod
     library: Library
     calibration: Calibration
-    home: Home
+    spread: TrainingSpread = msgspec.field(name="home")
     corpus: Corpus
     offsets: Offsets | None = None
+    stated_features: FeatureSettings | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="features")
+    """A model of format 1 states none."""
+
+    @property
+    def features(self) -> FeatureSettings:
+        return FeatureSettings.shipped(1) if self.stated_features is msgspec.UNSET else self.stated_features
+
+    def batch(self, runs: Sequence[Run]) -> Batch:
+        return Batch(runs, self.declared, self.features)
 
     def __post_init__(self) -> None:
         require((self.table is not None) == (self.encoder_name or "").startswith(STATIC), "the encoder and its name")
         size = self.method.ensemble.size if isinstance(self.method, DefaultMethod) else self.method.cde.size
-        sizes = self.projection.matrix.shape[1], self.library.size, self.home.variances.size
+        sizes = self.projection.matrix.shape[1], self.library.size, self.spread.variances.size
         require(
-            all(other == size for other in sizes) and self.home.lost > 1e-3 and self.home.kinds.ndim == 1,
+            all(other == size for other in sizes) and self.spread.lost > 1e-3 and self.spread.kinds.ndim == 1,
             "the sizes of the shared space",
         )

@@ -15,7 +15,6 @@ from oat._data.diagnosis import Diagnosis, StepDiagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._explain.explaining import Measured, add_explanations
-from oat._features.batch import Batch
 from oat._features.space import AnyEncoder, Space
 from oat._model.encoders import encoder_of
 from oat._model.format import fingerprint_of, pack, unpack
@@ -73,7 +72,7 @@ class Scorer:
         return list(scale.scores(scale.held_out).tolist())
 
     def measure(self, runs: Sequence[Run]) -> Measured:
-        batch = Batch(runs, self.parts.declared)
+        batch = self.parts.batch(runs)
         return measure(self.parts, batch, self.space.embed(batch))
 
     def stream(
@@ -110,7 +109,7 @@ class Scorer:
                 (flagged[batch.run] & (step_p <= alpha)).tolist(),
             )
         )
-        distances = self.parts.home.distances(batch, measured.embedded).tolist()
+        distances = self.parts.spread.distances(batch, measured.embedded).tolist()
         diagnoses = []
         for number, (start, end) in enumerate(pairwise(batch.run_bounds.tolist())):
             diagnosis = Diagnosis(

@@ -21,9 +21,9 @@ from oat._features.batch import Batch
 from oat._features.kinds import key_of
 from oat._features.space import Embedded
 from oat._io.text import clip
-from oat._precedents.footprint import Footprint, footprint
+from oat._precedents.run_vectors import IDENTITY, run_vectors, unit
 from oat._precedents.search import Index, fit_centroids, shrunk
-from oat._precedents.signature import IDENTITY, signatures, unit
+from oat._precedents.summary import RunSummary, summarise
 
 NONE = 0
 """The key of a missing task id, and of a task text too short to tell tasks apart."""
@@ -76,65 +76,65 @@ class Records(msgspec.Struct, frozen=True):
         return read
 
 
-class Shelf(NamedTuple):
+class SuccessRows(NamedTuple):
     """Some successes, one row each."""
 
     task_keys: Ints
     text_keys: Ints
-    signatures: NDArray[np.int8]
-    footprints: Records
+    run_vectors: NDArray[np.int8]
+    summaries: Records
     excerpts: Records
 
 
 class Library(msgspec.Struct, frozen=True, dict=True):
-    shelf: Shelf
+    rows: SuccessRows = msgspec.field(name="shelf")
     rarity: Averages
     centroids: Vectors
 
     def __post_init__(self) -> None:
-        shelf, rows = self.shelf, self.shelf.signatures.shape[:1]
-        columns = shelf.task_keys, shelf.text_keys, shelf.footprints.sizes, shelf.excerpts.sizes
-        require(shelf.signatures.ndim == 2 and all(column.shape == rows for column in columns), "the successes' rows")
-        require(len(self) and self.centroids.shape[1:] == shelf.signatures.shape[1:], "the index's cells")
+        rows, count = self.rows, self.rows.run_vectors.shape[:1]
+        columns = rows.task_keys, rows.text_keys, rows.summaries.sizes, rows.excerpts.sizes
+        require(rows.run_vectors.ndim == 2 and all(column.shape == count for column in columns), "the successes' rows")
+        require(len(self) and self.centroids.shape[1:] == rows.run_vectors.shape[1:], "the index's cells")
 
     @classmethod
-    def of(cls, shelves: list[Shelf], rarity: Averages) -> Library:
-        task_keys, text_keys, vectors, footprints, excerpts = map(list, zip(*shelves, strict=True))
+    def of(cls, blocks: list[SuccessRows], rarity: Averages) -> Library:
+        task_keys, text_keys, vectors, summaries, excerpts = map(list, zip(*blocks, strict=True))
         arrays = np.concatenate(task_keys), np.concatenate(text_keys), np.concatenate(vectors)
-        shelf = Shelf(*arrays, Records.joined(footprints), Records.joined(excerpts))
-        return cls(shelf, rarity, fit_centroids(shelf.signatures))
+        rows = SuccessRows(*arrays, Records.joined(summaries), Records.joined(excerpts))
+        return cls(rows, rarity, fit_centroids(rows.run_vectors))
 
     def __len__(self) -> int:
-        return len(self.shelf.task_keys)
+        return len(self.rows.task_keys)
 
     @property
     def size(self) -> int:
         """Of the shared space."""
-        return int(self.shelf.signatures.shape[1] - IDENTITY) // 2
+        return int(self.rows.run_vectors.shape[1] - IDENTITY) // 2
 
     @cached_property
-    def footprint(self) -> Callable[[int], Footprint]:
-        return self.shelf.footprints.reader(Footprint, 2048)
+    def summary(self) -> Callable[[int], RunSummary]:
+        return self.rows.summaries.reader(RunSummary, 2048)
 
     @cached_property
     def excerpt(self) -> Callable[[int], Excerpt]:
-        return self.shelf.excerpts.reader(Excerpt, 256)
+        return self.rows.excerpts.reader(Excerpt, 256)
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.shelf.signatures, self.centroids)
+        return Index(self.rows.run_vectors, self.centroids)
 
     @cached_property
     def by_task(self) -> dict[int, list[int]]:
-        return _grouped(self.shelf.task_keys)
+        return _grouped(self.rows.task_keys)
 
     @cached_property
     def by_text(self) -> dict[int, list[int]]:
-        return _grouped(self.shelf.text_keys)
+        return _grouped(self.rows.text_keys)
 
     @cached_property
     def all_have_ids(self) -> bool:
-        return bool((self.shelf.task_keys != NONE).all())
+        return bool((self.rows.task_keys != NONE).all())
 
 
 def _grouped(keys: Ints) -> dict[int, list[int]]:
@@ -153,14 +153,14 @@ def text_key(run: Run) -> int:
     return key_of.__wrapped__(run.task.strip()) if len(run.task) >= _SHORTEST_TELLING_TASK else NONE
 
 
-def shelve(batch: Batch, embedded: Embedded, rarity: Averages, masker: Masker) -> Shelf:
+def rows_of(batch: Batch, embedded: Embedded, rarity: Averages, masker: Masker) -> SuccessRows:
     directions = shrunk(unit(embedded.steps))
     spans = [slice(*batch.run_bounds[run : run + 2]) for run in range(len(batch.runs))]
-    return Shelf(
+    return SuccessRows(
         np.array([task_key(run) for run in batch.runs], np.int64),
         np.array([text_key(run) for run in batch.runs], np.int64),
-        shrunk(signatures(batch, embedded, rarity)),
-        Records.of(footprint(batch, run) for run in range(len(batch.runs))),
+        shrunk(run_vectors(batch, embedded, rarity)),
+        Records.of(summarise(batch, run) for run in range(len(batch.runs))),
         Records.of(
             Excerpt(
                 _shortened(run, masker),
@@ -181,8 +181,11 @@ def digests_of(call: Call) -> dict[str, int]:
 
 
 def _shortened(run: Run, masker: Masker) -> Run:
-    """Masking comes before cutting, as half a secret no longer looks like one."""
-    shown = masker.run(Run(id=run.id, task_id=run.task_id, task=run.task, success=True, steps=run.steps))
+    """Masking comes before cutting, as half a secret no longer looks like one.
+
+    The whole run is masked, since a secret that the system prompt names may be repeated in a step.
+    """
+    shown = masker.run(run)
     steps = [
         Step(
             step.source,
@@ -194,7 +197,9 @@ def _shortened(run: Run, masker: Masker) -> Run:
         )
         for step in shown.steps
     ]
-    return msgspec.structs.replace(shown, task=clip(shown.task, 3 * _LONGEST_EXCERPT), steps=steps)
+    return Run(
+        id=shown.id, task_id=shown.task_id, task=clip(shown.task, 3 * _LONGEST_EXCERPT), success=True, steps=steps
+    )
 
 
 def _short(value: Any) -> Any:

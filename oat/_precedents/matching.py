@@ -12,8 +12,8 @@ from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._precedents.library import NONE, Library, task_key, text_key
+from oat._precedents.run_vectors import IDENTITY, run_vectors, unit
 from oat._precedents.search import restored
-from oat._precedents.signature import IDENTITY, signatures, unit
 
 MOST_PRECEDENTS = 16
 _SAME_TASK = 0.5
@@ -41,7 +41,7 @@ def match_from_start(library: Library, run: Run, own_row: int = -1) -> list[int]
     rows = library.by_task.get(key, [])[-MOST_PRECEDENTS - 1 :]
     if not _ids_decide(library, run):
         alike = library.by_text.get(text_key(run), [])[-MOST_PRECEDENTS - 1 :]
-        rows = [*(row for row in alike if NONE in (key, library.shelf.task_keys[row])), *rows]
+        rows = [*(row for row in alike if NONE in (key, library.rows.task_keys[row])), *rows]
     return [row for row in rows if row != own_row][-MOST_PRECEDENTS:]
 
 
@@ -54,12 +54,12 @@ def match(library: Library, batch: Batch, embedded: Embedded, own_rows: Sequence
     rows = [match_from_start(library, run, row) for run, row in zip(batch.runs, own, strict=True)]
     matches = Matches(rows, np.array([bool(found) for found in rows]))
     if unsure := [number for number, run in enumerate(batch.runs) if not (rows[number] or _ids_decide(library, run))]:
-        queries = signatures(batch, embedded, library.rarity)[unsure]
+        queries = run_vectors(batch, embedded, library.rarity)[unsure]
         for number, query, (near, _) in zip(
             unsure, queries, library.index.nearest(queries, MOST_PRECEDENTS), strict=True
         ):
-            alike = (unit(restored(library.shelf.signatures[near, :IDENTITY])) * unit(query[:IDENTITY])).sum(axis=1)
-            open_to = (library.shelf.task_keys[near] == NONE) | (task_key(batch.runs[number]) == NONE)
+            alike = (unit(restored(library.rows.run_vectors[near, :IDENTITY])) * unit(query[:IDENTITY])).sum(axis=1)
+            open_to = (library.rows.task_keys[near] == NONE) | (task_key(batch.runs[number]) == NONE)
             rows[number] = near[(alike >= _SAME_TASK) & open_to & (near != own[number])].tolist()
     return matches
 

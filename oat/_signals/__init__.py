@@ -24,4 +24,10 @@ PRIORS = {f"{signal.name}.{term.name}": term.prior for signal in SIGNALS for ter
 # `python -m experiments.tune` fits these on public labels. A model keeps its own copy.
 WEIGHTS = PRIORS | msgspec.json.decode(files(__name__).joinpath("weights.json").read_bytes(), type=dict[str, Weight])
 
-__all__ = ["PRIORS", "SIGNALS", "WEIGHTS", "Weight"]
+
+def known_terms(version: int) -> set[str]:
+    """The terms that a model with this version of the features may weigh."""
+    return set(PRIORS)
+
+
+__all__ = ["PRIORS", "SIGNALS", "WEIGHTS", "Weight", "known_terms"]

@@ -14,16 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat._arrays import Flags, Ints, Reals, max_by
-from oat._dynamics.control import OTHER, Classes
 from oat._dynamics.ensemble import Forecast
+from oat._dynamics.paths import OTHER, Classes
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.kinds import NO_CUE
-from oat._precedents.footprint import Footprint, footprint
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
+from oat._precedents.summary import RunSummary, summarise
 
 Terms = dict[str, NDArray[Any]]
+LIKELY = 0.5
+"""A call counts as a write where the chance that it is one exceeds this."""
+_MOST_WITHOUT_CUE = 0.7
 
 
 class Time(IntEnum):
@@ -68,7 +71,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Scene:
+class SignalInput:
     """A batch, with all that is known about it before the signals look."""
 
     batch: Batch
@@ -83,17 +86,13 @@ class Scene:
         # A model may be older than a signal's newest average, which then falls back on its prior.
         self.usual = ChainMap(cast(dict[str, Averages], self.usual), defaultdict(Averages.empty))
 
-    def changes_of(self, kinds: Ints, cues: Reals) -> Reals:
-        """From 0 to 1, how surely a call changes something. With no cue: a call that brings news only reads."""
-        return np.where(cues == NO_CUE, 0.7 * (1 - self.usual["informs"].mean(kinds, 0.5)), cues)
-
     def closes_of(self, kinds: Ints) -> Reals:
         """From 0 to 1, how surely a kind of call is the way to end a run."""
         return np.clip(2 * self.usual["closes"].mean(kinds, 0.0, 1) - 0.5, 0, 1)
 
     @cached_property
     def call_changes(self) -> Reals:
-        return self.changes_of(self.batch.call_kind, self.batch.call_cue)
+        return chance_of_change(self.usual, self.batch.call_kind, self.batch.call_cue)
 
     @cached_property
     def call_closes(self) -> Reals:
@@ -113,12 +112,12 @@ class Scene:
         return self.per_step(self.call_writes * ~self.batch.call_failed)
 
     @cached_property
-    def footprints(self) -> dict[int, Footprint]:
+    def summaries(self) -> dict[int, RunSummary]:
         """Of each run that has precedent."""
-        return {run: footprint(self.batch, run) for run in np.flatnonzero(self.matches.found).tolist()}
+        return {run: summarise(self.batch, run) for run in np.flatnonzero(self.matches.found).tolist()}
 
-    def successes(self, run: int) -> list[Footprint]:
-        return [self.library.footprint(row) for row in self.matches.rows[run]]
+    def successes(self, run: int) -> list[RunSummary]:
+        return [self.library.summary(row) for row in self.matches.rows[run]]
 
     def per_step(self, per_call: NDArray[Any]) -> Reals:
         """The highest value among each step's calls."""
@@ -157,8 +156,8 @@ class Signal(ABC):
     terms: ClassVar[tuple[Term, ...]]
     needs_precedent: ClassVar[bool] = False
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, self.batch, self.usual = scene, scene.batch, scene.usual
+    def __init__(self, given: SignalInput) -> None:
+        self.given, self.batch, self.usual = given, given.batch, given.usual
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
         """What to learn from successes. Each name is in `usual` from the moment it has been yielded."""
@@ -175,6 +174,12 @@ class Signal(ABC):
     @abstractmethod
     def describe(self, term: str, step: int) -> Finding | None:
         """Put a term that is above zero in words; None where it is too slight to mention."""
+
+
+def chance_of_change(usual: Mapping[str, Averages], kinds: Ints, cues: Reals) -> Reals:
+    """From 0 to 1, how surely each call changes something. With no cue, a call that brings news only reads."""
+    brings_news = usual.get("informs", Averages.empty()).mean(kinds, 0.5)
+    return np.where(cues == NO_CUE, _MOST_WITHOUT_CUE * (1 - brings_news), cues)
 
 
 def surprise(chance: Reals) -> Reals:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat._dynamics.control import END, OTHER
+from oat._dynamics.paths import END, OTHER
 from oat._signals.base import Finding, Signal, Term, Terms, Time, Weight
 
 
@@ -16,13 +16,13 @@ class Choice(Signal):
     )
 
     def live(self) -> Terms:
-        forecast = self.scene.forecast
+        forecast = self.given.forecast
         # Where the CDE has no idea what comes next, no choice is startling.
         doubt = -(forecast.chances * np.log(forecast.chances + 1e-9)).sum(axis=1)
         return {"kind": np.log1p(forecast.surprisal), "startling": np.maximum(forecast.surprisal - doubt - 2, 0)}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        forecast, named = self.scene.forecast, self.scene.named(step)
+        forecast, named = self.given.forecast, self.given.named(step)
         chances, chosen = forecast.chances[step], forecast.classes[step]
         likeliest = int(chances.argmax())
         if chances[chosen] > 0.15 or chances[likeliest] < 3 * chances[chosen]:
@@ -30,7 +30,7 @@ class Choice(Signal):
         if chosen == OTHER:
             return Finding(f"{named} used, which successes seldom use", f"Successes seldom or never use {named}.", True)
         odds = f"{chances[chosen]:.0%}" if chances[chosen] >= 0.01 else "under 1%"
-        usual = "they stop" if likeliest == END else f"it is {self.scene.class_named(likeliest)}"
+        usual = "they stop" if likeliest == END else f"it is {self.given.class_named(likeliest)}"
         return Finding(
             f"{named} comes at an unusual point",
             f"In successes, {named} seldom comes at such a point ({odds}); "

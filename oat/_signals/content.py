@@ -19,14 +19,14 @@ class Content(Signal):
     )
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
-        forecast = self.scene.forecast
+        forecast = self.given.forecast
         yield "action error", Samples(forecast.classes, forecast.action_error, self.batch.run)
         yield "observation error", Samples(forecast.classes, forecast.observation_error, self.batch.run)
 
     @cached_property
     def _ratios(self) -> dict[str, Reals]:
         """The CDE's squared error, over its usual error on that kind."""
-        forecast = self.scene.forecast
+        forecast = self.given.forecast
         errors = {"action": forecast.action_error, "observation": forecast.observation_error}
         # The constant keeps a kind that is always the same from making any change look huge.
         return {
@@ -40,7 +40,7 @@ class Content(Signal):
     def describe(self, term: str, step: int) -> Finding | None:
         if (ratio := self._ratios[term][step]) < 1.8:
             return None
-        named = self.scene.named(step)
+        named = self.given.named(step)
         what = f"The content of {named}" if term == "action" else f"What came back after {named}"
         return Finding(
             f"{what} is unusual", f"{what} is {ratio:.1f} times as far from the expected as in successes.", True

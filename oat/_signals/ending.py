@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals
-from oat._dynamics.control import END, OTHER
+from oat._dynamics.paths import END, OTHER
 from oat._io.text import counted, only
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 
@@ -26,8 +26,8 @@ class Ending(Signal):
     @cached_property
     def _used(self) -> Flags:
         """(runs, classes)"""
-        used = np.zeros((len(self.batch.runs), len(self.scene.classes)), np.bool_)
-        used[self.batch.run, self.scene.forecast.classes] = True
+        used = np.zeros((len(self.batch.runs), len(self.given.classes)), np.bool_)
+        used[self.batch.run, self.given.forecast.classes] = True
         return used
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
@@ -42,7 +42,7 @@ class Ending(Signal):
     @cached_property
     def _skipped(self) -> Reals:
         """(runs, classes): the surprise of lacking a class that nine successes in ten have."""
-        shares = self.usual["uses"].mean(np.arange(len(self.scene.classes)), 0.5)
+        shares = self.usual["uses"].mean(np.arange(len(self.given.classes)), 0.5)
         shares[OTHER] = 0
         return ~self._used * (shares > 0.9) * surprise(1 - shares)
 
@@ -52,17 +52,17 @@ class Ending(Signal):
     def hindsight(self) -> Terms:
         lasts = self.batch.position[self.batch.last]
         terms = {
-            "stop": self.scene.forecast.end_surprisal,
+            "stop": self.given.forecast.end_surprisal,
             "length": surprise((self._reaching(lasts) + 1) / (self._reaching(0 * lasts) + 1)),
             "skipped": self._skipped.max(axis=1),
         }
-        return {term: self.scene.on_last_step(values) for term, values in terms.items()}
+        return {term: self.given.on_last_step(values) for term, values in terms.items()}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        run, scene = self.batch.run[step], self.scene
+        run, given = self.batch.run[step], self.given
         if term == "skipped":
             lacking = int(self._skipped[run].argmax())
-            named, (users, runs) = scene.class_named(lacking), self.usual["uses"].share(lacking)
+            named, (users, runs) = given.class_named(lacking), self.usual["uses"].share(lacking)
             return Finding(
                 f"The run never uses {named}", f"The run never uses {named}, which {users} of {runs} successes use."
             )
@@ -76,10 +76,10 @@ class Ending(Signal):
                 f"The run took {steps}; {only(round(reached))} of {runs:.0f} successes took as many.",
                 True,
             )
-        chances = scene.forecast.chances_after[run]
+        chances = given.forecast.chances_after[run]
         if chances[END] > 0.05:
             return None
         return Finding(
             "The run stops where successes go on",
-            f"The run stops here, where successes go on, most often with {scene.class_named(int(chances.argmax()))}.",
+            f"The run stops here, where successes go on, most often with {given.class_named(int(chances.argmax()))}.",
         )

@@ -90,7 +90,7 @@ class Grounding(Signal):
         if self._per_value[value] < 1:
             return None
         invented, seen = self.usual["invents"].share(batch.value_slot[value])
-        call, path = self.scene.call_named(batch.value_call[value]), batch.value_paths[value]
+        call, path = self.given.call_named(batch.value_call[value]), batch.value_paths[value]
         text = one_line(batch.text(batch.texts(Role.ARGUMENT)[value]), 300)
         return Finding(
             f"{call} given a value of `{path}` that appears nowhere earlier",

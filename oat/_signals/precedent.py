@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oat._arrays import Reals
-from oat._precedents.footprint import Deed, Footprint, deeds_of
-from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight
+from oat._precedents.summary import CallSummary, RunSummary, summarise_calls
+from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, chance_of_change
 
 _MOST_COMPARED = 48
 _ONE_SIDED = 0.1
@@ -20,7 +20,7 @@ _ONE_SIDED = 0.1
 
 
 class _Comparison(NamedTuple):
-    nearest: Deed | None
+    nearest: CallSummary | None
     """The likest call of the same kind in a success of the task."""
     distance: float
     slots: list[int]
@@ -42,14 +42,14 @@ class Precedent(Signal):
     def _compare(self, trust: dict[int, float]) -> dict[int, _Comparison]:
         """For each call of a run with precedent. `trust` weighs each argument; the default is 1."""
         compared = {}
-        for run in np.flatnonzero(self.scene.matches.found).tolist():
-            by_kind: defaultdict[int, dict[int, Deed]] = defaultdict(dict)
-            for success in self.scene.successes(run):
-                for deed in success.deeds:
-                    by_kind[deed.kind][deed.signature] = deed
+        for run in np.flatnonzero(self.given.matches.found).tolist():
+            by_kind: defaultdict[int, dict[int, CallSummary]] = defaultdict(dict)
+            for success in self.given.successes(run):
+                for summary in success.calls:
+                    by_kind[summary.kind][summary.values_hash] = summary
             calls = range(self.batch.calls_of_run[run], self.batch.calls_of_run[run + 1])
-            for call, deed in zip(calls, deeds_of(self.batch, calls), strict=True):
-                compared[call] = _nearest(deed, by_kind.get(deed.kind, {}), trust)
+            for call, summary in zip(calls, summarise_calls(self.batch, calls), strict=True):
+                compared[call] = _nearest(summary, by_kind.get(summary.kind, {}), trust)
         return compared
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
@@ -77,7 +77,7 @@ class Precedent(Signal):
                 changed[call] = min(1.0, comparison.distance)
                 matched[call] = 1 - changed[call]
         # There are many good ways to do one thing in a shell or an editor, so a command proves little.
-        writes = self.scene.call_writes**2 * np.where(self.batch.call_kind == self.batch.call_family, 1, 0.1)
+        writes = self.given.call_writes**2 * np.where(self.batch.call_kind == self.batch.call_family, 1, 0.1)
         return {
             "extra": extra * writes,
             "changed": changed * writes,
@@ -87,32 +87,36 @@ class Precedent(Signal):
         }
 
     def live(self) -> Terms:
-        return {term: self.scene.per_step(values) for term, values in self._per_call.items()}
+        return {term: self.given.per_step(values) for term, values in self._per_call.items()}
 
     @cached_property
-    def _lacking(self) -> dict[int, list[Deed]]:
+    def _lacking(self) -> dict[int, list[CallSummary]]:
         """The writes that every success made more of, by the step to blame for their lack."""
         batch, lacking = self.batch, {}
-        strays = self.scene.per_step(self._per_call["extra"] + self._per_call["changed"]) > 0.5
-        for run in np.flatnonzero(self.scene.matches.found).tolist():
-            if deeds := self._missing(self.scene.footprints[run], self.scene.successes(run)):
+        strays = self.given.per_step(self._per_call["extra"] + self._per_call["changed"]) > 0.5
+        for run in np.flatnonzero(self.given.matches.found).tolist():
+            if summaries := self._missing(self.given.summaries[run], self.given.successes(run)):
                 steps = np.arange(*batch.run_bounds[run : run + 2])
                 # A write made in their place, else a refused try at them, else the decision to stop.
-                tried = batch.failed[steps] & np.isin(batch.kind[steps], [deed.kind for deed in deeds])
-                lacking[int([*steps[strays[steps] & ~batch.failed[steps]], *steps[tried], steps[-1]][0])] = deeds
+                tried = batch.failed[steps] & np.isin(batch.kind[steps], [summary.kind for summary in summaries])
+                lacking[int([*steps[strays[steps] & ~batch.failed[steps]], *steps[tried], steps[-1]][0])] = summaries
         return lacking
 
-    def _missing(self, own: Footprint, successes: list[Footprint]) -> list[Deed]:
+    def _missing(self, own: RunSummary, successes: list[RunSummary]) -> list[CallSummary]:
         made, *usual = (
-            Counter(kind for kind, _ in {(d.kind, d.signature) for d in run.deeds}) for run in (own, *successes)
+            Counter(kind for kind, _ in {(d.kind, d.values_hash) for d in run.calls}) for run in (own, *successes)
         )
-        deeds = {deed.kind: deed for deed in successes[0].deeds if deed.cue and not deed.is_command}.values()
-        lacking = [deed for deed in deeds if made[deed.kind] < min(counts[deed.kind] for counts in usual)]
+        summaries = {
+            summary.kind: summary for summary in successes[0].calls if summary.cue and not summary.is_command
+        }.values()
+        lacking = [
+            summary for summary in summaries if made[summary.kind] < min(counts[summary.kind] for counts in usual)
+        ]
         if not lacking:
             return []
-        kinds = np.array([deed.kind for deed in lacking])
-        changes = self.scene.changes_of(kinds, np.array([deed.cue for deed in lacking]))
-        return list(compress(lacking, changes * (1 - self.scene.closes_of(kinds)) > 0.5))
+        kinds = np.array([summary.kind for summary in lacking])
+        changes = chance_of_change(self.usual, kinds, np.array([summary.cue for summary in lacking]))
+        return list(compress(lacking, changes * (1 - self.given.closes_of(kinds)) > 0.5))
 
     def hindsight(self) -> Terms:
         missing = np.zeros(len(self.batch))
@@ -120,19 +124,21 @@ class Precedent(Signal):
         return {"missing": missing}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        successes = self.scene.successes_named(step)
+        successes = self.given.successes_named(step)
         if term == "missing":
-            deeds = self._lacking[step]
-            names = " and ".join(f"`{deed.name}`" for deed in deeds[:3])
+            summaries = self._lacking[step]
+            names = " and ".join(f"`{summary.name}`" for summary in summaries[:3])
             reason = f"The run lacks an accepted call to {names} that {successes} made."
             # On a write that failed or strayed, what is wrong with that write says more.
-            return Finding(f"A call to `{deeds[0].name}` is missing", reason, vague=bool(self.scene.writes[step] > 0.5))
+            return Finding(
+                f"A call to `{summaries[0].name}` is missing", reason, vague=bool(self.given.writes[step] > 0.5)
+            )
         if term not in ("extra", "changed"):
             return None
-        call = self.scene.strongest_call(step, self._per_call[term])
+        call = self.given.strongest_call(step, self._per_call[term])
         if self._per_call[term][call] < 0.25:
             return None
-        name = self.scene.call_named(call)
+        name = self.given.call_named(call)
         if term == "extra":
             return Finding(f"{name} called where successes did not", f"{name} does not occur in {successes}.")
         paths = self._paths(call)
@@ -149,13 +155,13 @@ class Precedent(Signal):
         return [f"`{paths[slot]}`" for slot in self._comparisons[call].slots if slot in paths] or ["set of arguments"]
 
 
-def _nearest(deed: Deed, others: dict[int, Deed], trust: dict[int, float]) -> _Comparison:
-    if deed.signature in others:
-        return _Comparison(others[deed.signature], 0.0, [])
+def _nearest(summary: CallSummary, others: dict[int, CallSummary], trust: dict[int, float]) -> _Comparison:
+    if summary.values_hash in others:
+        return _Comparison(others[summary.values_hash], 0.0, [])
     best = _Comparison(None, np.inf, [])
     for other in islice(others.values(), _MOST_COMPARED):
-        slots = [slot for slot, value in deed.values.items() if other.values.get(slot, value) != value]
-        one_sided = deed.values.keys() ^ other.values.keys()
+        slots = [slot for slot, value in summary.values.items() if other.values.get(slot, value) != value]
+        one_sided = summary.values.keys() ^ other.values.keys()
         distance = sum(trust.get(slot, 1.0) for slot in slots) + _ONE_SIDED * len(one_sided)
         if distance < best.distance:
             best = _Comparison(other, distance, slots + sorted(one_sided))

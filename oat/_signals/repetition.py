@@ -27,7 +27,7 @@ class Repetition(Signal):
 
     @cached_property
     def _same_calls(self) -> Counts:
-        return self.batch.past.earlier("calls", self.batch.call_signature, self.batch.calls_of_run)
+        return self.batch.past.earlier("calls", self.batch.call_key, self.batch.calls_of_run)
 
     @cached_property
     def _same_kinds(self) -> Counts:
@@ -50,26 +50,26 @@ class Repetition(Signal):
         yield "gets this far", Samples(self._nth(self._same_kinds), np.ones(len(batch)), batch.run)
 
     def live(self) -> Terms:
-        batch, scene = self.batch, self.scene
+        batch, given = self.batch, self.given
         repeat = surprise(self.usual["repeats"].pooled_mean(batch.call_kind, 0.05))
         stale = surprise(self.usual["is stale"].pooled_mean(batch.call_kind, 0.1))
         this_many, any_at_all = (self.usual["gets this far"].totals(self._nth(n))[1] for n in (self._same_kinds, 0))
         return {
             # Once more may be a check. Twice more is a loop.
-            "call": scene.per_step(repeat * _LOOPING[np.minimum(self._same_calls, len(_LOOPING) - 1)]),
+            "call": given.per_step(repeat * _LOOPING[np.minimum(self._same_calls, len(_LOOPING) - 1)]),
             "kind": surprise((this_many + 1) / (any_at_all + 1)) * ~batch.is_message,
-            "no_news": scene.per_step(stale * self._stale * (1 - scene.call_changes)),
+            "no_news": given.per_step(stale * self._stale * (1 - given.call_changes)),
         }
 
     def describe(self, term: str, step: int) -> Finding | None:
         if term == "call":
-            call = self.scene.strongest_call(step, self._same_calls)
-            name, times = self.scene.call_named(call), int(self._same_calls[call])
+            call = self.given.strongest_call(step, self._same_calls)
+            name, times = self.given.call_named(call), int(self._same_calls[call])
             return Finding(
                 f"{name} repeated with the same arguments",
                 f"The same {name} call was made {'once' if times == 1 else f'{times} times'} before.",
             )
-        named = self.scene.named(step)
+        named = self.given.named(step)
         if term == "no_news":
             return Finding(f"{named} brings nothing new", f"{named} returned little that the run had not seen.", True)
         reached, used = (self.usual["gets this far"].share(self._nth(n)[step])[1] for n in (self._same_kinds, 0))

@@ -37,35 +37,35 @@ class Stakes(Signal):
         yield "closes", Samples(batch.call_kind, batch.call_step == batch.last[batch.call_run], batch.call_run)
 
     def live(self) -> Terms:
-        batch, scene = self.batch, self.scene
-        writes_before = batch.steps_before("writes", scene.accepted_writes > 0.5)
+        batch, given = self.batch, self.given
+        writes_before = batch.steps_before("writes", given.accepted_writes > 0.5)
         names_speaker = np.array([bool(step.agent) for step in batch.steps]) & (batch.position > 0)
         is_first_of_kind = batch.past.earlier("speakers", batch.kind, batch.run_bounds) == 0
         return {
-            "write": scene.writes,
-            "later_write": scene.writes * np.log1p(writes_before),
-            "closing": scene.per_step(scene.call_closes),
+            "write": given.writes,
+            "later_write": given.writes * np.log1p(writes_before),
+            "closing": given.per_step(given.call_closes),
             "message": batch.is_message,
             "claim": batch.is_message * np.log1p(batch.new_words[batch.texts(Role.SAID)]),
             "code": batch.is_message & np.array(["```" in step.text for step in batch.steps]),
             "debut": batch.is_message & names_speaker & is_first_of_kind,
-            "size": scene.per_step(scene.call_writes * np.log1p(np.diff(batch.values_of_call))),
+            "size": given.per_step(given.call_writes * np.log1p(np.diff(batch.values_of_call))),
             "opening": batch.position == 0,
-            "refused": scene.writes - scene.accepted_writes,
+            "refused": given.writes - given.accepted_writes,
         }
 
     def hindsight(self) -> Terms:
         """A final answer or closing call matters where it is all that the run did. After much talk it only repeats."""
-        batch, scene = self.batch, self.scene
+        batch, given = self.batch, self.given
         writes, messages = (
-            sum_by(batch.run, chosen, len(batch.runs)) for chosen in (scene.accepted_writes > 0.5, batch.is_message)
+            sum_by(batch.run, chosen, len(batch.runs)) for chosen in (given.accepted_writes > 0.5, batch.is_message)
         )
         concludes = (batch.is_message & ~batch.has_reply)[batch.last] / np.maximum(writes + messages, 1) ** 2
-        return {"answer": scene.on_last_step(concludes + scene.per_step(scene.call_closes)[batch.last] * (writes == 0))}
+        return {"answer": given.on_last_step(concludes + given.per_step(given.call_closes)[batch.last] * (writes == 0))}
 
     def describe(self, term: str, step: int) -> Finding | None:
-        if term == "write" and self.scene.accepted_writes[step] > 0.5:
-            call = self.scene.call_named(self.scene.strongest_call(step, self.scene.call_writes))
+        if term == "write" and self.given.accepted_writes[step] > 0.5:
+            call = self.given.call_named(self.given.strongest_call(step, self.given.call_writes))
             return Finding(
                 f"A write by {call}, with no sign of what is wrong",
                 f"{call} changes something, so a mistake here would last.",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import compress
@@ -12,13 +11,6 @@ import numpy as np
 from oat._features.batch import Role
 from oat._io.text import counted, one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
-
-# A text in another script counts too, since these English cues cannot tell what it says.
-_BAD_NEWS = re.compile(
-    r"error|fail|issue|problem|\bnot?\b|n.t\b|cannot|unable|sorry|apolog|unfortunately|however|\bbut\b|seems|"
-    r"insufficient|invalid|refus|reject|den(?:y|ied)|[\u0370-\u1fff\u3040-\ud7ff]",
-    re.IGNORECASE,
-)
 
 
 class ToolError(Signal):
@@ -38,7 +30,7 @@ class ToolError(Signal):
         batch = self.batch
         refused_before = batch.past.earlier("refusals", batch.kind, batch.run_bounds, batch.failed) > 0
         return {
-            "retry": self.scene.writes * refused_before,
+            "retry": self.given.writes * refused_before,
             "failed": batch.failed * surprise(self.usual["fails"].pooled_mean(batch.kind, 0.05)),
         }
 
@@ -60,7 +52,7 @@ class ToolError(Signal):
     def _blocked(self) -> dict[int, tuple[int, int]]:
         """From an accepted write to a later one on the same thing that was refused for good, and to that value."""
         batch = self.batch
-        chosen = (self.scene.call_writes[batch.value_call] > 0.5) & ~batch.value_is_prose
+        chosen = (self.given.call_writes[batch.value_call] > 0.5) & ~batch.value_is_prose
         chosen &= np.isin(batch.run[batch.value_step], batch.run[list(self._unrecovered)])
         blocked: dict[int, tuple[int, int]] = {}
         touched: dict[tuple[int, int], int] = {}
@@ -79,7 +71,11 @@ class ToolError(Signal):
         batch, ignored = self.batch, []
         for step in self._unrecovered:
             is_reported = step < batch.last[batch.run[step]] and batch.is_message[step + 1]
-            if is_reported and self.scene.writes[step] > 0.5 and not _BAD_NEWS.search(batch.steps[step + 1].text):
+            if (
+                is_reported
+                and self.given.writes[step] > 0.5
+                and not batch.cues.any_bad_news.search(batch.steps[step + 1].text)
+            ):
                 ignored.append(step)
         return ignored
 
@@ -90,7 +86,7 @@ class ToolError(Signal):
         for write, (refused, _) in self._blocked.items():
             # Where a person spoke in between, the agent may not have known that the second write was wanted.
             blocked[write] = 0.5 if self.batch.has_reply[write:refused].any() else 1
-        return {"given_up": given_up * self.scene.writes, "ignored": ignored, "blocked": blocked}
+        return {"given_up": given_up * self.given.writes, "ignored": ignored, "blocked": blocked}
 
     def _message(self, step: int) -> str:
         made = self.batch.steps[step]
@@ -99,7 +95,7 @@ class ToolError(Signal):
 
     def describe(self, term: str, step: int) -> Finding | None:
         batch = self.batch
-        named = "the code in a message" if batch.is_message[step] else self.scene.named(step)
+        named = "the code in a message" if batch.is_message[step] else self.given.named(step)
         if term == "retry":
             return Finding(f"{named} tried again after a refusal", f"{named} is tried again after a refusal.", True)
         if term == "ignored":
@@ -112,8 +108,8 @@ class ToolError(Signal):
             later, value = self._blocked[step]
             thing = one_line(batch.text(batch.texts(Role.ARGUMENT)[value]), 300)
             return Finding(
-                f"{self.scene.named(later)} refused after {named}",
-                f"After this write, {self.scene.named(later)} on “{thing}” was refused at step "
+                f"{self.given.named(later)} refused after {named}",
+                f"After this write, {self.given.named(later)} on “{thing}” was refused at step "
                 f"{batch.position[later]}: “{self._message(later)}”.",
             )
         failures, uses = self.usual["fails"].share(batch.kind[step])

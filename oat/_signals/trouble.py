@@ -1,4 +1,4 @@
-"""Does the agent, or the person it serves, say that something is wrong? The cues are English words."""
+"""Does the agent, or the person it serves, say that something is wrong?"""
 
 from __future__ import annotations
 
@@ -14,19 +14,6 @@ from oat._io.text import one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat_embed import Words
 
-_SETBACK = re.compile(
-    r"\b(?:unfortunately|cannot|can.t|unable|(?:not|no longer) possible|apologi[sz]e|i(?:.m| am) sorry|my mistake|"
-    r"oversight|insufficient|unclear|inconclusive|hypothetical|simulated?|assum(?:e|ing)|placeholder)\b",
-    re.IGNORECASE,
-)
-# One word of each cue. Only a text that has one is searched, as hashes are far quicker than the expression.
-_HINTS = """unfortunately cannot t unable possible apologize apologise sorry mistake oversight insufficient unclear
-    inconclusive hypothetical simulate simulated assume assuming placeholder"""
-_OBJECTION = re.compile(
-    r"\b(?:wait|i (?:only|just) wanted|i did(?:n.t| not) (?:want|ask|mean)|i (?:don.t|do not) want|not what i|"
-    r"that.s (?:wrong|not)|undo|revert|actually|instead)\b",
-    re.IGNORECASE,
-)
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _OPENING = 300
 """An objection comes early in a reply."""
@@ -34,8 +21,8 @@ _NOWHERE = 1 << 40
 
 
 @cache
-def _hint_hashes() -> Ints:
-    return np.unique(Words([_HINTS]).hashes)
+def _hashes_of(words: tuple[str, ...]) -> Ints:
+    return np.unique(Words(words).hashes)
 
 
 class Trouble(Signal):
@@ -52,9 +39,11 @@ class Trouble(Signal):
     def _admits(self) -> Flags:
         batch = self.batch
         said = np.flatnonzero(batch.word_role == Role.SAID)
-        hinted = np.unique(batch.step_of_words(said[find(_hint_hashes(), batch.words.hashes[said]) >= 0]))
+        if batch.cues.setback_hints:
+            said = said[find(_hashes_of(batch.cues.setback_hints), batch.words.hashes[said]) >= 0]
+        hinted = np.unique(batch.step_of_words(said))
         admits = np.zeros(len(batch), np.bool_)
-        admits[hinted] = [_SETBACK.search(batch.steps[step].text) is not None for step in hinted.tolist()]
+        admits[hinted] = [batch.cues.setback.search(batch.steps[step].text) is not None for step in hinted.tolist()]
         return admits
 
     def samples(self) -> Iterator[tuple[str, Samples]]:
@@ -66,31 +55,33 @@ class Trouble(Signal):
     def _soon(self, events: Flags, within: int) -> Flags:
         """For each step: an event comes within so many steps, in the same run, and no write comes first."""
         steps = np.arange(len(self.batch))
-        limit = np.minimum(_following(self.scene.writes > 0.5, steps), self.batch.last[self.batch.run])
+        limit = np.minimum(_following(self.given.writes > 0.5, steps), self.batch.last[self.batch.run])
         soon: Flags = _following(events, steps) <= np.minimum(steps + within, limit)
         return soon
 
     def hindsight(self) -> Terms:
-        batch, writes = self.batch, self.scene.accepted_writes
+        batch, writes = self.batch, self.given.accepted_writes
         objects = np.zeros(len(batch), np.bool_)
         after_write = np.flatnonzero(np.roll(writes > 0, 1) & batch.has_reply).tolist()
-        objects[after_write] = [bool(_OBJECTION.search(batch.steps[step].reply, 0, _OPENING)) for step in after_write]
+        objects[after_write] = [
+            bool(batch.cues.objection.search(batch.steps[step].reply, 0, _OPENING)) for step in after_write
+        ]
         return {
             "follows": writes * self._soon(self._admits, 3),
             "objection": writes * self._soon(objects, 1),
             "precedes": batch.is_message & batch.has_reply & ~self._admits & self._soon(self._admits, 1),
-            "gave_up": self.scene.on_last_step((self._admits & batch.is_message & ~batch.has_reply)[batch.last]),
+            "gave_up": self.given.on_last_step((self._admits & batch.is_message & ~batch.has_reply)[batch.last]),
         }
 
     def describe(self, term: str, step: int) -> Finding | None:
-        batch, named = self.batch, self.scene.named(step)
+        batch, named = self.batch, self.given.named(step)
         if term in ("admitted", "gave_up"):
-            words = _around(_SETBACK, batch.steps[step].text)
+            words = _around(batch.cues.setback, batch.steps[step].text)
             return Finding(
                 "The agent admits a setback or a guess", f"The agent admits a setback or a guess: “{words}”."
             )
         if term == "objection":
-            words = _around(_OBJECTION, batch.steps[step + 1].reply)
+            words = _around(batch.cues.objection, batch.steps[step + 1].reply)
             return Finding(
                 f"The person objects after {named}", f"The person's next reply reads like an objection: “{words}”."
             )
@@ -98,7 +89,7 @@ class Trouble(Signal):
         return Finding(
             f"The agent admits a setback soon after {named}",
             f"At step {batch.position[later]} the agent admits a setback: "
-            f"“{_around(_SETBACK, batch.steps[later].text)}”.",
+            f"“{_around(batch.cues.setback, batch.steps[later].text)}”.",
         )
 
 

@@ -4,10 +4,11 @@ import pytest
 
 import oat
 from oat import Call, Run, Step
-from oat._features.failures import reports_failure
 from oat._features.kinds import NO_CUE, kind_of_call, read_only_hints
-from oat._precedents.footprint import conclusion
+from oat._features.settings import FeatureSettings
+from oat._precedents.summary import conclusion
 
+CUES = FeatureSettings.shipped().cues
 CHANGE = Call("change_pickup_point", {"order_id": "W100200", "pickup_point": "P300"}, '{"status": "pending"}')
 REFUSED = Call("cancel_order", {"order_id": "W100200"}, "Error: a changed order cannot be cancelled")
 
@@ -67,13 +68,13 @@ def test_a_flagged_run_points_to_evidence_that_lies_off_its_highest_step(model):
     ],
 )
 def test_kinds(tool, arguments, name, changes):
-    kind = kind_of_call(Call(tool, arguments), {})
+    kind = kind_of_call(Call(tool, arguments), {}, CUES)
     assert (kind.name, kind.changes) == (name, changes)
 
 
 def test_a_read_only_hint_overrules_the_verb():
     hints = read_only_hints([{"name": "create_preview", "annotations": {"readOnlyHint": True}}])
-    assert kind_of_call(Call("create_preview"), hints).changes == 0
+    assert kind_of_call(Call("create_preview"), hints, CUES).changes == 0
 
 
 def test_the_users_stakes_overrule_the_verb_and_a_typo_is_reported(simulated):
@@ -95,7 +96,7 @@ def test_the_users_stakes_overrule_the_verb_and_a_typo_is_reported(simulated):
     ],
 )
 def test_failures_are_told_from_the_result(result, failed):
-    assert reports_failure(result) == failed
+    assert CUES.reports_failure(result) == failed
 
 
 @pytest.mark.parametrize(

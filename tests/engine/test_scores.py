@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 import oat
+from oat._features.control import paths_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 
@@ -56,8 +57,8 @@ def test_every_step_reaches_the_later_forecasts_and_no_earlier_one(model, simula
     for index in range(len(run.steps)):
         changed = copy.deepcopy(run)
         changed.steps[index].text = "Penguins migrate across the frozen continent."
-        method, measured = model._scorer.parts.method, model._scorer.measure([changed])
-        ours, theirs = (method.ensemble.forecast(m.batch, m.embedded)[0].chances for m in (original, measured))
+        cde, measured = model._scorer.parts.method.ensemble, model._scorer.measure([changed])
+        ours, theirs = (cde.forecast(paths_of(m.batch, m.embedded, cde.classes)).chances for m in (original, measured))
         assert (ours != theirs).any(axis=1).tolist() == [later > index for later in range(len(run.steps))]
 
 

@@ -6,8 +6,8 @@ import torch
 import torchcde
 from torch.nn.functional import softsign
 
-from oat._dynamics.control import FLAGS, Classes
 from oat._dynamics.network import Network
+from oat._dynamics.paths import FLAGS, Classes
 from oat_kernels import integrate, predict
 
 MEMBERS, KINDS, SIZE = 3, 5, 6

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from oat._arrays import Ints
+from oat._dynamics.paths import like_lengths, trained_span
 from oat._dynamics.solving import solve
-from oat._dynamics.training import like_lengths, one_thread, steps_of
+from oat._dynamics.training import one_thread
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._model.paper.cde import PACE, PaperCDE, increments, shapes, step_vectors
@@ -93,6 +94,8 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
 def _groups(batch: Batch, embedded: Embedded, folds: Ints) -> Iterator[_Group]:
     per_step = torch.from_numpy(increments(batch, embedded)), torch.from_numpy(step_vectors(embedded))
     members = torch.arange(int(folds.max()) + 1)[:, None]
-    for runs in like_lengths(batch):
-        changes, steps = (pad_sequence([part[steps_of(batch, run)] for run in runs], True) for part in per_step)
+    for runs in like_lengths(batch.run_bounds):
+        changes, steps = (
+            pad_sequence([part[trained_span(batch.run_bounds, run)] for run in runs], True) for part in per_step
+        )
         yield _Group(torch.from_numpy(embedded.tasks[runs]), changes, steps, members != torch.from_numpy(folds[runs]))

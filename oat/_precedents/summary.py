@@ -17,7 +17,7 @@ _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")
 _LONGEST_ANSWER = 300
 
 
-class Deed(msgspec.Struct, array_like=True, gc=False):
+class CallSummary(msgspec.Struct, array_like=True, gc=False):
     """A call that was not refused."""
 
     kind: int
@@ -29,26 +29,32 @@ class Deed(msgspec.Struct, array_like=True, gc=False):
     """For each argument path, the sum of its values' digests. Free text is left out."""
 
     @property
-    def signature(self) -> int:
+    def values_hash(self) -> int:
         """Equal for equal values."""
         return hash(frozenset(self.values.items()))
 
 
-class Footprint(msgspec.Struct, array_like=True, gc=False):
+class RunSummary(msgspec.Struct, array_like=True, gc=False):
     steps: int
-    deeds: list[Deed]
+    calls: list[CallSummary]
     answer: frozenset[int]
     """The words of its conclusion."""
     told: frozenset[int]
     """The numbers and ids in its last two messages that hold any."""
 
 
-def footprint(batch: Batch, run: int) -> Footprint:
+def summarise(batch: Batch, run: int) -> RunSummary:
     steps = batch.runs[run].steps
     calls = range(batch.calls_of_run[run], batch.calls_of_run[run + 1])
-    deeds = [deed for call, deed in zip(calls, deeds_of(batch, calls), strict=True) if not batch.call_failed[call]]
+    summaries = [
+        summary
+        for call, summary in zip(calls, summarise_calls(batch, calls), strict=True)
+        if not batch.call_failed[call]
+    ]
     answer = conclusion(steps[-1])
-    return Footprint(len(steps), deeds, frozenset(Words([answer]).hashes.tolist() if answer else ()), _told(batch, run))
+    return RunSummary(
+        len(steps), summaries, frozenset(Words([answer]).hashes.tolist() if answer else ()), _told(batch, run)
+    )
 
 
 def _told(batch: Batch, run: int) -> frozenset[int]:
@@ -58,7 +64,7 @@ def _told(batch: Batch, run: int) -> frozenset[int]:
     return frozenset(batch.words.hashes[words[np.isin(steps, np.unique(steps)[-2:])]].tolist())
 
 
-def deeds_of(batch: Batch, calls: range) -> Iterator[Deed]:
+def summarise_calls(batch: Batch, calls: range) -> Iterator[CallSummary]:
     bounds = batch.values_of_call[calls.start : calls.stop + 1]
     span = slice(bounds[0], bounds[-1])
     columns = batch.value_slot[span].tolist(), batch.value_digest[span].tolist(), batch.value_is_prose[span].tolist()
@@ -69,7 +75,7 @@ def deeds_of(batch: Batch, calls: range) -> Iterator[Deed]:
             if not is_prose:
                 values[slot] = values.get(slot, 0) + digest
         kind = batch.call_kinds[calls.start + number]
-        yield Deed(kind.key, kind.changes, kind.name, kind.key != kind.family, values)
+        yield CallSummary(kind.key, kind.changes, kind.name, kind.key != kind.family, values)
 
 
 def conclusion(last: Step) -> str:

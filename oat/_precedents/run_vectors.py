@@ -50,7 +50,7 @@ def rarity_of(rarity: Averages, keys: Ints) -> np.ndarray:
     return rare
 
 
-def signatures(batch: Batch, embedded: Embedded, rarity: Averages) -> Vectors:
+def run_vectors(batch: Batch, embedded: Embedded, rarity: Averages) -> Vectors:
     count = len(batch.runs)
     runs, keys, weights = _marks(batch)
     weights, identity = weights * rarity_of(rarity, keys), np.zeros(count * IDENTITY)

@@ -1,0 +1,88 @@
+"""The words and phrases that oat looks for in a trace. They are data, and each model carries its own table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+from importlib.resources import files
+
+import msgspec
+
+_OPENING_LENGTH = 120
+_HEAD_LENGTH = 300
+_REDIRECTION = r"[^0-9&=>-]>>? ?(?!/dev/|&)[\w/.~$\"']"
+_NEVER = "(?!)"
+
+
+class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fields=True):
+    """The first five lists hold single words, and the others hold regular expressions."""
+
+    read_verbs: tuple[str, ...] = ()
+    """In a tool's name, these say that it only reads."""
+    write_verbs: tuple[str, ...] = ()
+    shell_tools: tuple[str, ...] = ()
+    """In a tool's name, these say that its input is a command line."""
+    command_arguments: tuple[str, ...] = ()
+    """The arguments that choose what a general tool does."""
+    reading_programs: tuple[str, ...] = ()
+    writing_programs: tuple[str, ...] = ()
+    error_openings: tuple[str, ...] = ()
+    """A result that starts with one of these is a failure."""
+    crashes: tuple[str, ...] = ()
+    """A program's failure, in words that no person would use in a reply. Case counts."""
+    setbacks: tuple[str, ...] = ()
+    """The agent admits that it cannot go on, erred or is guessing."""
+    setback_hints: tuple[str, ...] = ()
+    """One word of each setback. Only a text that has one is searched, which is far quicker; with none, all are."""
+    objections: tuple[str, ...] = ()
+    bad_news: tuple[str, ...] = ()
+    """A message with one of these may be telling of a failure."""
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self.shell_write, self._error_opening, self._crash, self.setback, self.objection, self.any_bad_news
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"a cue is not a regular expression: {error}") from error
+
+    @cached_property
+    def shell_write(self) -> re.Pattern[str]:
+        return re.compile(rf"{_REDIRECTION}|\b{_any_of(self.writing_programs)}\b")
+
+    @cached_property
+    def setback(self) -> re.Pattern[str]:
+        return re.compile(rf"\b{_any_of(self.setbacks)}\b", re.IGNORECASE)
+
+    @cached_property
+    def objection(self) -> re.Pattern[str]:
+        return re.compile(rf"\b{_any_of(self.objections)}\b", re.IGNORECASE)
+
+    @cached_property
+    def any_bad_news(self) -> re.Pattern[str]:
+        return re.compile(_any_of(self.bad_news), re.IGNORECASE)
+
+    @cached_property
+    def _error_opening(self) -> re.Pattern[str]:
+        return re.compile(r"""[\s<\[{"'*]*""" + _any_of(self.error_openings), re.IGNORECASE)
+
+    @cached_property
+    def _crash(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.crashes) or _NEVER)
+
+    def reports_crash(self, text: str) -> bool:
+        return self._crash.search(text, 0, _HEAD_LENGTH) is not None
+
+    def reports_failure(self, result: str) -> bool:
+        """Most traces have no error flag, so a failure is told from the result's text."""
+        return self._error_opening.match(result, 0, _OPENING_LENGTH) is not None or self.reports_crash(result)
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    return f"(?:{'|'.join(patterns) or _NEVER})"
+
+
+@cache
+def shipped_cues(version: int) -> Cues:
+    """The table that came with a version of the features. A table that has been released never changes."""
+    table = files("oat._features") / "cue_tables" / f"version-{version}.json"
+    return msgspec.json.decode(table.read_bytes(), type=Cues)
