@@ -12,7 +12,7 @@ from experiments.cache import TRAINING, cached
 from experiments.protocols import Split, fitted, trained
 from oat._apps.evaluation.bootstrap import RESAMPLES, Estimate
 from oat._arrays import Ints, Reals, sum_by
-from oat._dynamics.control import END, Classes
+from oat._dynamics.paths import END, Classes
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 

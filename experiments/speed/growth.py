@@ -16,8 +16,8 @@ from oat._data.readers import read
 from oat._features.batch import Batch
 from oat._model.storage import load
 from oat._precedents.matching import MOST_PRECEDENTS
+from oat._precedents.run_vectors import run_vectors
 from oat._precedents.search import Index
-from oat._precedents.signature import signatures
 
 
 def many_runs(bench: Bench) -> Iterator[tuple[str, Table]]:
@@ -76,10 +76,10 @@ def many_successes(bench: Bench) -> Iterator[tuple[str, Table]]:
 def _recall(model: Path, unseen: Path) -> Table:
     scorer = load(model)
     library, batch = scorer.parts.library, Batch(read(unseen), {})
-    queries = signatures(batch, scorer.space.embed(batch), library.rarity)
+    queries = run_vectors(batch, scorer.space.embed(batch), library.rarity)
     found, rows = {}, []
     for name, index in (
-        ("Exact", Index(library.shelf.signatures, library.centroids[:0])),
+        ("Exact", Index(library.rows.run_vectors, library.centroids[:0])),
         ("Approximate", library.index),
     ):
         results: list[tuple[np.ndarray, np.ndarray]] = []

@@ -13,9 +13,9 @@ from pyod.models.knn import KNN
 from experiments.speed.timing import seconds
 from oat._arrays import Vectors
 from oat._data.runs import Run
-from oat._dynamics.control import increments
 from oat._dynamics.network import Network
 from oat._features.batch import Batch
+from oat._features.control import paths_of
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat_embed import DEFAULT_TEACHER
@@ -71,7 +71,13 @@ class Paths(NamedTuple):
         network = Network(
             members or len(ensemble.start), ensemble.classes, ensemble.size, torch.Generator().manual_seed(0)
         )
-        return cls(network, embedded.tasks, ensemble.classes.of(batch), increments(batch, embedded), batch.run_bounds)
+        return cls(
+            network,
+            embedded.tasks,
+            ensemble.classes.of(batch.kind, batch.family),
+            paths_of(batch, embedded, ensemble.classes).increments,
+            batch.run_bounds,
+        )
 
     def solved(self, together: int) -> Vectors:
         """Each run's last state by torchcde, which is given `together` runs at a time."""
