@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from oat._cli.console import open_output
 from oat._cli.inputs import Inputs, reads_runs
+from oat._data.readers import converted_line
 from oat._data.runs import Run
 
 
@@ -24,4 +24,4 @@ def convert(
     with open_output(output, inputs.files()) as stream:
         for item in inputs.stream():
             if isinstance(item, Run):
-                stream.write(msgspec.json.encode(item) + b"\n")
+                stream.write(converted_line(item))

@@ -73,13 +73,26 @@ def _inputs(
     ] = None,
     outcome: Annotated[str | None, _input("The field or score that grades a run.", "FIELD")] = None,
     threshold: Annotated[float | None, _input("The least score that counts as a success.", "X")] = None,
+    task_id: Annotated[
+        str | None, _input("The field, metadata key or span attribute that names a run's task.", "FIELD")
+    ] = None,
+    unfinished: Annotated[bool, typer.Option("--unfinished", help="Also read traces that are still running.")] = False,
     max_record_mb: Annotated[float, _input("Largest line or array item.", "MB")] = _DEFAULT.record_mb,
     max_file_mb: Annotated[float, _input("Largest file read whole, decompressed.", "MB")] = _DEFAULT.file_mb,
     max_steps: Annotated[int, _input("Most steps in a run.", "N")] = _DEFAULT.steps,
     max_depth: Annotated[int, _input("Deepest nesting of arguments and metadata.", "N")] = _DEFAULT.depth,
 ) -> Inputs:
     limits = Limits(record_mb=max_record_mb, file_mb=max_file_mb, steps=max_steps, depth=max_depth)
-    return Inputs(paths, ReadOptions(format=format, labels=labels, outcome=outcome, threshold=threshold, limits=limits))
+    options = ReadOptions(
+        format=format,
+        labels=labels,
+        outcome=outcome,
+        threshold=threshold,
+        limits=limits,
+        task_id=task_id,
+        unfinished=unfinished,
+    )
+    return Inputs(paths, options)
 
 
 def reads_runs(command: Callable[..., None]) -> Callable[..., None]:

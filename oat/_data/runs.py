@@ -30,6 +30,10 @@ class Step(msgspec.Struct, gc=False):
     calls: list[Call] = []
     reply: str = ""
     """What a person or the environment said after the turn, apart from tool results."""
+    trace_id: str | None = None
+    """The trace that holds the step's span, where the run was read from spans."""
+    span_id: str | None = None
+    """The span of the model call, or of the tool where no model call was recorded."""
 
 
 class Run(msgspec.Struct, kw_only=True, gc=False):
@@ -49,6 +53,12 @@ class Run(msgspec.Struct, kw_only=True, gc=False):
     """Indices into `steps` that are labelled wrong, the root cause first. Only evaluation reads them."""
     metadata: dict[str, Any] = {}
     steps: list[Step] = []
+    trace_id: str | None = None
+    """The trace that the run was read from, or the last of a conversation. OpenTelemetry's ids are lower-case hex."""
+    span_id: str | None = None
+    """The topmost span of that trace, if it was exported."""
+    task_alias: str | None = None
+    """The file's own id for the task, where `task_id` adds a domain to it. A model or a label may use either."""
 
 
 class Skipped(msgspec.Struct):

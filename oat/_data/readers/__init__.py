@@ -5,13 +5,16 @@
 Containers know nothing of formats, and formats leave the dialects of messages to `messages` and `content`.
 """
 
-from oat._data.readers.chunking import Chunk, chunks
+from oat._data.readers.bytestream import read_text
+from oat._data.readers.chunking import Chunk, chunks, stream_lines
 from oat._data.readers.decoding import decode
+from oat._data.readers.formats.converted import converted_line
 from oat._data.readers.labels import LabelSource
 from oat._data.readers.limits import Limits
 from oat._data.readers.messages import StepBuilder
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.reading import nothing_read, read, stream, stream_runs
+from oat._data.readers.receiving import ReceivedSpan, received_runs, received_spans
 from oat._data.readers.registry import register_reader
 from oat._data.readers.sources import Source, input_files
 from oat._data.readers.tally import Tally
@@ -21,15 +24,21 @@ __all__ = [
     "LabelSource",
     "Limits",
     "ReadOptions",
+    "ReceivedSpan",
     "Source",
     "StepBuilder",
     "Tally",
     "chunks",
+    "converted_line",
     "decode",
     "input_files",
     "nothing_read",
     "read",
+    "read_text",
+    "received_runs",
+    "received_spans",
     "register_reader",
     "stream",
+    "stream_lines",
     "stream_runs",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import json
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -12,13 +13,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from oat._data.readers.jsontext import decode_text
 from oat._data.readers.limits import MEGABYTE, Limits
+from oat._data.readers.protobuf import is_otlp
+from oat._data.readers.values import encodable
 from oat._errors import OatError
 
 _BLOCK = MEGABYTE
 # Text compresses tenfold, and traces that repeat their history a hundredfold.
 _BOMB_RATIO = 500
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+# Enough to tell protobuf from text, and less than any line that a live reader waits for.
+_SIGNATURE_BYTES = 5
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 
 
@@ -27,7 +33,7 @@ class CutOffError(OatError):
 
 
 class ByteStream:
-    """Iterates over blocks of decompressed UTF-8. Zip and Parquet files pass through unchanged."""
+    """Iterates over blocks of decompressed UTF-8. Zip, Parquet and protobuf files pass through unchanged."""
 
     def __init__(self, file: BinaryIO, limits: Limits) -> None:
         self.consumed = 0
@@ -111,6 +117,11 @@ def read_whole(path: Path, limits: Limits) -> bytes:
         return joined(stream, limits)
 
 
+def read_text(path: Path, limits: Limits | None = None) -> str:
+    """A text file, in any encoding and compression that traces may have. An OatError does not name the file."""
+    return encodable(decode_text(read_whole(path, limits or Limits())))
+
+
 def peek(path: Path, size: int = 4096) -> bytes:
     """The start of a regular file, to tell what it is. The zeros of UTF-16 are dropped."""
     try:
@@ -138,22 +149,12 @@ def _unreadable(error: OSError) -> OatError:
 
 def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
     head = b""
-    while len(head) < 4 and (block := next(blocks, None)) is not None:
+    while len(head) < _SIGNATURE_BYTES and (block := next(blocks, None)) is not None:
         head += block
-    encoding = _wide_encoding(head)
-    if encoding is None:
+    encoding = json.detect_encoding(head)
+    if encoding.startswith("utf-8") or is_otlp(head):
         yield head.removeprefix(codecs.BOM_UTF8)
         yield from blocks
     else:
         for text in codecs.iterdecode(chain([head], blocks), encoding, "replace"):
             yield text.encode()
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # With no mark, the zero halves of the first ASCII characters tell.
-    zeros = "".join("x" if byte else "0" for byte in head[:4])
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from oat._data.readers.format import NO_CONTENT, Origin
+from oat._data.readers.format import NO_CONTENT, NO_ROOT, Origin
 from oat._data.readers.values import deeper_than
 from oat._data.runs import Run
 from oat._errors import OatError
@@ -41,6 +41,15 @@ def check(run: Run, origin: Origin) -> None:
         raise OatError(NO_CONTENT)
     if any(map(_is_redacted, (run.task, *(step.text for step in run.steps), *(call.result for call in calls)))):
         origin.note("some text is redacted, which weakens the scores")
+
+
+def check_finished(run: Run, origin: Origin) -> None:
+    """Refuse a trace with no root that stops at a tool call. One that ends in an answer, or has a grade, is over."""
+    if NO_ROOT in origin.notes and run.steps[-1].calls and run.success is None:
+        raise OatError(
+            "it is unfinished: its root span has not arrived, and the agent was still calling tools. "
+            "Export it again when it has ended, or give --unfinished to read it as it stands."
+        )
 
 
 def _actions(run: Run) -> Iterator[object]:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, BinaryIO, Generic, Literal, TypeVar
 
 from oat._data.readers import tables
 from oat._data.readers.archives import eval_samples
@@ -15,8 +15,9 @@ from oat._data.readers.bytestream import PARQUET, ZIP, ByteStream, CutOffError, 
 from oat._data.readers.detection import LOOKAHEAD, layout
 from oat._data.readers.documents import opens_a_document, parse
 from oat._data.readers.jsontext import BrokenJsonError, plain
-from oat._data.readers.limits import MEGABYTE
+from oat._data.readers.limits import MEGABYTE, Limits
 from oat._data.readers.options import ReadOptions
+from oat._data.readers.protobuf import is_otlp
 from oat._data.readers.sources import InputFile, Source, find_files, is_path, paths_in
 from oat._data.runs import Run
 from oat._errors import OatError
@@ -122,8 +123,8 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
             pieces = _record_chunks(file, map(_plain, tables.parquet_rows(source, options.limits)), options)
         for n, chunk in enumerate(pieces):
             yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
-    elif not file.companions and _has_a_run_a_line(blocks.ahead(), options):
-        yield from _line_chunks(file, _lines(blocks.rewound(), options))
+    elif not file.companions and not is_otlp(head) and _has_a_run_a_line(blocks.ahead(), options):
+        yield from _line_chunks(file, _lines(blocks.rewound(), options.limits))
     else:
         data = joined(blocks.ahead(), options.limits)
         blocks.forget()
@@ -174,7 +175,7 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
             if is_huge := size > options.limits.file_bytes:
                 return
 
-    lines = (line for line in _lines(bounded(), options) if isinstance(line, OatError) or line.strip())
+    lines = (line for line in _lines(bounded(), options.limits) if isinstance(line, OatError) or line.strip())
     head = list(islice(lines, 3))
     if len(head) < 2:
         # One JSON value on one line, or else a line so long that the bound fell within it.
@@ -186,10 +187,15 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
     return layout(chain([opening], records), options) == "runs"
 
 
-def _lines(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[bytes | OatError]:
+def stream_lines(file: BinaryIO, limits: Limits) -> Iterator[bytes | OatError]:
+    """The lines of a buffered file or pipe as they arrive, ready for `loads` whatever their encoding was."""
+    return _lines(ByteStream(file, limits), limits)
+
+
+def _lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | OatError]:
     """Each line, or a refusal in place of one that is too long, which is never held."""
-    limit = options.limits.record_bytes
-    too_long = options.limits.exceeded("record_mb", "the line's size")
+    limit = limits.record_bytes
+    too_long = limits.exceeded("record_mb", "the line's size")
     pieces: list[bytes] = []
     size = 0
     for block in blocks:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from oat._data.readers.bytestream import read_whole
-from oat._data.readers.checks import check
+from oat._data.readers.checks import check, check_finished
 from oat._data.readers.chunking import Chunk
 from oat._data.readers.detection import Layout, format_of, layout
 from oat._data.readers.documents import Entry, entries, parse
@@ -16,6 +16,7 @@ from oat._data.readers.grading import grade
 from oat._data.readers.jsontext import TOO_DEEP
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.tally import Tally
+from oat._data.readers.tasks import name_task
 from oat._data.readers.values import encodable, first, identifier, mapping, string
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -130,8 +131,11 @@ class _Decoder:
 
     def _keep(self, run: Run, known: Format, part: Any, *, fills_file: bool) -> None:
         file = self.chunk.file
+        name_task(run, part, self.options.task_id, self.tally)
         grade(run, part, file.name if fills_file and file.path else None, self.options, self.tally)
         check(run, self.origin)
+        if not self.options.unfinished:
+            check_finished(run, self.origin)
         for note, is_doubt in self.origin.notes.items():
             if not is_doubt or (run.success is None and self.options.outcome is None):
                 self.tally.note(note)

@@ -12,6 +12,7 @@ import msgspec
 
 from oat._data.readers.jsontext import BrokenJsonError, decode_text, loads, plain, unwrapped
 from oat._data.readers.limits import MEGABYTE, Limits
+from oat._data.readers.protobuf import file_requests, is_otlp
 from oat._errors import OatError
 
 # A decoded value takes up to a hundred bytes, however few spell it.
@@ -39,6 +40,8 @@ def parse(data: bytes | OatError, limits: Limits) -> Any:
 
 
 def entries(data: bytes, limits: Limits) -> list[Entry]:
+    if is_otlp(data):
+        return [Entry(f"request {n}", request) for n, request in enumerate(file_requests(data), 1)]
     _check_density(data, limits)
     if not data or data.isspace():
         return []

@@ -19,6 +19,7 @@ NO_CONTENT = (
     "its content is null or redacted, so there is nothing to score. "
     "Turn on the recording of message content in the tool that wrote it, and export again."
 )
+NO_ROOT = "the trace's root span is missing or still open, so the run may be unfinished"
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ def _label_key(run: Run, file_name: str | None, options: ReadOptions) -> str | N
     names = [
         run.id.strip(),
         run.task_id if options.label_table.by_task else None,
+        run.task_alias if options.label_table.by_task else None,
         identifier(run.metadata.get("session_id")),
     ]
     if file_name:

@@ -24,6 +24,10 @@ class ReadOptions:
     threshold: float | None = None
     """The least score that counts as a success."""
     limits: Limits = field(default_factory=Limits)
+    task_id: str | None = None
+    """The field, metadata key or span attribute that names a run's task."""
+    unfinished: bool = False
+    """Whether to read traces that are still running."""
     label_table: Labels | None = field(init=False, default=None, repr=False)
     readers: tuple[Format, ...] = field(init=False, default_factory=registered, repr=False)
 

@@ -31,14 +31,26 @@ def read(
     outcome: str | None = None,
     threshold: float | None = None,
     limits: Limits | None = None,
+    task_id: str | None = None,
+    unfinished: bool = False,
 ) -> list[Run]:
     """Read runs from files, folders, globs or data in memory, in any format that oat knows.
 
     `format` overrides detection. `labels` is a file or a mapping that gives outcomes by id. `outcome` names the
-    field or score that grades a run, and `threshold` is the least value of it that passes.
+    field or score that grades a run, and `threshold` is the least value of it that passes. `task_id` names the
+    field, metadata key or span attribute that says which task a run attempts. With `unfinished`, traces that are
+    still running are read as they stand.
     Input that cannot be read is left out with an OatWarning; if that is all of it, OatError is raised.
     """
-    options = ReadOptions(format=format, labels=labels, outcome=outcome, threshold=threshold, limits=limits or Limits())
+    options = ReadOptions(
+        format=format,
+        labels=labels,
+        outcome=outcome,
+        threshold=threshold,
+        limits=limits or Limits(),
+        task_id=task_id,
+        unfinished=unfinished,
+    )
     return list(stream_runs(source, options))
 
 

@@ -18,7 +18,7 @@ from oat._errors import OatError
 Source: TypeAlias = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[Any]
 """A path, folder, glob or "-"; a run, as a Run, a dict or a list of messages; or any collection of these."""
 
-_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".parquet")
+_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".parquet", ".pb", ".binpb")
 _COMPRESSED = (".gz", ".zst", ".zstd")
 
 

@@ -9,10 +9,24 @@ from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.labels import step_numbers
 from oat._data.readers.outcomes import own_outcome
 from oat._data.readers.values import Json, identifier, objects, string
-from oat._data.runs import Run
+from oat._data.runs import Run, Step
 from oat._errors import OatError
+from oat._io.jsonout import json_line
 
 _VERSION = 1
+# Most formats have nothing to put in these.
+_OPTIONAL_FIELDS = ("trace_id", "span_id", "task_alias")
+
+
+def converted_line(run: Run) -> bytes:
+    """The run as a line of `oat convert`."""
+    fields = _written_fields(run) | {"steps": [_written_fields(step) for step in run.steps]}
+    return json_line(fields)
+
+
+def _written_fields(record: Run | Step) -> Json:
+    fields = msgspec.structs.asdict(record)
+    return {name: value for name, value in fields.items() if value is not None or name not in _OPTIONAL_FIELDS}
 
 
 def detect(record: Json) -> bool:
@@ -34,6 +48,7 @@ def read(record: Json, origin: Origin) -> Run:
         "version": _VERSION,
         "id": identifier(record.get("id")) or "",
         "task_id": identifier(record.get("task_id")),
+        "task_alias": identifier(record.get("task_alias")),
         "success": own_outcome(record, origin.doubt),
         "error_steps": step_numbers(record.get("error_steps")),
     }

@@ -69,6 +69,7 @@ def _span(observation: Json, source: int) -> Span:
     return Span(
         source=source,
         id=identifier(observation.get("id")),
+        trace=identifier(first(observation, "traceId", "trace_id")),
         parent=identifier(first(observation, "parentObservationId", "parent_observation_id")),
         start=nanoseconds(first(observation, "startTime", "start_time")),
         end=nanoseconds(first(observation, "endTime", "end_time")),

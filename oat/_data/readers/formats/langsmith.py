@@ -37,7 +37,8 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 def read(trace: Json, origin: Origin) -> Run:
     scores = {name: dig(stats, "avg") for name, stats in mapping(unwrapped(trace.get("feedback_stats"))).items()}
-    run = assemble([_span(run) for run in trace["runs"]], origin, trace["id"], {"scores": scores} if scores else {})
+    spans = [_span(run, trace["id"]) for run in trace["runs"]]
+    run = assemble(spans, origin, trace["id"], {"scores": scores} if scores else {})
     run.task_id = identifier(trace.get("reference_example_id"))
     return run
 
@@ -57,10 +58,11 @@ def _root_id(run: Json, merged: dict[str, Json]) -> str:
     return parent or string(run["id"])
 
 
-def _span(run: Json) -> Span:
+def _span(run: Json, trace_id: str) -> Span:
     span = Span(
         source=run["source"],
         id=run["id"],
+        trace=trace_id,
         parent=identifier(run.get("parent_run_id")),
         start=nanoseconds(run.get("start_time")),
         end=nanoseconds(run.get("end_time")),

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oat._data.readers.bytestream import peek
-from oat._data.readers.format import Format, Origin
+from oat._data.readers.format import NO_ROOT, Format, Origin
 from oat._data.readers.spans.assembly import assemble
 from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans
 from oat._data.readers.spans.conventions import interpreted, scores
+from oat._data.readers.spans.tree import SpanTree
 from oat._data.readers.values import Json, first, identifier, present
 from oat._data.runs import Run
 
@@ -21,28 +22,54 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
     for recorded in recorded_spans(records):
         recorded.span = interpreted(recorded)
         traces[recorded.span.trace].append(recorded)
+    traces_of_agents = {
+        trace: spans
+        for trace, spans in traces.items()
+        if any(one.span.kind != "other" or one.span.outputs for one in spans)
+    }
+    omits_roots = _omits_roots(traces_of_agents)
     runs: defaultdict[tuple[str | None, str | None], list[Recorded]] = defaultdict(list)
-    for trace, spans in traces.items():
-        if any(one.span.kind != "other" or one.span.outputs for one in spans):
-            sessions = (identifier(first(one.attributes, "gen_ai.conversation.id", "session.id")) for one in spans)
-            session = next(filter(None, sessions), None)
-            runs[session, None if session else trace] += spans
+    for trace, spans in traces_of_agents.items():
+        session = session_of(spans)
+        runs[session, None if session else trace] += spans
     for (session, _), spans in sorted(runs.items(), key=lambda run: min(one.span.start for one in run[1])):
         is_one_trace = len({one.span.trace for one in spans}) == 1
-        # Any span's attribute can be named as the outcome.
+        # Any attribute of a span or of its process can be named as the outcome or the task.
         attributes = {key: value for one in spans for key, value in one.attributes.items()}
         yield {
+            **spans[0].resource,
             **attributes,
-            "id": spans[0].span.trace if is_one_trace else session,
+            "id": spans[0].written_trace_id if is_one_trace else session,
             "session_id": session,
             "spans": spans,
+            "omits_roots": omits_roots,
         }
+
+
+def session_of(spans: list[Recorded]) -> str | None:
+    sessions = (identifier(first(one.attributes, "gen_ai.conversation.id", "session.id")) for one in spans)
+    return next(filter(None, sessions), None)
+
+
+def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:
+    """Whether an export was filtered: no trace has its root, although most have come to an answer."""
+    answered = 0
+    for trace, recorded in traces.items():
+        spans = [one.span for one in recorded]
+        if SpanTree(spans).root(trace):
+            return False
+        last = max(spans, key=lambda span: (span.kind in ("model", "tool"), span.start))
+        answered += last.kind == "model" and not last.calls()
+    return len(traces) > 1 and answered * 2 > len(traces)
 
 
 def read(trace: Json, origin: Origin) -> Run:
     graded = {name: score for one in trace["spans"] for name, score in scores(one).items()}
     metadata = present(trace, "session_id") | ({"scores": graded} if graded else {})
-    return assemble([one.span for one in trace["spans"]], origin, trace["id"], metadata)
+    run = assemble([one.span for one in trace["spans"]], origin, trace["id"], metadata)
+    if trace["omits_roots"]:
+        origin.notes.pop(NO_ROOT, None)
+    return run
 
 
 def companions(paths: Sequence[Path]) -> dict[Path, Path]:

@@ -9,7 +9,7 @@ from oat._data.readers.formats.chat import described, read_messages
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.messages import StepBuilder
 from oat._data.readers.outcomes import full_reward
-from oat._data.readers.values import Json, dig, items, mapping, objects, present, string, word
+from oat._data.readers.values import Json, dig, identifier, items, mapping, objects, present, string, word
 from oat._data.runs import Run
 
 
@@ -48,9 +48,12 @@ def read_tau2(simulation: Json, origin: Origin) -> Run:
             if word(inner.get("requestor")) != "user":
                 builder.take(inner, source)
     crashed = simulation.get("termination_reason") == "infrastructure_error"
+    # Every domain counts its tasks from 0.
+    domain, task = identifier(environment.get("domain_name")), identifier(simulation.get("task_id"))
     return builder.run(
         simulation.get("id"),
-        simulation.get("task_id"),
+        f"{domain}/{task}" if domain and task else task,
+        task_alias=task if domain else None,
         tools=objects(list(mapping(environment.get("tool_defs")).values())),
         success=None if crashed else full_reward(dig(simulation, "reward_info", "reward")),
         metadata=present(simulation, "trial", "termination_reason"),

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from oat._data.readers.content import result_text, text_of
-from oat._data.readers.format import NO_CONTENT, Origin
+from oat._data.readers.format import NO_CONTENT, NO_ROOT, Origin
 from oat._data.readers.jsontext import arguments, unwrapped
 from oat._data.readers.messages import StepBuilder, content_of, is_item, opened, role_of
 from oat._data.readers.spans.span import Span
+from oat._data.readers.spans.tree import SpanTree
 from oat._data.readers.values import Json, first, identifier, mapping, string
 from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
 
-_LONGEST_ANCESTRY = 200
 # How many calls back a tool span is matched.
 _RECENT_CALLS = 200
 
 
 def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) -> Run:
     spans = _in_order(spans)
-    tree = _Tree(spans)
+    tree = SpanTree(spans)
     acting = tree.without_wrappers()
     for span in acting:
         span.agent = span.agent or next((above.agent for above in tree.ancestors(span) if above.agent), None)
@@ -29,10 +28,13 @@ def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) 
     fullest = max(spans, key=lambda span: len(_conversation(span)), default=None)
     if any(span.kind == "model" and span.outputs for span in acting) or not (fullest and _has_turns(fullest)):
         for span in acting:
+            known_steps = len(assembler.steps)
             assembler.model(span) if span.kind == "model" else assembler.tool(span)
+            _name_span(assembler.steps[known_steps:], span)
     elif fullest:
         # With no model spans, an agent's span may hold the whole conversation.
         assembler.extend(_conversation(fullest))
+        _name_span(assembler.steps, fullest)
     assembler.settle()
     if not assembler.recorded:
         raise OatError(NO_CONTENT)
@@ -42,12 +44,24 @@ def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) 
         origin.note("some messages were cut short by a limit on the size of attributes")
     assembler.task = assembler.task or next((task for span in spans if (task := _task_of(span))), "")
     run = assembler.run(run_id, tools=next((span.tools for span in spans if span.tools), []), metadata=metadata)
+    last_trace = (acting or spans)[-1].trace if spans else None
+    if last_trace is not None:
+        root = tree.root(last_trace)
+        run.trace_id, run.span_id = last_trace, root.id if root else None
+        if not tree.has_ended(last_trace):
+            origin.note(NO_ROOT)
     # A lone agent has no name in other formats.
     if len({step.agent for step in run.steps}) == 1 and run.steps[0].agent:
         run.metadata["agent"] = run.steps[0].agent
         for step in run.steps:
             step.agent = None
     return run
+
+
+def _name_span(steps: list[Step], span: Span) -> None:
+    if span.trace is not None:
+        for step in steps:
+            step.trace_id, step.span_id = span.trace, span.id
 
 
 def _in_order(spans: list[Span]) -> list[Span]:
@@ -82,40 +96,6 @@ def _task_of(span: Span) -> str:
     given = unwrapped(span.given)
     asked = next((content_of(message).text for message in span.inputs if role_of(message) == "user"), "")
     return asked or text_of(first(mapping(given), "task", "input", "prompt", "query", "question") or given or None)
-
-
-class _Tree:
-    def __init__(self, spans: list[Span]) -> None:
-        self._spans = spans
-        self._by_id = {(span.trace, span.id): span for span in spans if span.id}
-
-    def ancestors(self, span: Span) -> Iterator[Span]:
-        # Bounded, as parents may form a ring.
-        above = span
-        for _ in range(_LONGEST_ANCESTRY):
-            parent = self._by_id.get((above.trace, above.parent or ""))
-            if parent is None or parent is span:
-                return
-            yield (above := parent)
-
-    def has_output(self, span: Span) -> bool:
-        return bool(span.outputs) or any(above.kind == "model" and above.outputs for above in self.ancestors(span))
-
-    def without_wrappers(self) -> list[Span]:
-        """The model and tool spans, each once though two instrumentations may have wrapped it."""
-        twice: set[Span] = set()
-        for span in self._spans:
-            if span.kind == "model" and span.outputs:
-                for above in self.ancestors(span):
-                    if above.kind in ("tool", "agent"):
-                        break
-                    if above.kind == "model":
-                        twice.add(above)
-            elif span.kind == "tool":
-                outer = next((above for above in self.ancestors(span) if above.kind != "other"), None)
-                if outer and outer.kind == "tool" and outer.name == span.name:
-                    twice.add(span if outer.returned is not None else outer)
-        return [span for span in self._spans if span.kind in ("model", "tool") and span not in twice]
 
 
 class _Made(NamedTuple):

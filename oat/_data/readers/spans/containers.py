@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.spans.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, hex_id
 from oat._data.readers.spans.span import Span, nanoseconds
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
 
@@ -20,6 +21,8 @@ _LEVELS = (
 _SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
 _TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
 _DEEPEST_KEY = 12
+# The bit of a span's `flags` that says its parent is in another process.
+_REMOTE_PARENT = 0x200
 
 
 @dataclass
@@ -32,6 +35,10 @@ class Recorded:
     events: list[tuple[str, Json]]
     is_log: bool = False
     """A log record, whose one event belongs to the span with the same id."""
+    written_trace_id: str | None = None
+    """The trace's id as the file spells it, which names the run."""
+    resource: Json = field(default_factory=dict)
+    """The attributes of the process that made the span."""
 
 
 def holds_spans(record: Json) -> bool:
@@ -39,11 +46,11 @@ def holds_spans(record: Json) -> bool:
         return True
     # Cheap, as every line of every file is asked.
     could = any(key in record for key in (*_SPAN_ID, "context", "spans", "data", "trace", "traces", "result"))
-    return could and next(_spans_in(record), None) is not None
+    return could and next(span_records(record), None) is not None
 
 
 def recorded_spans(records: list[Json]) -> list[Recorded]:
-    found = [_recorded(raw, source) for source, raw in enumerate(span for r in records for span in _spans_in(r))]
+    found = [recorded_span(raw, source) for source, raw in enumerate(span for r in records for span in span_records(r))]
     spans = {(one.span.trace, one.span.id): one for one in found if not one.is_log}
     kept = [one for one in found if not one.is_log]
     for log in sorted((one for one in found if one.is_log), key=lambda log: log.span.start):
@@ -55,7 +62,8 @@ def recorded_spans(records: list[Json]) -> list[Recorded]:
     return kept
 
 
-def _spans_in(record: Json, depth: int = 0) -> Iterator[Json]:
+def span_records(record: Json, depth: int = 0) -> Iterator[Json]:
+    """The spans and log records in an envelope, each with its resource."""
     has_id = first(record, *_SPAN_ID) or dig(record, "context", "span_id")
     if (
         has_id
@@ -66,10 +74,11 @@ def _spans_in(record: Json, depth: int = 0) -> Iterator[Json]:
     elif depth < _DEEPEST_KEY:
         for level in _LEVELS:
             for inner in objects(items(record.get(level)) or [record.get(level)]):
-                yield from _spans_in(inner, depth + 1)
+                for span in span_records(inner, depth + 1):
+                    yield {"resource": record["resource"], **span} if "resource" in record else span
 
 
-def _recorded(raw: Json, source: int) -> Recorded:
+def recorded_span(raw: Json, source: int) -> Recorded:
     context = mapping(raw.get("context"))
     columns = {key.removeprefix("attributes."): value for key, value in raw.items() if key.startswith("attributes.")}
     attributes = _flat(columns | _attributes(first(raw, "attributes", "tags")))
@@ -78,11 +87,13 @@ def _recorded(raw: Json, source: int) -> Recorded:
     events = [_event(event) for event in objects(unwrapped(first(raw, "events", "span_events", "logs")))]
     is_log = "body" in raw or "eventName" in raw
     times = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano", "time_unix_nano")
+    trace_id, flags = first(raw, *_TRACE_ID) or context.get("trace_id"), raw.get("flags")
     span = Span(
         source=source,
-        id=identifier(first(raw, *_SPAN_ID) or context.get("span_id")),
-        trace=identifier(first(raw, *_TRACE_ID) or context.get("trace_id")),
-        parent=identifier(_parent(raw)),
+        id=hex_id(first(raw, *_SPAN_ID) or context.get("span_id"), SPAN_ID_BYTES),
+        trace=hex_id(trace_id, TRACE_ID_BYTES),
+        parent=_parent(raw),
+        has_remote_parent=isinstance(flags, int) and bool(flags & _REMOTE_PARENT),
         name=string(first(raw, "name", "operationName")),
         start=nanoseconds(first(raw, *times, "observedTimeUnixNano", "timestamp")),
         end=nanoseconds(first(raw, "endTimeUnixNano", "end_time_unix_nano", "endTime", "end_time")),
@@ -90,12 +101,16 @@ def _recorded(raw: Json, source: int) -> Recorded:
     )
     if isinstance(raw.get("duration"), int) and "operationName" in raw:
         span.end = span.start + raw["duration"] * 1000
-    return Recorded(span, attributes, [_event(raw)] if is_log else events, is_log)
+    resource = _attributes(dig(raw, "resource", "attributes"))
+    return Recorded(span, attributes, [_event(raw)] if is_log else events, is_log, identifier(trace_id), resource)
 
 
-def _parent(raw: Json) -> object:
+def _parent(raw: Json) -> str | None:
     named = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
-    return named or next((reference.get("spanID") for reference in objects(raw.get("references"))), None)
+    named = named or next((reference.get("spanID") for reference in objects(raw.get("references"))), None)
+    parent = hex_id(named, SPAN_ID_BYTES)
+    # Some exporters give a root a parent of zeros.
+    return parent if parent and parent.strip("0") else None
 
 
 def _error(raw: Json, attributes: Json, events: list[tuple[str, Json]]) -> str | None:

@@ -24,6 +24,7 @@ class Span:
     id: str | None
     parent: str | None = None
     trace: str | None = None
+    has_remote_parent: bool = False
     start: int = 0
     end: int = 0
     kind: Kind = "other"
@@ -40,6 +41,10 @@ class Span:
     returned: Any = None
     error: str | None = None
     """Why the span failed, which may be empty."""
+
+    @property
+    def is_root(self) -> bool:
+        return self.parent is None or self.has_remote_parent
 
     def take_payloads(self) -> Span:
         """Fill in the messages from `given` and `returned`, which are in the traced framework's own format."""
