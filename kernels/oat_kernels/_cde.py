@@ -35,7 +35,10 @@ class Heads(NamedTuple):
 
 @kernel
 def integrate(field: Field, starts: Floats, classes: Ints, increments: Floats, bounds: Ints) -> tuple[Floats, Floats]:
-    """From each path's start (paths, M, H), give the state before each increment and the state at each end."""
+    """From each path's start (paths, M, H), give the state before each increment and the state at each end.
+
+    The first channel of `increments` is time. The class's channel moves as far as time does.
+    """
     members, hidden = field.leak.shape
     before = np.empty((len(classes), members, hidden), np.float32)
     ends = starts.copy()
@@ -48,9 +51,10 @@ def integrate(field: Field, starts: Floats, classes: Ints, increments: Floats, b
         for path in range(len(starts)):
             state = ends[path, member]
             for step in range(bounds[path], bounds[path + 1]):
+                elapsed = increments[step, 0]
                 for unit in range(hidden):
                     before[step, member, unit] = state[unit]
-                    drive[unit] = field.by_class[member, classes[step], unit]
+                    drive[unit] = elapsed * field.by_class[member, classes[step], unit]
                     gate[unit] = 0
                 narrow[:] = 0
                 add_product(drive, increments[step], by_channel)
@@ -58,7 +62,7 @@ def integrate(field: Field, starts: Floats, classes: Ints, increments: Floats, b
                 add_product(gate, narrow, up)
                 for unit in range(hidden):
                     opening = one + gate[unit] / (one + abs(gate[unit]))
-                    state[unit] += opening * drive[unit] - leak[unit] * state[unit]
+                    state[unit] += opening * drive[unit] - elapsed * leak[unit] * state[unit]
     return before, ends
 
 

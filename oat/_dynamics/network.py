@@ -7,42 +7,27 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot, softsign
+from torch.nn.functional import one_hot
 
-from oat._arrays import Vectors
 from oat._dynamics.ensemble import Ensemble
+from oat._dynamics.field import GatedField, as_array, random_weights
 from oat._dynamics.paths import FLAGS, Classes
 from oat._dynamics.solving import solve
 from oat_kernels import Field, Heads
 
 _HIDDEN = 64
-_RANK = 8
 _VECTOR_SCALE = 0.7
 """Vectors enter at this scale, so that the classes, which are the surer evidence, are learned first."""
-
-
-class GatedField(nn.Module):
-    def __init__(self, members: int, channels: int, generator: torch.Generator) -> None:
-        super().__init__()
-        self.drive = _random(generator, 0.25, members, channels, _HIDDEN)
-        self.down = _random(generator, 0.1, members, _HIDDEN, _RANK)
-        self.up = _random(generator, 0.1, members, _RANK, _HIDDEN)
-        # Some units hold only the last step, and others count over the whole run.
-        self.leak_logit = nn.Parameter(torch.linspace(-4, 4, _HIDDEN).repeat(members, 1))
-
-    def prod(self, time: Tensor, state: Tensor, change: Tensor) -> Tensor:
-        gate = 1 + softsign(state @ self.down @ self.up)  # (M, B, H)
-        return gate * (change @ self.drive) - self.leak_logit.sigmoid()[:, None] * state * change[..., :1]
 
 
 class Network(nn.Module):
     def __init__(self, members: int, classes: Classes, size: int, generator: torch.Generator) -> None:
         super().__init__()
         self.classes, self.size = classes, size
-        self.field = GatedField(members, FLAGS + 2 * size + len(classes), generator)
+        self.field = GatedField(members, FLAGS + 2 * size + len(classes), _HIDDEN, generator)
         with torch.no_grad():
             self.field.drive[:, FLAGS : FLAGS + 2 * size] *= 0.2
-        self.start = _random(generator, 0.02, members, size + 1, _HIDDEN)
+        self.start = random_weights(generator, 0.02, members, size + 1, _HIDDEN)
         self.choice = nn.Parameter(torch.zeros(members, _HIDDEN, len(classes)))
         self.choice_bias = nn.Parameter(torch.zeros(members, len(classes)))
         self.vectors = nn.Parameter(torch.zeros(members, _HIDDEN, 2 * size))
@@ -72,15 +57,7 @@ class Network(nn.Module):
         heads = self.choice, self.choice_bias, self.vectors, self.vector_bias, self.consequence
         return Ensemble(
             self.classes,
-            _array(self.start * self.start_scale[:, None]),
-            Field(*map(_array, (*field, self.field.leak_logit.sigmoid()))),
-            Heads(*map(_array, heads)),
+            as_array(self.start * self.start_scale[:, None]),
+            Field(*map(as_array, (*field, self.field.leak_logit.sigmoid()))),
+            Heads(*map(as_array, heads)),
         )
-
-
-def _random(generator: torch.Generator, spread: float, *shape: int) -> nn.Parameter:
-    return nn.Parameter(spread * torch.randn(*shape, generator=generator))
-
-
-def _array(tensor: Tensor) -> Vectors:
-    return tensor.detach().cpu().numpy().copy()
