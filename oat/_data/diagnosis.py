@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from oat._data.runs import Run
+from oat._data.runs import Run, Step
 
 
 class Precedent(msgspec.Struct, gc=False):
@@ -128,19 +128,29 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """A line of `oat score`."""
-        suspect = self.suspect
+        suspect, run = self.suspect, self.run
+        place: dict[str, Any] = {"index": suspect.index, "source": suspect.source, "agent": suspect.agent}
+        steps = [_step_row(step) for step in self.steps]
+        if run.trace_id is not None:
+            for row in (place, *steps):
+                row |= _span_ids(run.steps[row["index"]])
         return {
             "id": self.id,
+            **_span_ids(run),
             "score": self.score,
             "p_value": self.p_value,
             "flagged": self.flagged,
             "calibrated": self.calibrated,
             "has_precedent": self.has_precedent,
             "model": self.model,
-            "suspect": {"index": suspect.index, "source": suspect.source, "agent": suspect.agent},
+            "suspect": place,
             "metadata": self.run.metadata,
-            "steps": [_step_row(step) for step in self.steps],
+            "steps": steps,
         }
+
+
+def _span_ids(origin: Run | Step) -> dict[str, str | None]:
+    return {} if origin.trace_id is None else {"trace_id": origin.trace_id, "span_id": origin.span_id}
 
 
 def _step_row(step: StepDiagnosis) -> dict[str, Any]:
