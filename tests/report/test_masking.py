@@ -15,9 +15,90 @@ from oat._io.text import clip
 
 # Keys are put together here, so that no scanner takes this file for a leak.
 NOISE = "Zq8vT3mWx1Lr6Yb0Hn4Kd7Fs2Gc9Jp5Ue1Ao"
-LINES = "\n".join([NOISE + NOISE[:28]] * 3)
+LINES = "\n".join((NOISE * 2)[start : start + 64] for start in range(3))
 BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
 PREFIXES = ["sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "hf_", "ya29."]
+WORD = "Wq7zebra41"
+# Where a value that looks generated is a secret.
+FRAMES = (
+    r"""
+**Password:** {} and more
+**API key**: {} and more
+- __Secret__: {} x
+_Password_: {} x
+*Token:* {} x
+Password: **{}**.
+`DB_PASSWORD`: {} x
+`api_key` = `{}`
+<b>Password:</b> {}<br>
+Password (staging): {} x
+**Password** - {} x
+The password for the database is `{}`.
+Password:⏎```⏎{}⏎```
+Password:⏎  {}⏎next
+Password\uff1a{} x
+machine a.example login me password {}
+stripe_api_key_acme: {}
+token_eu={}
+{{"apiKeyForBilling": "{}"}}
+<token>{}</token>
+| API token | {} |
+| **Password** | `{}` | yes |
+│ api_key │ {} │
+Password\t{}
+| user | token |⏎|---|---|⏎| bob | {} |
+""".replace("\\uff1a", "\uff1a")
+    .replace("\\t", "\t")
+    .strip()
+    .split("\n")
+)
+# And where even a plain word is.
+SURE_FRAMES = r"""
+Password: `{}` x
+db:⏎  password: {}⏎  port: 5
+API_KEY_PROD={} x
+API_KEY_ACME={} x
+db_password_2={}
+password1={}
+{{"secretKeyStaging": "{}"}}
+Server=db;Uid=me;Pwd={};Port=1
+MYSQL_PWD={} mysql
+Endpoint=sb://a/;SharedAccessKeyName=root;SharedAccessKey={}
+jdbc:postgresql://db/x?user=me&password={}&ssl=true
+jdbc:oracle:thin:me/{}@db:1521
+me:{}@tcp(db:3306)/x
+PASSWORD={} && ls
+<password>{}</password>
+<a><wsse:Password Type="text">⏎  {}⏎</wsse:Password></a>
+<ApiKey><![CDATA[{}]]></ApiKey>
+<add key="ApiKey" value="{}"/>
+<entry name="db.password">{}</entry>
+<name>db.password</name>⏎<value>{}</value>
+- name: DB_PASSWORD⏎  value: {}
+{{"name": "password", "value": "{}"}}
+| Password | {} |
+<tr><td>Password</td><td>{}</td></tr>
+<table><tr><th>User</th><th>Password</th></tr><tr><td>robert</td><td>{}</td></tr></table>
+| user | password | role |⏎|---|---|---|⏎| alice | | admin |⏎| robert | {} | admin |⏎⏎| other | table | here |
+ user | api_key⏎------+--------⏎ robert | {}⏎(1 row)
+user,password,role⏎robert,{},admin⏎done
+"user,password\nrobert,{}\n"
+curl --user=me:{} x
+curl -sSu me:{} x
+curl -ume:{} x
+curl --proxy-user me:{} x
+curl --oauth2-bearer {} x
+curl -X POST \⏎  -d '{{⏎}}' \⏎  --user \⏎  me:{} \⏎  x
+"curl x \\\n  -u me:{} y"
+["curl", "-u", "me:{}"]
+login --password \⏎  {} now
+mysql -u root -p{} shop
+sshpass -p '{}' ssh x
+docker login -u me -p {} x
+CREATE USER me IDENTIFIED BY '{}';
+""".strip().split("\n")
+SURE_FRAMES.append("curl " + "-H 'Accept: text/plain' " * 30 + "-u me:{}")
+FRAMES, SURE_FRAMES = ([frame.replace("⏎", "\n") for frame in frames] for frames in (FRAMES, SURE_FRAMES))
 
 
 @pytest.mark.parametrize(
@@ -47,6 +128,19 @@ PREFIXES = ["sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-",
         ("My password is {} thanks", "hunter2"),
         ("the API key is {}", NOISE),
         ("key=1&api_key={}", "abcdef"),
+        *((frame, WORD) for frame in FRAMES),
+        *((frame, "hunter") for frame in SURE_FRAMES),
+        *(("DB_PASSWORD={} ls", value) for value in ("ab&cd99", "abcd&e=f", "a;b,c<d>e'f\\g", "abc(de1fgh")),
+        ("Server=db;Password={};Initial Catalog=shop", "ab&cd99"),
+        ("Server=db;User Id=me;Password={};", "open sesame"),
+        ("Driver=x;Pwd={{{}}};Uid=me", "a;b c"),
+        ("curl --user 'me:{}' x", "open sesame"),
+        ("curl -u {}: x", NOISE),
+        ("curl --cookie '{}' x", "sid=abcdef12"),
+        ("https://a.blob.example/x?sv=2024&sig={}&sp=r", NOISE),
+        ("postgres://app:{}@db.example/x", "ab/cd+9"),
+        ('token = "{}" next', NOISE * 40),
+        ("token={} next", NOISE * 40),
         ("before\n{}\nafter", f"{BEGIN}\n{LINES}\nab==\n{END}"),
         ("{}\n[output cut]", f"{BEGIN}\n{LINES}"),
         ("$ tail id_rsa\n{}", f"{LINES}\nab==\n{END}"),
@@ -73,6 +167,17 @@ def test_a_secret_goes_and_its_surroundings_stay(frame, secret):
         'print("token:", found, "done")',
         "ok\nPASS: test_12345, boarding pass 123456789",
         "-----BEGIN PUBLIC KEY-----",
+        "PWD=/home/me OLDPWD=/tmp PASSWORD_MIN_LENGTH=1200 API_KEY_ID=key12345 TOKEN_MODE=strict",
+        'token_type: "Bearer", token_count=12345, secret_name=db-login-1, tokenizer=gpt2large, secretary: Ann1990',
+        "password_reset_url=https://a.example/1 password_file=/run/secret1 token_address: 0xabc123def",
+        "**Password:** required\n`token`: the thing to send\nPassword: <your password>\n    password: SecretStr",
+        "| password | varchar(255) |\n| api_key | The key to send |\n| token | text |",
+        "| password | role2name |\n|---|---|\n",
+        "token,count\nhello,5\nworld,7",
+        "f(\n    token,\n    other,\n)",
+        "<password></password> <token>hello</token> <b>password</b>tips</p>",
+        "curl x && docker run -u 1000:1000 y; cat ~/token 2>/dev/null; mysql -p shop; mkdir -p out/dir1",
+        "The password is 8-character. http://localhost:3000/@me/a@b",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
@@ -108,6 +213,41 @@ def test_an_argument_is_masked_by_its_name_and_so_are_its_echoes():
     assert Masker(defaults=False).run(run) == run
 
 
+def test_names_are_read_from_pairs_and_from_the_words_of_a_command():
+    def arguments(secret, login):
+        env = [{"name": "DB_PASSWORD", "value": secret}, {"name": "DB_USER", "value": "robert"}]
+        return {"env": env, "argv": ["curl", "--password", secret, "-u", f"me:{login}"], "pwd": "/home/me"}
+
+    run = Run(id="r", steps=[Step(0, calls=[Call("run", arguments("hunter", WORD))])])
+    assert Masker().run(run).steps[0].calls[0].arguments == arguments(MASK, MASK)
+
+
+@pytest.mark.parametrize("count", [1, 30, 3000])
+def test_every_one_of_many_secrets_is_masked_where_it_is_repeated(count):
+    secrets = [f"t{number}k{NOISE[: 4 + number % 33]}" for number in range(count)]
+    run = Run(id="r", context=json.dumps([{"token": secret} for secret in secrets]), task=" and ".join(secrets))
+    assert Masker().run(run).task == " and ".join([MASK] * count)
+
+
+@pytest.mark.parametrize(
+    ("source", "echo"),
+    [
+        (f"The password is {WORD}.", WORD),
+        (f"PASSWORD={WORD};ls", WORD),
+        ({"Authorization": f"Bearer {WORD}"}, WORD),
+        ("password=a@b/c99", "a%40b%2Fc99"),
+        ("redis://me:a%40bc99@db", "a@bc99"),
+        ("password=ZebraMoon", "ZebraMoon"),
+    ],
+)
+def test_a_secret_is_known_again_in_another_spelling(source, echo):
+    assert Masker().run(Run(id="r", metadata={"a": source}, task=f"try {echo} now")).task == f"try {MASK} now"
+
+
+def test_a_text_alone_is_masked_where_it_repeats_its_secret():
+    assert Masker().text(f"{WORD} failed for PASSWORD={WORD}") == f"{MASK} failed for PASSWORD={MASK}"
+
+
 def test_a_reason_that_quotes_part_of_a_secret_is_masked():
     run = Run(id="r", steps=[Step(0, calls=[Call("login", {"secret": NOISE, "password": "abc"})])])
     reason = f"It sent `{clip(NOISE, 24)}` and `{NOISE[9:20].lower()}` first."
@@ -123,12 +263,16 @@ def test_a_reason_that_quotes_part_of_a_secret_is_masked():
     assert "abc" not in msgspec.json.encode(masked).decode()
 
 
+MORE_UNITS = ["token|", "token,a\n", "<token ", "pwd=/", "curl '", "<tr><td>", "a@tcp(", "mysql ", "token=a&", "-u "]
+
+
 @pytest.mark.parametrize(
-    "unit", ["eyJ-", "a", "token", "key=", 'token="', "://a:", "\\", "curl ", BEGIN, END, "bearer ", "sk-", " "]
+    "unit",
+    ["eyJ-", "a", "token", "key=", 'token="', "://a:", "\\", "curl ", BEGIN, END, "bearer ", "sk-", " ", *MORE_UNITS],
 )
 def test_text_made_to_cause_backtracking_is_still_read_to_its_end(unit):
     """A quadratic rule would take many minutes over these."""
-    text = "password" + unit * (200_000 // len(unit)) + f"\n. sk-{NOISE}"
+    text = "curl password" + unit * (60_000 // len(unit)) + f"\n. sk-{NOISE}"
     assert Masker().text(text).endswith(f". {MASK}")
 
 

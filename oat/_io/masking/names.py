@@ -1,0 +1,130 @@
+"""Which names mark a secret, and which values could be one."""
+
+from __future__ import annotations
+
+import re
+import string
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Certainty(IntEnum):
+    """How sure a name makes it that its value is a secret."""
+
+    NONE = 0
+    POSSIBLE = 1
+    """Only a value that looks generated is taken for one, as for `token_eu`."""
+    SURE = 2
+
+
+class Name(NamedTuple):
+    start: int
+    end: int
+    text: str
+    certainty: Certainty
+
+
+_LONGEST_AFFIX = 40
+_NAME_CHARACTERS = (string.ascii_lowercase + string.digits + "_-").encode()
+# These read lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
+_STEMS = [
+    re.compile(stem + rb"[\w-]{0,%d}+" % _LONGEST_AFFIX)
+    for stem in (rb"pass(?:w|phrase|code|(?![a-z]))", b"pwd", b"secret", b"token", b"key", b"credential")
+]
+_WORD_BEFORE = re.compile(rb"(?:api|access|secret|private|signing|encryption|subscription) \Z")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])|[-. ]")
+_SECRET_NAME = re.compile(
+    r"""(?: pass(?:word|wd|phrase|code) | (?:^|_)pass | pwd | secret(?:_?key)? | credentials? | authorization | cookie
+          | (?<!page_)(?<!next_)(?<!continuation_)(?<!max_)(?<![be]os_)(?<!pad_)(?<!unk_)token
+          | (?:api|access|private|signing|encryption|account|auth|master|subscription)_?key )
+        (?:_(?P<suffix>.*))?$""",
+    re.VERBOSE,
+)
+# After a secret's name, these words say which copy of it is meant.
+_COPIES = re.compile(
+    r"""(?: (?: prod(?:uction)? | dev(?:elopment)? | stag(?:e|ing) | test | qa | uat | live | local | sandbox | old
+              | new | primary | secondary | backup | admin | root | confirm(?:ation)? | value | string | base | b | v
+              | hex | plain(?:text)? | [0-9]+ ) (?:_|$) )+""",
+    re.VERBOSE,
+)
+# And these say that the value is a fact about it.
+_FACTS = re.compile(
+    r"""(?:^|_) (?: id | name | type | kind | count | len(?:gth)? | size | limit | min | max | usage | used | budget
+        | cost | price | index | idx | pos(?:ition)? | offset | url | uri | endpoint | host | port | address | file
+        | filename | path | dir | env | var(?:iable)? | header | field | param(?:eter)? | label | prefix | format
+        | pattern | regex | re | mode | method | policy | rule | prompt | hint | message | error | status | state
+        | version | ttl | timeout | lifetime | expir[a-z]* | at | date | time | age | day | enabled | required | valid
+        | algorithm | alg | encoding | arn | ref | scope | provider | class | backend | helper | store | manager
+        | symbol | rate | ratio | stdin | authentication | validator | hasher | user(?:name)? | email | list | map
+        ) s? (?:_[0-9]+)? $""",
+    re.VERBOSE,
+)
+_NOT_A_VALUE = re.compile(
+    r"""\$[{(A-Z_] | [{()*, ] | %[s(] | \[masked | <[\w -]*>
+      | (?i: true | false | null | none | undefined | string | required | optional | hidden | redacted | missing
+           | invalid | incorrect | expired | varchar | boolean | integer | password | unknown ) (?![\w@#!$%&-])""",
+    re.VERBOSE,
+)
+_PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[\\/]|\w+://")
+_SHORTEST_GENERATED = 6
+_SHORTEST_GENERATED_WORD = 20
+_LEAST_SECRET_NUMBER = 1000
+
+
+def secret_names(text: str, lower: bytes) -> list[Name]:
+    """The names in a text that may mark a secret, in order."""
+    names = {}
+    for pattern in _STEMS:
+        for match in pattern.finditer(lower):
+            before = lower[max(0, match.start() - _LONGEST_AFFIX) : match.start()]
+            start = match.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+            if match[0].startswith(b"key") and (word := _WORD_BEFORE.search(before)):
+                start -= len(word[0])
+            name = text[start : match.end()]
+            if certainty := certainty_of(name):
+                names[match.end()] = Name(start, match.end(), name, certainty)
+    return sorted(names.values())
+
+
+@lru_cache(maxsize=4096)
+def certainty_of(name: str) -> Certainty:
+    words = _WORD_BREAK.sub("_", name[-2 * _LONGEST_AFFIX :]).lower().rstrip("_")
+    certainty = Certainty.NONE
+    match = _SECRET_NAME.search(words)
+    while match:
+        suffix = match["suffix"]
+        if not suffix or _COPIES.fullmatch(suffix):
+            return Certainty.SURE
+        if not _FACTS.search(suffix):
+            is_variable = name.isupper() and not match[0].startswith(("token", "_pass", "pass_", "cookie"))
+            certainty = max(certainty, Certainty.SURE if is_variable else Certainty.POSSIBLE)
+        match = _SECRET_NAME.search(words, match.start("suffix") - 1)
+    return certainty
+
+
+def holds_secret(name: str, value: object) -> bool:
+    """Whether a field with this name and value is a secret. A flag, a small count or an empty field is none."""
+    certainty = certainty_of(name)
+    if not certainty:
+        return False
+    if not isinstance(value, str):
+        return certainty == Certainty.SURE and type(value) is int and abs(value) >= _LEAST_SECRET_NUMBER
+    if certainty == Certainty.POSSIBLE:
+        return looks_generated(value)
+    is_working_directory = name.lower().endswith("pwd") and _PATH.match(value)
+    return bool(value) and not is_working_directory
+
+
+def is_placeholder(text: str, start: int = 0) -> bool:
+    """Whether the value at `start` is a variable, a type, or a word that stands where a secret would."""
+    return _NOT_A_VALUE.match(text, start) is not None
+
+
+def looks_generated(value: str) -> bool:
+    """Whether a value is one word of letters and digits, or a long one of both cases, and is no path."""
+    if len(value) < _SHORTEST_GENERATED or " " in value or _PATH.match(value):
+        return False
+    if any(map(str.isdigit, value)):
+        return any(map(str.isalpha, value))
+    return len(value) >= _SHORTEST_GENERATED_WORD and value.isalpha() and not (value.islower() or value.isupper())
