@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
@@ -27,7 +28,11 @@ _IDS_NAMED = 3
 def explain(
     model: ModelPath,
     inputs: Inputs,
-    run: Annotated[list[str] | None, typer.Option(metavar="ID", help="Explain only this run. Repeatable.")] = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Explain only this run, or with #N the input's Nth. Repeatable."),
+    ] = None,
+    step: Annotated[int | None, typer.Option(metavar="N", min=0, help="Also print this step of --run, uncut.")] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Explain at most this many runs.")] = 10,
     alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
@@ -35,6 +40,8 @@ def explain(
     no_mask: NoMask = False,
 ) -> None:
     """Show where the worst runs went wrong, and what a successful run did there."""
+    if step is not None and not run:
+        raise typer.BadParameter("it needs --run, to say which run's step to print.", param_hint="--step")
     masker = Masker(mask or (), defaults=not no_mask)
     scorer = open_model(model, alpha, inputs if adapt else None)
     items = _only(run, inputs.stream()) if run else inputs.stream()
@@ -54,21 +61,31 @@ def explain(
     if not adapt and (warning := drift.warning()):
         warn(warning)
     for diagnosis in scorer.diagnose([diagnosis.run for diagnosis in worst], alpha, explain=True):
-        show(diagnosis, masker)
+        if step is not None and step >= len(diagnosis.steps):
+            last = len(diagnosis.steps) - 1
+            raise OatError(f"the run {one_line(masker.text(diagnosis.id), 80)!r} has no step {step}. Give 0 to {last}.")
+        show(diagnosis, masker, step)
     output.print(CAUTION, soft_wrap=True)
     more = f" These are the worst {len(worst):,}; use --top N or --run ID for others." if scored > len(worst) else ""
     note(f"Scored {counted(scored, 'run')}; {flagged:,} flagged at alpha {alpha:g}.{more}")
 
 
 def _only(ids: list[str], items: Iterable[Run | Skipped]) -> Iterator[Run]:
+    """A run answers to its id, to `#` and its number, and, as in a report, to `ID (2)` if it is the second."""
     absent = dict.fromkeys(ids, "")
+    seen: Counter[str] = Counter()
+    number = 0
     examples: list[str] = []
     for item in items:
         if isinstance(item, Skipped):
             if item.id in absent:
                 absent[item.id] = item.error
-        elif item.id in ids:
-            absent.pop(item.id, None)
+            continue
+        number += 1
+        seen[item.id] += 1
+        if names := [name for name in (item.id, f"{item.id} ({seen[item.id]})", f"#{number}") if name in ids]:
+            for name in names:
+                absent.pop(name, None)
             yield item
         elif len(examples) < _IDS_NAMED:
             examples.append(repr(one_line(item.id, 80)))

@@ -10,7 +10,8 @@ from rich.text import Text
 from oat._cli.console import output
 from oat._data.diagnosis import Comparison, Diagnosis, StepDiagnosis
 from oat._data.masking import Masker
-from oat._explain import phrases
+from oat._data.runs import Run
+from oat._explain import departures, phrases
 from oat._explain.phrases import CALL_LENGTH, TEXT_LENGTH, VALUE_LENGTH
 from oat._io.text import counted, one_line, printable
 
@@ -21,19 +22,38 @@ _LABEL = 10
 _MOST_STEPS = _MOST_REASONS = 3
 
 
-def show(diagnosis: Diagnosis, masker: Masker) -> None:
+def show(diagnosis: Diagnosis, masker: Masker, whole_step: int | None = None) -> None:
     width = min(output.width, _WIDEST) if output.is_terminal else _WIDEST
-    for line in _Page(masker.diagnosis(diagnosis), width).lines():
+    masked = masker.diagnosis(diagnosis)
+    lines = list(_Page(masked, width).lines())
+    if whole_step is not None:
+        lines += _uncut(masked.run, whole_step)
+    for line in lines:
         output.print(line, soft_wrap=True)
     output.print()
+
+
+def _uncut(run: Run, index: int) -> Iterator[Text]:
+    """A step with all its text, after the task if it is the first. Lines are indented, so none can pose as oat's."""
+    step = run.steps[index]
+    parts = [("task", run.task if index == 0 else ""), ("thinks", step.reasoning), ("says", step.text)]
+    for call in step.calls:
+        arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+        spelled = (f"{name}: {phrases.value_text(value)}" for name, value in arguments.items())
+        parts += [("calls", "\n".join([call.name, *spelled])), ("gets", call.result or "")]
+    yield Text()
+    yield Text(f"  Step {index}, uncut", "bold")
+    for label, text in [*parts, ("reply", step.reply)]:
+        if text:
+            indented = printable(text.replace("\r\n", "\n")).replace("\n", "\n" + " " * (_LABEL + 4))
+            yield Text.assemble((f"    {label:<{_LABEL}}", "dim"), indented)
 
 
 class _Page:
     def __init__(self, diagnosis: Diagnosis, width: int) -> None:
         self.diagnosis, self.width = diagnosis, width
         self.run = diagnosis.run
-        # An adapted model's successes are another agent's, and no example to follow.
-        self.comparison = diagnosis.comparison if diagnosis.calibrated or diagnosis.has_precedent else None
+        self.comparison = departures.example_to_follow(diagnosis)
         self._quoted: set[str] = set()
 
     def lines(self) -> Iterator[Text]:
@@ -42,8 +62,10 @@ class _Page:
         if comparison := self.comparison:
             task = "of the same task" if comparison.same_task else "whose task may differ"
             yield from self._field("nearest", f"{one_line(comparison.success.id, VALUE_LENGTH)}, a success {task}")
-            yield from self._field("order", *phrases.out_of_order(self.run, comparison.success)[:1], style="yellow")
-            yield from self._field("missing", *phrases.missing_calls(self.run, comparison), style="yellow")
+            if writes := next(departures.reversed_writes(self.run, comparison), None):
+                yield from self._field("order", phrases.wrong_order(writes), style="yellow")
+            missing = phrases.missing(departures.missing_calls(self.diagnosis))
+            yield from self._field("missing", *missing, style="yellow")
         ranked = sorted(self.diagnosis.steps, key=lambda step: -step.score)
         chosen = [step for step in ranked if step.flagged] or ranked[:1]
         for step in chosen[:_MOST_STEPS]:
@@ -76,24 +98,18 @@ class _Page:
         yield from self._field("did", *phrases.actions(step))
         yield from self._field("got", *phrases.observations(step))
         reasons = [one_line(reason, 2 * CALL_LENGTH) for reason in verdict.reasons[:_MOST_REASONS]]
-        yield from self._field("why", *reasons, style="yellow")
+        caution = ["No specific evidence was found against this step."] if verdict.specific is False else []
+        yield from self._field("why", *caution, *reasons, style="yellow")
         if self.comparison:
             yield from self._beside_success(self.comparison, verdict.index)
             places = ", ".join(f"{other.run} step {other.index}" for other in verdict.precedents or ())
             yield from self._field("similar", one_line(places, CALL_LENGTH))
 
     def _beside_success(self, comparison: Comparison, index: int) -> Iterator[Text]:
-        place = next(number for number, row in enumerate(comparison.rows) if row.index == index)
-        row, step, theirs = comparison.rows[place], self.run.steps[index], comparison.success.steps
-        if row.success_index is None:
-            yield from self._field("success", phrases.without_partner(step, comparison, place), style="green")
-            return
-        partner = theirs[row.success_index]
-        yield from self._field("success", phrases.numbered(theirs, row.success_index), style="green")
-        # Between unrelated tasks most ids differ, which says nothing.
-        if comparison.same_task or phrases.about_the_same(step, partner):
-            differences = [phrases.difference(found) for found in row.differences]
-            yield from self._field("differs", *phrases.first_few(differences, "argument"))
+        found = departures.counterpart(self.run, comparison, index)
+        theirs = phrases.what_the_success_did(self.run.steps[index], comparison.success, found)
+        yield from self._field("success", theirs, style="green")
+        yield from self._field("differs", *phrases.differences(found.differences))
 
     def _field(self, label: str, *entries: str, style: str = "") -> Iterator[Text]:
         room = max(20, self.width - _LABEL - 4)

@@ -16,10 +16,14 @@ from oat._io.text import counted
 from oat._model.scorer import DEFAULT_ALPHA
 
 _NAMED_PATTERNS = 5
+_NEWS = ("new", "growing")
+# Explain has no such options, or they may spell out what the page must hide.
+_NOT_FOR_EXPLAIN = ("output", "json", "baseline", "ignore", "title", "detail_runs", "masks", "no_mask")
 
 
 @reads_runs
 def report(
+    context: typer.Context,
     model: ModelPath,
     inputs: Inputs,
     output: Annotated[
@@ -41,7 +45,7 @@ def report(
     masks: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Write one HTML file that groups the flagged steps into patterns and shows each run beside a success."""
+    """Write one HTML file that groups flagged and failed runs into patterns and shows each run beside a success."""
     if json is not None and json.resolve() == output.resolve():
         raise typer.BadParameter("it names the same file as --output. Choose another.", param_hint="--json")
     read = [model, *inputs.files(), *filter(None, (baseline, ignore))]
@@ -59,17 +63,32 @@ def report(
             detail_runs=detail_runs,
             masks=masks or (),
             mask_secrets=not no_mask,
+            explain_arguments=_explain_arguments(context, model, inputs),
         )
         page.write(built._content(output))
         page.flush()
         if patterns:
             patterns.write(built._json())
     inputs.report()
-    for pattern in built.patterns[:_NAMED_PATTERNS]:
-        note(_described(pattern))
+    for rank, pattern in enumerate(built.patterns):
+        if rank < _NAMED_PATTERNS or pattern.trend in _NEWS:
+            note(_described(pattern))
     note(f"{built}. Wrote {'standard output' if str(output) == '-' else output}.")
 
 
+def _explain_arguments(context: typer.Context, model: Path, inputs: Inputs) -> list[str]:
+    """What makes `oat explain` read and score the runs as this command did."""
+    arguments = [str(model), *("RUNS" if path == "-" else path for path in inputs.paths)]
+    for parameter in context.command.params:
+        flag, value = parameter.opts[0], context.params.get(parameter.name or "")
+        if flag.startswith("-") and parameter.name not in _NOT_FOR_EXPLAIN and value not in (None, parameter.default):
+            values = value if isinstance(value, list | tuple) else [value]
+            arguments += [flag] if value is True else [f"{flag}={one}" for one in values]
+    return arguments
+
+
 def _described(pattern: Pattern) -> str:
-    trend = f" ({pattern.trend})" if pattern.trend in ("new", "growing") else ""
-    return f"  {pattern.id}  {pattern.title}: {counted(pattern.runs, 'run')}{trend}"
+    described = f"  {pattern.id}  {pattern.title}: {counted(pattern.runs, 'run')}"
+    if pattern.trend not in _NEWS:
+        return described
+    return f"{described} ({pattern.trend}: {pattern.share:.1%} of runs, was {pattern.baseline_share:.1%})"

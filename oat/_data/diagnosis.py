@@ -23,6 +23,8 @@ class Difference(msgspec.Struct, gc=False):
     argument: str
     value: str | None
     expected: str | None
+    call: int = 0
+    """Which of the step's calls has the argument."""
 
 
 class Evidence(msgspec.Struct, gc=False):
@@ -67,6 +69,9 @@ class Pairing(msgspec.Struct, gc=False):
     """The step of the scored run; None where only the success has one."""
     success_index: int | None
     differences: list[Difference] = []
+    """Between each call and its counterpart."""
+    counterparts: list[tuple[int, int] | None] = []
+    """For each call, the step and place of the success's closest call to that tool, in the paired step if it can be."""
 
 
 class CallStatus(msgspec.Struct, gc=False, frozen=True):
@@ -89,6 +94,8 @@ class Comparison(msgspec.Struct, gc=False):
     calls: list[list[CallStatus]] = []
     """For each step of the run, and each of its calls."""
     success_calls: list[list[CallStatus]] = []
+    others: list[Run] = []
+    """The excerpts of the next nearest successes, in which the steps' precedents may also lie."""
 
 
 class Diagnosis(msgspec.Struct, kw_only=True):

@@ -25,7 +25,7 @@ class Masker(TextMasker):
         return self._run_without(run, KnownSecrets(self.secrets_of(run)))
 
     def diagnosis(self, diagnosis: Diagnosis) -> Diagnosis:
-        """Mask the run, its comparison, and the reasons and differences that quote them."""
+        """Mask the run, its comparison, and what quotes them. The comparison's other successes are dropped."""
         comparison = diagnosis.comparison
         known = KnownSecrets(self.secrets_of([diagnosis.run, comparison and comparison.success]))
 
@@ -51,7 +51,8 @@ class Masker(TextMasker):
 
         if comparison:
             rows = [replace(row, differences=list(map(difference, row.differences))) for row in comparison.rows]
-            comparison = replace(comparison, success=self._run_without(comparison.success, known), rows=rows)
+            success = self._run_without(comparison.success, known)
+            comparison = replace(comparison, success=success, rows=rows, others=[])
         steps = list(map(step, diagnosis.steps))
         return replace(diagnosis, run=self._run_without(diagnosis.run, known), steps=steps, comparison=comparison)
 

@@ -1,7 +1,27 @@
 """A scorer whose verdicts a test dictates, so that tests of the report do not move when the method is tuned."""
 
-from oat._data.diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, Precedent, StepDiagnosis
+import zlib
+
+import numpy as np
+from msgspec.structs import replace
+
+from oat._apps.report import Origin, report_of
+from oat._data.diagnosis import (
+    CallStatus,
+    Comparison,
+    Diagnosis,
+    Difference,
+    Evidence,
+    Pairing,
+    Precedent,
+    StepDiagnosis,
+)
 from oat._data.runs import Call, Run, Skipped, Step
+from oat._explain.comparing import pair_up
+from oat._io.text import clip
+from oat._precedents.library import Excerpt, digests_of
+from oat._precedents.run_vectors import unit
+from oat._precedents.search import shrunk
 
 SUCCESS = Run(
     id="good",
@@ -12,17 +32,18 @@ SUCCESS = Run(
         Step(5, calls=[Call("refund", {"order": "A1", "items": ["pen", "ink"]}, "done")]),
     ],
 )
+OTHER = Run(id="also-good", steps=[Step(1, calls=[Call("find_order", {"order": "Z9"}, "found elsewhere")])])
 ROWS = [
-    Pairing("same", 0, 0),
+    Pairing("same", 0, 0, [], [(0, 0)]),
     Pairing("missing", None, 1),
-    Pairing("changed", 1, 2, [Difference("items", "ink, cup", "pen, ink")]),
+    Pairing("changed", 1, 2, [Difference("items", "ink, cup", "pen, ink")], [(2, 0)]),
     Pairing("extra", 2, None),
     Pairing("extra", 3, None),
 ]
 
 
 def run(name, score=0.5, faults=None, *, task="Refund my order.", output="found", success=None):
-    """`faults` gives each step to flag its pattern."""
+    """`faults` gives each step to flag its pattern. A pattern that starts with "vague" is not specific evidence."""
     steps = [
         Step(1, "clerk", calls=[Call("find_order", {"order": "A1"}, output)]),
         Step(3, "clerk", calls=[Call("refund", {"order": "A1", "items": ["ink", "cup"]}, "done")]),
@@ -41,44 +62,93 @@ def batch(**counts):
     ]
 
 
+def statuses(run):
+    """Every call is a write, but for those that find or check."""
+    return [
+        [
+            CallStatus(call.name, not call.name.startswith(("find", "check")), "Error" in (call.result or ""))
+            for call in step.calls
+        ]
+        for step in run.steps
+    ]
+
+
 class Scripted:
-    fingerprint = "0123456789abcdef"
+    """A run that is not flagged has its highest step at 0, with the evidence in its metadata's `hint`, if any."""
 
-    def __init__(self, success=SUCCESS, rows=ROWS, distance=1.0):
-        self.comparison, self.distance = Comparison(success, True, 0.9, rows), distance
+    def __init__(self, success=SUCCESS, rows=ROWS, distance=1.0, calibrated=True):
+        self.success, self.rows, self.distance, self.calibrated = success, rows, distance, calibrated
 
-    def caveats(self, alpha):
-        return []
+    def report(self, items, alpha=0.1, **options):
+        results = (item if isinstance(item, Skipped) else self.diagnosis(item, explain=False) for item in items)
+        origin = Origin(
+            alpha=alpha,
+            held_out_scores=[0.1, 0.4, 0.9, 2.5],
+            explain=lambda runs: list(map(self.diagnosis, runs)),
+            call_statuses=statuses,
+        )
+        return report_of(results, origin, **options)
 
-    def held_out_scores(self):
-        return [0.1, 0.4, 0.9, 2.5]
-
-    def stream(self, items, alpha=0.1, explain=False):
-        return (item if isinstance(item, Skipped) else self._diagnosis(item, explain) for item in items)
-
-    def diagnose(self, runs, alpha=0.1, explain=False):
-        return list(self.stream(runs, alpha, explain))
-
-    def _diagnosis(self, run, explain):
+    def diagnosis(self, run, explain=True):
         score, faults = run.metadata["score"], run.metadata["faults"]
         steps = [
-            StepDiagnosis(index, step.source, step.agent, score - index / 10 if index in faults else 0.1, 0, False)
+            StepDiagnosis(
+                index, step.source, step.agent, score - index / 1e3 if index in faults else 0.1, 0, index in faults
+            )
             for index, step in enumerate(run.steps)
         ]
-        for index, pattern in faults.items():
-            steps[index].flagged = True
-            if explain:
-                steps[index].evidence = [Evidence("script", pattern, f"{pattern} in {run.id}.", 1.0)]
-                steps[index].precedents = [Precedent(self.comparison.success.id, 0, 0.9)]
+        comparison = None
+        if explain:
+            for index, pattern in (faults or {0: run.metadata.get("hint", "vague")}).items():
+                reason = run.metadata.get("reason", f"{pattern} in {run.id}.")
+                steps[index].evidence = [Evidence("script", pattern, reason, 1.0, not pattern.startswith("vague"))]
+                steps[index].precedents = [Precedent(self.success.id, 0, 0.9), Precedent(OTHER.id, 0, 0.8)]
+            rows = self.rows(run) if callable(self.rows) else self.rows
+            comparison = Comparison(self.success, True, 0.9, rows, statuses(run), statuses(self.success), [OTHER])
         return Diagnosis(
             run=run,
             score=score,
             p_value=0.01 if faults else 0.6,
             flagged=bool(faults),
-            calibrated=True,
+            calibrated=self.calibrated,
             has_precedent=True,
-            model=self.fingerprint,
+            model="0123456789abcdef",
             distance=self.distance,
             steps=steps,
-            comparison=self.comparison if explain else None,
+            comparison=comparison,
         )
+
+
+def report(runs, **options):
+    return Scripted().report(runs, **options)
+
+
+def beside(success):
+    """A scorer that lays runs beside this success with oat's own alignment, pairing steps by their first tool."""
+
+    def kinds(run):
+        return [zlib.crc32(step.calls[0].name.encode()) if step.calls else 0 for step in run.steps]
+
+    def directions(run):
+        # Steps are alike where their first calls are equal.
+        seeds = [zlib.crc32(repr(step.calls[:1]).encode()) for step in run.steps]
+        return unit(np.array([np.random.default_rng(seed).normal(size=64) for seed in seeds], np.float32))
+
+    def stored(call):
+        return replace(call, arguments={name: clip(value, 400) for name, value in call.arguments.items()})
+
+    shown = replace(success, steps=[replace(step, calls=list(map(stored, step.calls))) for step in success.steps])
+    digests = [[digests_of(call) for call in step.calls] for step in success.steps]
+    excerpt = Excerpt(shown, kinds(success), shrunk(directions(success)).tobytes(), digests)
+    return Scripted(shown, lambda run: pair_up(run.steps, np.array(kinds(run)), directions(run), excerpt))
+
+
+def calling(name, *steps, faults=None, **metadata):
+    """A run whose steps are each a call, a list of calls or a text."""
+    made = [
+        Step(source, text=step)
+        if isinstance(step, str)
+        else Step(source, calls=step if isinstance(step, list) else [step])
+        for source, step in enumerate(steps)
+    ]
+    return Run(id=name, task="Do it.", steps=made, metadata={"score": 5, "faults": faults or {}} | metadata)

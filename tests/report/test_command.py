@@ -90,6 +90,6 @@ def test_a_notebook_shows_the_reasons_and_no_secret(model, leaky):
 def test_a_notebook_shows_only_the_highest_steps_of_a_long_run():
     long = run("long", 5, {900: "loop"})
     long.steps = [Step(number, calls=[Call("look", {"page": number})]) for number in range(1000)]
-    shown = diagnosis_html(*Scripted(rows=[]).diagnose([long], explain=True))
+    shown = diagnosis_html(Scripted(rows=[]).diagnosis(long))
     assert "40 highest of 1000 steps" in shown
     assert "look(page=900)" in shown

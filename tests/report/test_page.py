@@ -12,9 +12,9 @@ import oat
 from oat._apps.report import build_report, diagnosis_html
 from oat._data.diagnosis import Difference, Pairing
 from oat._data.runs import Call, Run, Skipped, Step
-from tests.report.scripted import Scripted, batch, run
+from tests.report.scripted import Scripted, batch, report, run
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=10_000)
 MARKUP = '</script></title><!--<script>window.ran=1</script><img src=x onerror="window.ran=1">{{7*7}}${7*7}{% x %}&lt;'
 RUNS = [
     run("worst", 9, {1: "wrong `refund`", 2: "needless `cancel_order`"}, output="\n".join(map(str, range(60)))),
@@ -40,8 +40,8 @@ def visit(browser, tmp_path):
     """Open a report. Every test also fails on a script error, or on a request for anything but the file."""
     path, faults, pages = tmp_path / "report.html", [], []
 
-    def opened(report, address="", **options):
-        report.save(path)
+    def opened(made, address="", **options):
+        made.save(path)
         pages.append(page := browser.new_page(**options))
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -57,7 +57,7 @@ def visit(browser, tmp_path):
 
 @pytest.fixture(scope="module")
 def small():
-    return build_report(Scripted(), RUNS)
+    return report(RUNS)
 
 
 def listed(page):
@@ -72,7 +72,9 @@ def is_at(page, name, step):
 def test_the_overview_leads_to_the_runs_of_a_pattern_a_tool_or_an_agent(visit, small):
     page = visit(small)
     expect(page.locator("h1")).to_have_text("2 of 3 runs flagged")
-    expect(page.locator(".pattern .title")).to_have_text(["Wrong refund", "Needless cancel_order"])
+    expect(page.locator(".pattern .title")).to_have_text(
+        ["Wrong refund", "Needless cancel_order", "No specific evidence of what went wrong"]
+    )
     for name, runs in [
         ("List 2 runs", ["worst", "next"]),
         ("cancel_order", ["worst"]),
@@ -106,10 +108,10 @@ def test_the_list_searches_filters_and_sorts_and_its_address_keeps_that(visit, s
 def test_a_run_lies_beside_its_success(visit, small):
     page = visit(small, "run=worst&step=1")
     is_at(page, "worst", 1)
-    expect(page.locator(".status")).to_have_text(["=same", "−missing", "≠changed", "+extra", "+extra"])  # noqa: RUF001
-    expect(page.locator(".ours mark")).to_have_text(["cup"])
+    expect(page.locator(".step .status")).to_have_text(["=same", "−missing", "≠changed", "+extra", "+extra"])  # noqa: RUF001
+    expect(page.locator("#step-1 .ours mark")).to_have_text(["cup"])
     expect(page.locator(".theirs mark")).to_have_text(["pen"])
-    expect(page.locator("#step-1 .why li")).to_have_text(["wrong refund in worst."])
+    expect(page.locator("#step-1 .why ul:not(.lacking) li")).to_have_text(["wrong refund in worst."])
     expect(page.locator(".step .score", has_text="⚑")).to_have_count(2)
 
     page.locator("#step-0 > summary").click()
@@ -129,13 +131,13 @@ def test_the_keyboard_alone_goes_through_every_flag(visit, small):
     is_at(page, "worst", 3)
     assert page.url.endswith("#run=worst&step=3")
     page.keyboard.press("c")
-    expect(page.locator(".status")).to_have_count(0)
+    expect(page.locator(".step .status")).to_have_count(0)
     page.keyboard.press("]")
     is_at(page, "next", 1)
     page.keyboard.press("Escape")
     expect(page.get_by_role("link", name="next")).to_be_focused()
     page.get_by_role("link", name="Overview").press("Enter")
-    expect(page.locator(".pattern")).to_have_count(2)
+    expect(page.locator(".pattern")).to_have_count(3)
     page.keyboard.press("/")
     expect(page.get_by_label("Search runs")).to_be_focused()
     page.keyboard.type("teapot")
@@ -162,16 +164,20 @@ def test_the_theme_follows_the_system_until_it_is_changed(visit, small):
 
 
 def test_trends_ignored_patterns_and_skipped_input_are_shown(visit, tmp_path):
-    build_report(Scripted(), batch(up=1, mended=2, clean=20)).save(before := tmp_path / "before.json")
-    runs = [*batch(up=9, fresh=2, loop=1, clean=9), Skipped("bad", "line 4 is cut")]
-    page = visit(build_report(Scripted(), runs, baseline=before, ignore=["254637f7"]))
-    expect(page.locator(".patterns .trend")).to_have_text(["↑ growing was 1", "✦ new"])
-    expect(page.locator(".aside > summary")).to_have_text(["1 pattern ignored", "1 pattern gone since the baseline"])
+    report(batch(up=1, mended=2, clean=20)).save(before := tmp_path / "before.json")
+    runs = [*batch(up=15, fresh=14, loop=1), Skipped("bad", "line 4 is cut")]
+    page = visit(report(runs, baseline=before, ignore=["254637f7"]))
+    expect(page.locator(".patterns .trend")).to_have_text(
+        ["↑ growing 50% of runs, was 4%", "✦ new 47% of runs, was 0%"]
+    )
+    expect(page.locator(".aside > summary")).to_have_text(
+        ["1 pattern ignored", "1 pattern of the baseline not seen here"]
+    )
     expect(page.locator(".skips")).to_have_text("bad line 4 is cut")
 
 
 def test_a_report_with_no_flag_says_so(visit):
-    page = visit(build_report(Scripted(), batch(clean=1)))
+    page = visit(report(batch(clean=1)))
     expect(page.get_by_text("No run was flagged")).to_be_visible()
 
 
@@ -180,7 +186,9 @@ def hostile():
     step = Step(0, text, text, text, [Call(text, {text: [text]}, text), Call("__proto__", text, "\u202e\ud800")], text)
     metadata = {"score": 5, "faults": {0: text, 1: f"`{text}`"}, text: text}
     trace = Run(id=text, task_id=text, task=text, context=text, metadata=metadata, steps=[step, Step(1, "other")])
-    return Scripted(trace, [Pairing("changed", 0, 0, [Difference(text, text, text)]), Pairing("same", 1, 1)]), trace
+    return Scripted(
+        trace, [Pairing("changed", 0, 0, [Difference(text, text, text)], [(0, 0), (0, 1)]), Pairing("same", 1, 1)]
+    ), trace
 
 
 def assert_inert(page):
@@ -190,7 +198,7 @@ def assert_inert(page):
 
 def test_markup_in_any_field_stays_text_even_without_the_content_policy(visit):
     scorer, trace = hostile()
-    page = visit(build_report(scorer, [trace, Skipped(MARKUP, MARKUP)], title=MARKUP), bypass_csp=True)
+    page = visit(scorer.report([trace, Skipped(MARKUP, MARKUP)], title=MARKUP), bypass_csp=True)
     assert page.title() == f"Overview · {MARKUP}"
     page.locator("#title").evaluate("title => title.remove()")
     assert_inert(page)
@@ -205,7 +213,7 @@ def test_markup_in_any_field_stays_text_even_without_the_content_policy(visit):
 def test_markup_stays_text_in_a_notebook(visit, small):
     scorer, trace = hostile()
     page = visit(small, bypass_csp=True)
-    page.set_content(diagnosis_html(*scorer.diagnose([trace], explain=True)))
+    page.set_content(diagnosis_html(scorer.diagnosis(trace)))
     assert_inert(page)
 
 
@@ -217,7 +225,9 @@ def test_every_run_of_a_fitted_model_opens(visit, model, simulated):
         page.evaluate("address => location.hash = address", f"run={diagnosis.id}")
         expect(page.locator("h1")).to_have_text(diagnosis.id)
         page.keyboard.press("e")
-        drawn = page.eval_on_selector_all(".step[id][open]", "all => all.map(one => one.matches('.flagged'))")
+        drawn = page.eval_on_selector_all(
+            ".step[open]:not(.missing, .nearest)", "all => all.map(one => one.matches('.flagged'))"
+        )
         assert drawn == [step.flagged for step in diagnosis.steps]
 
 
@@ -226,7 +236,7 @@ def test_ten_thousand_runs_are_all_listed_in_a_small_file(visit, tmp_path):
     task, output = "<漢> " * 100, "<é" * 3000
     runs = [run(f"r{n}", 3 + n / 1000, {1: f"fault {n % 20} {task}"}, task=task, output=output) for n in range(9999)]
     runs.insert(0, run("slight", 2.4, {2: "rare"}))
-    page = visit(build_report(Scripted(), runs, detail_runs=10_000), "view=runs")
+    page = visit(report(runs, detail_runs=10_000), "view=runs")
     assert (tmp_path / "report.html").stat().st_size < 25_000_000
     expect(page.locator(".note")).to_have_text(re.compile(r"All 10,000 runs are listed.*full detail is kept for \d"))
     listed(page).to_have_count(100)

@@ -2,88 +2,197 @@
 
 from __future__ import annotations
 
-import json
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from oat._apps.report.shown import block, embedded, line
-from oat._data.diagnosis import Comparison, Diagnosis, StepDiagnosis
+from oat._apps.report.shown import block, embedded, is_too_long, line
+from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Pairing, StepDiagnosis
+from oat._data.masking import Masker
 from oat._data.runs import Call, Step
-from oat._features.failures import reports_failure
+from oat._explain.departures import example_to_follow, missing_calls
+from oat._explain.phrases import value_text
 
 Json = dict[str, Any]
 
-_LARGEST_RUN = 200_000
-# Characters kept of each text, for a step in question and for the others. The first pair that fits the run is used.
-_LENGTHS = ((12_000, 4000), (6000, 1200), (3000, 300), (600, 60))
-_MOST_VALUES = 80
-_MOST_CALLS = 40
+
+class _Size(NamedTuple):
+    """How much of a step is kept."""
+
+    characters: int
+    calls: int = 40
+    values: int = 80
 
 
-def detail(diagnosis: Diagnosis, pattern_ids: dict[int, str]) -> bytes:
-    """A masked, explained diagnosis as JSON for the page."""
-    run, suspect = diagnosis.run, diagnosis.suspect
-    fixed = {
-        "task": block(run.task, 6000),
-        "metadata": _values(run.metadata, 300),
-        "comparison": diagnosis.comparison and _comparison(diagnosis.comparison),
+# The first size at which all the steps of one kind fit in their bytes is used. Suspect steps are whole unless vast.
+_SUSPECT_BYTES, _SUSPECT_SIZES = 1_500_000, (_Size(1_000_000, 20_000, 20_000), _Size(12_000), _Size(600))
+_OTHER_BYTES, _OTHER_SIZES = 150_000, (_Size(4000), _Size(1200), _Size(300), _Size(60))
+_SUCCESS_SIZE = _Size(2400, 2000, 256)
+_MOST_MISSING = 20
+
+
+def detail(diagnosis: Diagnosis, masker: Masker, pattern_ids: dict[int, str | None]) -> bytes:
+    """An explained diagnosis, masked, as JSON for the page."""
+    nearest = _nearest_steps(diagnosis)
+    masked, near_steps = _masked(diagnosis, list(nearest.values()), masker)
+    run, comparison = masked.run, masked.comparison
+    suspects = {*pattern_ids, masked.suspect.index}
+    statuses = comparison.calls if comparison else []
+    shown = _fitted(run.steps, statuses, suspects, _SUSPECT_BYTES, _SUSPECT_SIZES)
+    shown |= _fitted(run.steps, statuses, set(range(len(run.steps))) - suspects, _OTHER_BYTES, _OTHER_SIZES)
+    task = _Cutter(_SUSPECT_SIZES[1])
+    anchors = {place: f"n{number}" for number, place in enumerate(nearest)}
+    steps = [
+        shown[step.index] | _verdict(step, pattern_ids.get(step.index), _links(diagnosis, step, anchors))
+        for step in masked.steps
+    ]
+    return embedded(
+        {
+            "task": task.text(run.task),
+            "isTaskCut": task.has_cut,
+            "metadata": _Cutter(_Size(300)).values(run.metadata),
+            "steps": steps,
+            "comparison": comparison and _comparison(comparison),
+            "missing": [(call.step, call.number) for call in missing_calls(diagnosis)[:_MOST_MISSING]],
+            "nearest": [
+                (line(masker.text(success), 160), index, _Cutter(_SUCCESS_SIZE).step(step, []))
+                for (success, index), step in zip(nearest, near_steps, strict=True)
+            ],
+        }
+    )
+
+
+def _nearest_steps(diagnosis: Diagnosis) -> dict[tuple[str, int], Step]:
+    """The precedents that lie in other successes than the one beside the run."""
+    comparison = example_to_follow(diagnosis)
+    if comparison is None:
+        return {}
+    others = {run.id: run.steps for run in comparison.others if run.id != comparison.success.id}
+    matches = (match for step in diagnosis.steps for match in step.precedents or ())
+    return {
+        (match.run, match.index): others[match.run][match.index]
+        for match in matches
+        if match.index < len(others.get(match.run, ()))
     }
-    for long, short in _LENGTHS:
-        steps = [
-            _step(step, long if scored.flagged or scored is suspect else short)
-            | _verdict(scored, pattern_ids.get(scored.index))
-            for step, scored in zip(run.steps, diagnosis.steps, strict=True)
-        ]
-        if len(data := embedded(fixed | {"steps": steps})) <= _LARGEST_RUN:
-            break
-    return data
 
 
-def _verdict(step: StepDiagnosis, pattern: str | None) -> Json:
+def _masked(diagnosis: Diagnosis, near_steps: list[Step], masker: Masker) -> tuple[Diagnosis, list[Step]]:
+    """The further steps are masked as part of the success, so that a secret found in any one is hidden in all."""
+    if diagnosis.comparison is None:
+        return masker.diagnosis(diagnosis), []
+    success = diagnosis.comparison.success
+    lengthened = replace(diagnosis.comparison, success=replace(success, steps=success.steps + near_steps))
+    masked = masker.diagnosis(replace(diagnosis, comparison=lengthened))
+    assert masked.comparison is not None
+    steps, own = masked.comparison.success.steps, len(success.steps)
+    comparison = replace(masked.comparison, success=replace(masked.comparison.success, steps=steps[:own]))
+    return replace(masked, comparison=comparison), steps[own:]
+
+
+def _links(diagnosis: Diagnosis, masked: StepDiagnosis, anchors: dict[tuple[str, int], str]) -> list[Json]:
+    """A step's precedents, each with the name of its row in the page."""
+    comparison = example_to_follow(diagnosis)
+    if comparison is None:
+        return []
+    return [
+        {
+            "run": line(shown.run, 160),
+            "index": match.index,
+            "anchor": f"s{match.index}"
+            if match.run == comparison.success.id
+            else anchors.get((match.run, match.index)),
+        }
+        for match, shown in zip(diagnosis.steps[masked.index].precedents or (), masked.precedents or (), strict=True)
+    ]
+
+
+def _verdict(step: StepDiagnosis, pattern: str | None, precedents: list[Json]) -> Json:
     return {"score": round(step.score, 2)} | _filled(
         flagged=step.flagged,
         pattern=pattern,
         reasons=[line(reason, 900) for reason in step.reasons],
-        precedents=[(line(match.run, 160), match.index) for match in step.precedents or ()],
+        unspecific=step.specific is False,
+        precedents=precedents,
     )
 
 
 def _comparison(comparison: Comparison) -> Json:
     success = comparison.success
+    statuses = comparison.success_calls or [[]] * len(success.steps)
     return {
         "id": line(success.id, 160),
         "task": block(success.task, 1500),
         "sameTask": comparison.same_task,
-        "similarity": round(comparison.similarity, 2),
-        "steps": [_step(step, 600) for step in success.steps],
-        "rows": [
-            (row.status, row.index, row.success_index, [line(found.argument, 120) for found in row.differences[:40]])
-            for row in comparison.rows
-        ],
+        "steps": [_Cutter(_SUCCESS_SIZE).step(*pair) for pair in zip(success.steps, statuses, strict=True)],
+        "rows": [(row.status, row.index, row.success_index, _counterparts(row)) for row in comparison.rows],
     }
 
 
-def _step(step: Step, length: int) -> Json:
-    return _filled(
-        agent=line(step.agent or "", 80),
-        text=block(step.text, length),
-        reasoning=block(step.reasoning, length),
-        calls=[_call(call, length) for call in step.calls[:_MOST_CALLS]],
-        moreCalls=max(0, len(step.calls) - _MOST_CALLS),
-        reply=block(step.reply, length),
-    )
+def _counterparts(row: Pairing) -> list[tuple[int, int, list[str]] | None]:
+    """For each call: its counterpart's step and place in the success, and the arguments that differ."""
+    differing = defaultdict(list)
+    for found in row.differences:
+        differing[found.call].append(line(found.argument, 120))
+    return [place and (*place, differing[number]) for number, place in enumerate(row.counterparts)]
 
 
-def _call(call: Call, length: int) -> Json:
-    arguments = call.arguments
-    if isinstance(arguments, str):
-        arguments = {"input": arguments} if arguments else {}
-    result = None if call.result is None else block(_unescaped(call.result), length)
-    failed = call.error or reports_failure(call.result or "")
-    return {"name": line(call.name, 120), "values": _values(arguments, length), "result": result, "error": failed}
+def _fitted(
+    steps: list[Step], statuses: list[list[CallStatus]], chosen: set[int], room: int, sizes: tuple[_Size, ...]
+) -> dict[int, Json]:
+    for size in sizes:
+        shown = {index: _Cutter(size).step(steps[index], statuses[index] if statuses else []) for index in chosen}
+        if len(embedded(shown)) <= room:
+            break
+    return shown
+
+
+class _Cutter:
+    """Brings one step down to a size, and notes whether anything was lost."""
+
+    def __init__(self, size: _Size) -> None:
+        self._size, self.has_cut = size, False
+
+    def step(self, step: Step, statuses: list[CallStatus]) -> Json:
+        failed = {number for number, status in enumerate(statuses) if status.failed}
+        calls = [self._call(call, number in failed) for number, call in enumerate(step.calls[: self._size.calls])]
+        more_calls = len(step.calls) - len(calls)
+        return _filled(
+            agent=line(step.agent or "", 80),
+            text=self.text(step.text),
+            reasoning=self.text(step.reasoning),
+            calls=calls,
+            moreCalls=more_calls,
+            reply=self.text(step.reply),
+            isCut=self.has_cut or more_calls > 0,
+        )
+
+    def text(self, text: str) -> str:
+        self.has_cut |= is_too_long(text, self._size.characters)
+        return block(text, self._size.characters)
+
+    def values(self, fields: dict[str, Any]) -> list[tuple[str, str]]:
+        """Nested values as rows such as `flights[1].date`, so that the one that differs can be marked."""
+        leaves = (leaf for name, value in fields.items() for leaf in _leaves(str(name), value))
+        rows = [(line(label, 120), self.text(text)) for label, text in islice(leaves, self._size.values)]
+        if rest := sum(1 for _ in leaves):
+            self.has_cut = True
+            rows.append(("…", f"{rest:,} more left out"))
+        return rows
+
+    def _call(self, call: Call, failed: bool) -> Json:
+        arguments = call.arguments
+        if isinstance(arguments, str):
+            arguments = {"input": arguments} if arguments else {}
+        return {
+            "name": line(call.name, 120),
+            "values": self.values(arguments),
+            "result": None if call.result is None else self.text(_unescaped(call.result)),
+            "error": failed or call.error,
+        }
 
 
 def _unescaped(result: str) -> str:
@@ -94,16 +203,8 @@ def _unescaped(result: str) -> str:
         fields = msgspec.json.decode(result, type=dict[str, str | int | float | bool | None])
     except (msgspec.DecodeError, UnicodeError):
         return result
-    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()}
+    texts = {name: value_text(value) for name, value in fields.items()}
     return "\n".join(name + (":\n" if "\n" in text else ": ") + text for name, text in texts.items())
-
-
-def _values(fields: dict[str, Any], length: int) -> list[tuple[str, str]]:
-    """Nested values as rows such as `flights[1].date`, so that the one that differs can be marked."""
-    leaves = (leaf for name, value in fields.items() for leaf in _leaves(str(name), value))
-    rows = [(line(label, 120), block(text, length)) for label, text in islice(leaves, _MOST_VALUES)]
-    rest = sum(1 for _ in leaves)
-    return [*rows, ("…", f"{rest:,} more left out")] if rest else rows
 
 
 def _leaves(label: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -114,7 +215,7 @@ def _leaves(label: str, value: Any) -> Iterator[tuple[str, str]]:
         for number, item in enumerate(value):
             yield from _leaves(f"{label}[{number}]", item)
     else:
-        yield label, value if isinstance(value, str) else json.dumps(value, default=str)
+        yield label, value_text(value)
 
 
 def _filled(**fields: Any) -> Json:

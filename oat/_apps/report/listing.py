@@ -6,16 +6,17 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 
-from oat._apps.report.patterns import strongest
-from oat._apps.report.shown import line, tools_of
+from oat._apps.report.patterns import Suspects, reason_of
+from oat._apps.report.shown import line
 from oat._data.diagnosis import Diagnosis, StepDiagnosis
 
 MESSAGE = "(message)"
 _MOST_CELLS = 80
-_MOST_NAMES = 12
+_MOST_REASONS = 12
 _PLACES = 10
 
 
@@ -32,47 +33,50 @@ class Row(msgspec.Struct, omit_defaults=True):
     task_id: str = ""
     success: bool | None = None
     metadata: str = ""
-    reason: str = ""
+    by_number: bool = False
+    """The id is repeated, or masked or cut here, so `oat explain` must be given the run's number instead."""
+    reasons: dict[int, str] = {}
+    """For the suspect step, and for the steps that the fields below point at."""
     patterns: dict[str, int] = {}
-    """The highest flagged step of each pattern; likewise for tools and agents."""
+    """The highest suspect step of each pattern; likewise for tools and agents."""
     tools: dict[str, int] = {}
     agents: dict[str, int] = {}
 
 
 @dataclass
-class Where:
-    """How many steps each tool or agent took, and how many of them were flagged."""
+class Usage:
+    """How many runs use each tool or agent, and in how many it took a suspect step."""
 
-    steps: Counter[str] = field(default_factory=Counter)
-    flagged: Counter[str] = field(default_factory=Counter)
+    runs: Counter[str] = field(default_factory=Counter)
+    suspected: Counter[str] = field(default_factory=Counter)
 
-    def add(self, names: list[str], flagged: bool) -> None:
-        self.steps.update(names)
-        self.flagged.update(names if flagged else ())
+    def add(self, names: list[list[str]], suspects: Suspects) -> dict[str, int]:
+        """Take the names at each step of a run, and give each one's highest suspect step."""
+        shown = {name: line(name, 80) for of_step in names for name in of_step}
+        highest = _firsts((shown[name], step) for _, step in suspects for name in names[step.index])
+        self.runs.update(set(shown.values()))
+        self.suspected.update(highest.keys())
+        return highest
 
-    def most_flagged(self) -> list[tuple[str, int, int]]:
-        return [(name, count, self.steps[name]) for name, count in self.flagged.most_common(100)]
+    def most_suspected(self) -> list[tuple[str, int, int]]:
+        return [(name, count, self.runs[name]) for name, count in self.suspected.most_common(100)]
 
 
 @dataclass
 class Listing:
     alpha: float
     rows: list[Row] = field(default_factory=list)
-    tools: Where = field(default_factory=Where)
-    agents: Where = field(default_factory=Where)
+    tools: Usage = field(default_factory=Usage)
+    agents: Usage = field(default_factory=Usage)
     places: list[int] = field(default_factory=lambda: [0] * _PLACES)
-    """Flagged steps in each tenth of their runs."""
-    _ids: Counter[str] = field(default_factory=Counter)
+    """Suspect steps in each tenth of their runs."""
+    _repeats: Counter[str] = field(default_factory=Counter)
+    _by_id: dict[str, Row] = field(default_factory=dict)
 
-    def add(self, diagnosis: Diagnosis, flags: list[tuple[str, StepDiagnosis]]) -> Row:
-        """Take a masked diagnosis, and its flagged steps, highest first, with their pattern ids."""
+    def add(self, diagnosis: Diagnosis, own_id: str, tools: list[list[str]], suspects: Suspects) -> Row:
+        """Take a masked diagnosis, the run's id from before the masking, and each step's tools."""
         run, steps, suspect = diagnosis.run, diagnosis.steps, diagnosis.suspect
-        tools = [tools_of(step) or [MESSAGE] for step in run.steps]
-        agents = [[line(step.agent, 80)] if step.agent else [] for step in steps]
-        for step in steps:
-            self.tools.add(tools[step.index], step.flagged)
-            self.agents.add(agents[step.index], step.flagged)
-        for _, step in flags:
+        for _, step in suspects:
             self.places[min(_PLACES - 1, _PLACES * step.index // max(1, len(steps) - 1))] += 1
         plain = (f"{key}={value}" for key, value in run.metadata.items() if isinstance(value, str | int | float))
         row = Row(
@@ -87,21 +91,26 @@ class Listing:
             task_id=line(run.task_id or "", 80),
             success=run.success,
             metadata=line(" ".join(plain), 160),
-            reason=line(strongest(suspect).reason, 260) if suspect.evidence or flags else "",
-            patterns=_firsts(((key, step) for key, step in flags), None),
-            tools=_firsts((name, step) for _, step in flags for name in tools[step.index]),
-            agents=_firsts((name, step) for _, step in flags for name in agents[step.index]),
+            patterns=_firsts((key, step) for key, step in suspects if key),
+            tools=self.tools.add([names or [MESSAGE] for names in tools], suspects),
+            agents=self.agents.add([[step.agent] if step.agent else [] for step in steps], suspects),
         )
+        row.by_number = row.id != own_id
+        if suspects:
+            pointed_at = dict.fromkeys([row.suspect, *row.patterns.values(), *row.tools.values(), *row.agents.values()])
+            row.reasons = {index: line(reason_of(steps[index]), 260) for index in islice(pointed_at, _MOST_REASONS)}
         self.rows.append(row)
+        self._by_id[row.id] = row
         return row
 
     def _unique(self, name: str) -> str:
         """Links name a run by its id, so a repeated one is numbered."""
+        if name in self._by_id:
+            self._by_id[name].by_number = True
         unique = name
-        while self._ids[unique]:
-            self._ids[name] += 1
-            unique = f"{name} ({self._ids[name]})"
-        self._ids[unique] = 1
+        while unique in self._by_id:
+            self._repeats[name] += 1
+            unique = f"{name} ({self._repeats[name] + 1})"
         return unique
 
 
@@ -117,9 +126,8 @@ def strip(steps: list[StepDiagnosis], alpha: float) -> str:
     return "".join(letters)
 
 
-def _firsts(named: Iterable[tuple[str, StepDiagnosis]], most: int | None = _MOST_NAMES) -> dict[str, int]:
+def _firsts(named: Iterable[tuple[str, StepDiagnosis]]) -> dict[str, int]:
     firsts: dict[str, int] = {}
     for name, step in named:
-        if len(firsts) != most:
-            firsts.setdefault(name, step.index)
+        firsts.setdefault(name, step.index)
     return firsts

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-import msgspec
-
 from oat._apps.report.patterns import Pattern
 from oat._apps.report.summary import Summary
 from oat._io.files import replacing
+from oat._io.jsonout import json_line
 from oat._io.text import counted
 
 
@@ -21,7 +20,7 @@ class Report:
 
     @property
     def patterns(self) -> list[Pattern]:
-        """Largest first, without the ignored ones."""
+        """Largest first, without the ignored ones. That of the runs with no specific evidence is last."""
         return self._summary.patterns
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -33,12 +32,13 @@ class Report:
         return self._json() if Path(path).suffix.lower() == ".json" else self._html
 
     def _json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self._summary)) + b"\n"
+        return json_line(self._summary, indent=True)
 
     def __str__(self) -> str:
         runs, patterns = counted(self._summary.runs, "run"), counted(len(self.patterns), "pattern")
         skipped = f"; {counted(self._summary.skipped, 'input')} skipped" if self._summary.skipped else ""
-        return f"{self._summary.flagged:,} of {runs} flagged, in {patterns}{skipped}"
+        more = f" and {failed:,} more known to have failed" if (failed := self._summary.unflagged_failures) else ""
+        return f"{self._summary.flagged:,} of {runs} flagged{more}, in {patterns}{skipped}"
 
     def __repr__(self) -> str:
         return f"<Report: {self}>"

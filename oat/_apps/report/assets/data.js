@@ -8,13 +8,16 @@ const threshold = -Math.log(summary.alpha);
 
 rows.forEach((row, place) => {
   row.place = place;
+  row.reason = row.reasons?.[row.suspect];
   row.hasDetail = byId(`run-${place}`) !== null;
   // Maps, as a tool may be called "constructor".
   for (const field of ["patterns", "tools", "agents"]) row[field] = new Map(Object.entries(row[field] ?? {}));
 });
 const rowsById = new Map(rows.map((row) => [row.id, row]));
 const patternsById = new Map([...summary.patterns, ...summary.ignored].map((pattern) => [pattern.id, pattern]));
+const isUnspecific = (pattern) => pattern.signal === "none";
 const ignoredIds = new Set(summary.ignored.map(({ id }) => id));
+const suspected = rows.filter((row) => row.reason).length;
 const detailed = rows.filter((row) => row.hasDetail).length;
 
 const FILTERS = ["q", "show", "pattern", "tool", "agent", "sort"];
@@ -23,10 +26,17 @@ const filtersOf = (state) => Object.fromEntries(FILTERS.map((name) => [name, sta
 const link = (state) => "#" + new URLSearchParams(Object.entries(state).filter(([, value]) => (value ?? "") !== ""));
 const listLink = (state) => link({ view: "runs", ...filtersOf(state) });
 
-/** A run opens at the step that put it in the list. */
-function runLink(row, state, step) {
-  step ??= row.patterns.get(state.pattern) ?? row.tools.get(state.tool) ?? row.agents.get(state.agent);
-  return link({ run: row.id, step: step ?? (row.reason ? row.suspect : null), ...filtersOf(state) });
+/** The step that put a run in the list, if any did. */
+const stepOf = (row, state) =>
+  row.patterns.get(state.pattern) ?? row.tools.get(state.tool) ?? row.agents.get(state.agent) ?? (row.reason ? row.suspect : null);
+
+const runLink = (row, state, step) => link({ run: row.id, step: step ?? stepOf(row, state), ...filtersOf(state) });
+
+/** The command that prints what the page has no room for. */
+function commandNote(text, row, step) {
+  const quoted = (word) => (/^[\w.:/@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+  const command = `${overview.command} --run=${quoted(row.by_number ? `#${row.place + 1}` : row.id)}${step == null ? "" : ` --step ${step}`}`;
+  return h("div.command", h("p.muted", text), h("div", h("code", command), copyButton("Copy", "Copy this command", () => command)));
 }
 
 /** Change the address and not the view. A sandboxed preview may forbid it, which costs only the link. */
@@ -37,8 +47,9 @@ function remember(hash) {
 }
 
 const SHOWS = new Map([
+  ["suspected", ["Flagged or failed", (row) => row.reason]],
   ["flagged", ["Flagged", (row) => row.flagged]],
-  ["unignored", ["Flagged, not ignored", (row) => [...row.patterns.keys()].some((id) => !ignoredIds.has(id))]],
+  ["unignored", ["In a pattern not ignored", (row) => [...row.patterns.keys()].some((id) => !ignoredIds.has(id))]],
   ["clean", ["Not flagged", (row) => !row.flagged]],
   ["failed", ["Graded as failed", (row) => row.success === false]],
   ["missed", ["Failed, not flagged", (row) => row.success === false && !row.flagged]],
@@ -51,14 +62,20 @@ const ORDERS = new Map([
   ["steps", (a, b) => a.steps - b.steps],
 ]);
 
+/** Backticks are not drawn, and nobody types a curly quote, so search passes over both. */
+const searchable = (text) => text.normalize("NFKC").toLowerCase().replace(/[`'"“”‘’]/g, "");
+
 function searchText(row) {
   const titles = [...row.patterns.keys()].map((id) => `${id} ${patternsById.get(id).title}`);
   const names = [...row.tools.keys(), ...row.agents.keys()];
-  return [row.id, row.task_id, row.task, row.reason, row.metadata, ...titles, ...names].join("\n").toLowerCase();
+  return searchable([row.id, row.task_id, row.task, rowNotes(row), row.metadata, ...Object.values(row.reasons ?? {}), `step ${row.suspect}`, ...titles, ...names].join("\n"));
 }
 
+const outcome = (row) => (row.success == null ? "" : row.success ? "succeeded" : "failed");
+const rowNotes = (row) => [outcome(row), !row.hasDetail && "summary only"].filter(Boolean).join(" · ");
+
 function matching(state) {
-  const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const words = searchable(state.q ?? "").split(/\s+/).filter(Boolean);
   const isShown = SHOWS.get(state.show)?.[1] ?? (() => true);
   const sort = state.sort || "-score";
   const order = ORDERS.get(sort.replace("-", "")) ?? ORDERS.get("score");

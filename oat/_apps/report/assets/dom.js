@@ -25,7 +25,7 @@ function fill(element, ...children) {
 
 const number = (value) => value.toLocaleString("en-US");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
-const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : share < 1 && share > 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
 const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
@@ -36,13 +36,13 @@ const worded = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2
 
 /** The first few items, and a button that adds more. `make` is called only for those that are shown. */
 function paged(container, items, make, first, step = first) {
-  let shown = 0;
-  const more = button("", () => add(step)?.querySelector("a, summary")?.focus(), { class: "more" });
+  const more = button("", () => add(step)?.querySelector("a, summary")?.focus({ preventScroll: true }), { class: "more" });
+  more.shown = 0;
   function add(count) {
-    const made = items.slice(shown, shown + count).map(make);
+    const made = items.slice(more.shown, more.shown + count).map(make);
     container.append(...made);
-    shown += made.length;
-    const left = items.length - shown;
+    more.shown += made.length;
+    const left = items.length - more.shown;
     more.hidden = !left;
     more.textContent = left > step ? `Show ${step} more of ${number(left)}` : `Show ${left} more`;
     return made[0];
@@ -51,20 +51,13 @@ function paged(container, items, make, first, step = first) {
   return more;
 }
 
-/** Long text shows its first lines until it is asked for. */
-function folded(kind, text, content = text) {
-  const body = h(`div.text.${kind}`, content);
-  const lines = text.split("\n").length;
-  if (lines <= 9 && text.length <= 640) return body;
-  const whole = lines > 9 ? `Show all ${number(lines)} lines` : "Show all";
-  const toggle = button(whole, () => {
-    const isFolded = body.classList.toggle("folded");
-    toggle.textContent = isFolded ? whole : "Fold";
-    toggle.setAttribute("aria-expanded", !isFolded);
-    toggle.scrollIntoView({ block: "nearest" });
-  }, { class: "unfold", "aria-expanded": "false" });
-  body.classList.add("folded");
-  return h("div", body, toggle);
+let noticeTimer;
+
+/** Say briefly why a key did nothing. */
+function notice(text) {
+  fill(byId("notice"), h("span", text));
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => fill(byId("notice")), 2500);
 }
 
 function copyButton(label, title, text) {

@@ -2,16 +2,23 @@
 
 const PAGE = 100;
 
-function listView(state) {
+/** `back` is given on a return from a run: how many rows were drawn before, and the run that was open. */
+function listView(state, back = {}) {
   const results = h("div");
   const count = h("span.muted", { role: "status" });
-  function update(change) {
+  let found;
+  function update(change, drawn = PAGE) {
     Object.assign(state, change);
     remember(listLink(state));
-    const found = matching(state);
+    found = matching(state);
     const isFiltered = found.length < rows.length;
     fill(count, isFiltered && `${number(found.length)} of `, counted(rows.length, "run"), isFiltered && [" · ", h("a", { href: listLink({}) }, "Clear")]);
-    fill(results, found.length ? table(found, state, update) : h("p.empty", "No run matches."));
+    fill(results, found.length ? table(found, state, update, drawn) : h("p.empty", "No run matches."));
+  }
+  function openSuspect(way) {
+    const here = [...results.querySelectorAll("tbody tr")].indexOf(touched);
+    const other = nextSuspected(found, here, way);
+    if (other) location.hash = runLink(other, state);
   }
   function choice(name, label, options) {
     if (!options.length && !state[name]) return null;
@@ -21,7 +28,7 @@ function listView(state) {
   }
   const names = (entries) => entries.map(([name]) => [name, name]);
   const titled = (pattern) => [pattern.id, `${pattern.title.replaceAll("`", "")} (${number(pattern.runs)})`];
-  const shows = [...SHOWS].filter(([value, [, test]]) => rows.some(test) && (value !== "unignored" || ignoredIds.size));
+  const shows = [...SHOWS].filter(([value, [, test]]) => rows.some(test) && ({ unignored: ignoredIds.size, suspected: summary.unflagged_failures }[value] ?? true));
   const controls = h("div.controls",
     h("input", {
       id: "search", type: "search", value: state.q, "aria-label": "Search runs", placeholder: "Search ids, tasks, reasons, metadata",
@@ -29,15 +36,31 @@ function listView(state) {
       onkeydown: (event) => event.key === "Enter" && !event.isComposing && results.querySelector("tbody a")?.focus(),
     }),
     choice("show", "All runs", shows.map(([value, [text]]) => [value, text])),
-    choice("pattern", "Any pattern", summary.patterns.slice(0, 500).map(titled)),
+    choice("pattern", "Any pattern", summary.patterns.filter((pattern, rank) => rank < 500 || pattern.id === state.pattern || isUnspecific(pattern)).map(titled)),
     choice("tool", "Any tool", names(overview.tools)),
     choice("agent", "Any agent", names(overview.agents)),
     count);
-  update({});
-  return { name: "Runs", stops: "tbody a", content: [h("h1.unseen", "Runs"), controls, detailNote(), results] };
+  const last = matching(state).findIndex((row) => row.id === back.run);
+  update({}, Math.max(back.drawn ?? PAGE, PAGE * Math.ceil((last + 1) / PAGE)));
+  return {
+    name: "Runs",
+    items: "tbody tr",
+    keys: { n: () => openSuspect(1), p: () => openSuspect(-1) },
+    drawn: () => results.querySelector(".more")?.shown,
+    shown: () => results.querySelectorAll("tbody a")[last]?.focus(),
+    content: [h("h1.unseen", "Runs"), controls, detailNote(), results],
+  };
 }
 
-function table(found, state, update) {
+/** The next run of a list that has a suspect step, or a notice that there is none. */
+function nextSuspected(list, place, way) {
+  const ahead = way > 0 ? list.slice(place + 1) : list.slice(0, Math.max(0, place)).reverse();
+  const found = ahead.find((row) => row.reason);
+  if (!found) notice(`No flagged or failed run comes ${way > 0 ? "after" : "before"} this in the list.`);
+  return found;
+}
+
+function table(found, state, update, drawn) {
   const sort = state.sort || "-score";
   function heading(label, key, first) {
     const direction = sort === key ? "ascending" : sort === `-${key}` ? "descending" : null;
@@ -50,23 +73,22 @@ function table(found, state, update) {
   }
   const body = h("tbody");
   const head = h("tr", heading("Run", "id", "id"), heading("Score", "score", "-score"), heading("Steps", "steps", "-steps"), h("th", "Reason and task"));
-  return h("div.card.flush", h("table", h("thead", head), body), paged(body, found, (row) => listRow(row, state), PAGE));
+  return h("div.card.flush", h("table", h("thead", head), body), paged(body, found, (row) => listRow(row, state), drawn, PAGE));
 }
 
 function listRow(row, state) {
   const href = runLink(row, state);
   const onclick = (event) => event.target.closest("a") || String(getSelection()) || (location.hash = href);
-  const notes = [outcome(row), !row.hasDetail && "summary only"].filter(Boolean).join(" · ");
-  const step = row.patterns.get(state.pattern) ?? row.suspect;
-  const reason = step === row.suspect ? row.reason : `${patternsById.get(state.pattern).title}, at step ${step}.`;
+  const step = stepOf(row, state);
+  const reason = step !== null && (row.reasons[step] ?? "Open the run for the reason.");
   return h("tr", { onclick },
-    h("td", h("a.clipped", { href, title: row.id }, row.id), h("span.muted.clipped", notes)),
+    h("td.id", h("a", { href }, row.id), h("span.muted.clipped", rowNotes(row))),
     h("td", score(row.score, row.flagged)),
     h("td", h("div.steps-cell", strip(row), h("span.muted", number(row.steps)))),
-    h("td", reason && h(`div.reason.${row.flagged ? "" : "muted"}`, worded(reason)), h("span.muted.clipped", { title: row.task }, row.task)));
+    h("td",
+      reason && h("div.reason", h("span.muted", `Step ${step} `), worded(reason)),
+      h("span.muted.clipped", { title: row.task }, row.task)));
 }
-
-const outcome = (row) => (row.success == null ? "" : row.success ? "succeeded" : "failed");
 
 const score = (value, isFlagged) =>
   h(`span.score.${isFlagged ? "hot" : ""}`, value.toFixed(1), isFlagged && h("span", { role: "img", "aria-label": "flagged" }, " ⚑"));

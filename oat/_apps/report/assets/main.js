@@ -2,26 +2,53 @@
 
 let view;
 let lastState = {};
+/** The step, run or pattern that was last clicked or focused. Keys go on from it. */
+let touched = null;
+/** Where the reader left the overview and each list, by address. */
+const places = new Map();
+let overviewDrawn;
+
+const nameOf = (state) => ("run" in state ? "run" : state.view === "runs" ? "runs" : "overview");
+const placeKey = (state) => ({ runs: listLink(state), overview: "overview" })[nameOf(state)];
 
 function draw(state) {
-  const name = "run" in state ? "run" : state.view === "runs" ? "runs" : "overview";
-  view = { run: runView, runs: listView, overview: overviewView }[name](state);
+  if (view && placeKey(lastState)) places.set(placeKey(lastState), { top: scrollY, drawn: view.drawn?.(), touched });
+  const name = nameOf(state);
+  const place = places.get(placeKey(state));
+  // A link within a run moves to a row, and leaves the others as they are.
+  const isSameRun = name === "run" && view?.go && link({ ...state, step: null }) === link({ ...lastState, step: null });
+  if (isSameRun && view.go(state.step)) return;
+  if (name === "overview") view = overviewDrawn ??= overviewView();
+  else view = name === "run" ? runView(state) : listView(state, { drawn: place?.drawn, run: lastState.run });
   fill(byId("view"), view.content);
   document.title = `${view.name} · ${overview.title}`;
   byId("to-overview").ariaCurrent = name === "overview" ? "page" : null;
   byId("to-runs").ariaCurrent = name === "overview" ? null : "page";
   byId("view").focus({ preventScroll: true });
-  scrollTo(0, 0);
-  view.shown?.();
-  // Coming back to the list, go on from the run that was open.
-  if (name === "runs") [...document.querySelectorAll("tbody a")].find((anchor) => anchor.title === lastState.run)?.focus();
+  touched = place?.touched?.isConnected ? place.touched : null;
+  scrollTo(0, place?.top ?? 0);
   lastState = state;
+  view.shown?.();
 }
 
+function redraw(state) {
+  view = null;
+  draw(state);
+}
+
+function touch(event) {
+  const item = view.items && event.target.closest?.(view.items);
+  if (!item) return;
+  touched = item;
+  view.touched?.(item);
+}
+
+/** With nothing touched yet, start from the first item on the screen. */
 function moveFocus(way) {
-  const stops = view.stops ? [...byId("view").querySelectorAll(view.stops)].filter((stop) => stop.offsetParent) : [];
-  const here = stops.findLastIndex((stop) => stop.parentNode.contains(document.activeElement));
-  stops[Math.max(0, here + way)]?.focus();
+  const items = view.items ? [...byId("view").querySelectorAll(view.items)].filter((item) => item.checkVisibility()) : [];
+  const here = items.indexOf(touched);
+  const next = here < 0 ? items.find((item) => item.getBoundingClientRect().top >= 0) : items[here + way];
+  next?.querySelector("summary, a").focus();
 }
 
 function search() {
@@ -30,13 +57,12 @@ function search() {
   location.hash = listLink(address());
 }
 
-function firstFlag() {
-  const state = filtersOf(address());
-  const row = matching(state).find(({ flagged }) => flagged);
-  if (row) location.hash = runLink(row, state);
+function firstSuspect() {
+  const row = nextSuspected(matching({}), -1, 1);
+  if (row) location.hash = runLink(row, {});
 }
 
-const KEYS = { j: () => moveFocus(1), k: () => moveFocus(-1), n: firstFlag, "/": search, "?": () => byId("keys").showModal() };
+const KEYS = { j: () => moveFocus(1), k: () => moveFocus(-1), n: firstSuspect, "/": search, "?": () => byId("keys").showModal() };
 
 addEventListener("keydown", (event) => {
   const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
@@ -47,15 +73,33 @@ addEventListener("keydown", (event) => {
   action();
 });
 
-function setTheme(isDark) {
-  document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  byId("theme").textContent = isDark ? "Light" : "Dark";
+function setTheme(wantsDark) {
+  document.documentElement.dataset.theme = wantsDark ? "dark" : "light";
+  byId("theme").textContent = wantsDark ? "Light" : "Dark";
+}
+
+const isDark = () => document.documentElement.dataset.theme === "dark";
+
+/** Read the chosen theme, or store one. A sandboxed preview may forbid it, which costs only the memory. */
+function chosenTheme(theme) {
+  try {
+    if (theme) localStorage.setItem("oat-theme", theme);
+    return localStorage.getItem("oat-theme");
+  } catch {
+    return null;
+  }
 }
 
 const system = matchMedia("(prefers-color-scheme: dark)");
-setTheme(system.matches);
-system.addEventListener("change", () => setTheme(system.matches));
-byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+const followTheme = () => setTheme(chosenTheme() ? chosenTheme() === "dark" : system.matches);
+followTheme();
+system.addEventListener("change", followTheme);
+byId("theme").addEventListener("click", () => {
+  setTheme(!isDark());
+  chosenTheme(document.documentElement.dataset.theme);
+});
+for (const kind of ["click", "focusin"]) byId("view").addEventListener(kind, touch);
+fill(byId("warnings"), overview.caveats.map((text) => h("p.note.warning", worded(sentence(text)))));
 byId("show-keys").addEventListener("click", KEYS["?"]);
 byId("title").textContent = overview.title;
 byId("to-runs").append(h("span.muted", ` ${number(rows.length)}`));

@@ -13,17 +13,16 @@ function runView(state) {
   const place = list.indexOf(row);
   const visit = (other, step) => other && (location.hash = runLink(other, state, step));
   const keys = { "]": () => visit(list[place + 1]), "[": () => visit(list[place - 1]), Escape: () => (location.hash = listLink(state)) };
-  const flaggedNext = (way) => (way > 0 ? list.slice(place + 1) : list.slice(0, Math.max(0, place)).reverse()).find((other) => other.flagged);
   function leave(way) {
-    const other = flaggedNext(way);
-    const flags = other?.hasDetail ? flagsOf(block(`run-${other.place}`), other) : [];
-    visit(other, flags.at(way > 0 ? 0 : -1));
+    const other = nextSuspected(list, place, way);
+    const suspects = other?.hasDetail ? suspectsOf(block(`run-${other.place}`), other) : [];
+    visit(other, suspects.at(way > 0 ? 0 : -1));
   }
   const detail = block(`run-${row.place}`);
   const head = [
     h("div.crumbs",
       h("a", { href: listLink(state) }, "← Runs"),
-      h("h1.clipped", row.id),
+      h("h1", row.id),
       h(`span.badge.${row.flagged ? "new" : ""}`, row.flagged ? "⚑ flagged" : "not flagged"),
       h("span.muted.clipped.within", worded(patternsById.get(state.pattern)?.title ?? "")),
       place >= 0 && h("span.muted", `${number(place + 1)} of ${number(list.length)}`),
@@ -33,10 +32,10 @@ function runView(state) {
   ];
   if (!detail) return { name: row.id, keys: { ...keys, n: () => leave(1), p: () => leave(-1) }, content: [head, summaryOnly(row)] };
   const steps = stepsView(row, detail, state, leave);
-  return { ...steps, name: row.id, keys: { ...keys, ...steps.keys }, content: [head, taskCard(detail), steps.content] };
+  return { ...steps, name: row.id, keys: { ...keys, ...steps.keys }, content: [head, taskCard(row, detail), steps.content] };
 }
 
-const flagsOf = (detail, row) => (row.flagged ? detail.steps.flatMap((step, index) => (step.flagged ? [index] : [])) : [row.suspect]);
+const suspectsOf = (detail, row) => (row.flagged ? detail.steps.flatMap((step, index) => (step.flagged ? [index] : [])) : [row.suspect]);
 
 const facts = (row) => [
   `Score ${row.score.toFixed(1)}`,
@@ -53,62 +52,72 @@ function summaryOnly(row) {
     part("steps", strip(row)),
     row.reason && part("why", h("div", worded(row.reason), h("ul", [...row.patterns].map(pattern)))),
     detailNote(),
-    h("p.muted", "This run is not among them. To see its steps, use ", h("code", "oat explain"), " with ", h("code", "--run"), " and its id."));
+    commandNote("This run is not among them. To see its suspect steps:", row));
 }
 
-const taskCard = ({ task, metadata }) =>
+const taskCard = (row, { task, isTaskCut, metadata }) =>
   (task || metadata.length) && h("section.card.task",
     task && part("task", folded("", task)),
+    isTaskCut && commandNote("The task is cut here. To print all of it:", row, 0),
     metadata.length && h("details.aside", h("summary", "Metadata"), valueList(metadata)));
 
 function pairsOf({ steps, comparison }, isCompared) {
-  if (!isCompared) return steps.map((ours, index) => ({ index, ours, paths: [] }));
-  return comparison.rows.map(([status, index, otherIndex, paths]) => {
+  if (!isCompared) return steps.map((ours, index) => ({ anchor: String(index), index, ours, counterparts: [] }));
+  return comparison.rows.map(([status, index, otherIndex, counterparts]) => {
     const [ours, theirs] = [steps[index], comparison.steps[otherIndex]];
     // Only arguments are compared, so two messages are not called the same unless their words are.
     const isWordedOtherwise = status === "same" && !ours.calls && ours.text !== theirs.text;
-    return { status: isWordedOtherwise ? "paired" : status, index, otherIndex, paths, ours, theirs };
+    const anchor = ours ? String(index) : `s${otherIndex}`;
+    return { anchor, status: isWordedOtherwise ? "paired" : status, index, otherIndex, counterparts, ours, theirs };
   });
+}
+
+function scoreBars(steps, onclick) {
+  return steps.map((step, index) =>
+    h(`span.${step.flagged ? "hot" : ""}`, {
+      title: `Step ${index}: ${step.score.toFixed(1)}`,
+      style: { "--height": `${8 + 92 * Math.sqrt(Math.min(1, step.score / (4 * threshold)))}%` },
+      onclick: () => onclick(index),
+    }));
 }
 
 function stepsView(row, detail, state, leave) {
   const { comparison } = detail;
-  const isCompared = Boolean(comparison) && (comparing ?? (comparison.sameTask || overview.calibrated));
-  const flags = flagsOf(detail, row);
-  let current = detail.steps[state.step] && /^\d+$/.test(state.step) ? Number(state.step) : null;
+  const namesSuccess = (anchor) => /^s\d+$/.test(anchor) && Boolean(comparison?.steps[anchor.slice(1)]);
+  const isCompared = Boolean(comparison) && (namesSuccess(state.step) || (comparing ?? (comparison.sameTask || overview.calibrated)));
+  const suspects = suspectsOf(detail, row);
+  const run = { ...detail, row, suspect: row.suspect, link: (anchor) => runLink(row, state, anchor) };
+  const pairs = pairsOf(detail, isCompared);
+  const nearest = detail.nearest.map(nearestRow);
+  const elements = [...pairs.map((pair) => stepRow(pair, run)), ...nearest];
+  const anchors = [...pairs.map((pair) => pair.anchor), ...nearest.map((_, place) => `n${place}`)];
+  // A step of the success that has a partner shares its row.
+  const placeOf = (anchor) => (namesSuccess(anchor) ? pairs.findIndex((pair) => `s${pair.otherIndex}` === anchor) : anchors.indexOf(String(anchor)));
+  const bars = scoreBars(detail.steps, go);
+  let current = -1;
 
-  const bars = detail.steps.map((step, index) =>
-    h(`span.${step.flagged ? "hot" : ""}`, {
-      title: `Step ${index}: ${step.score.toFixed(1)}`,
-      style: { "--height": `${8 + 92 * Math.sqrt(Math.min(1, step.score / (4 * threshold)))}%` },
-      onclick: () => go(index),
-    }));
-  function select(index) {
+  function select(place) {
     for (const chosen of document.querySelectorAll(".current")) chosen.classList.remove("current");
-    current = index;
-    bars[index].classList.add("current");
-    byId(`step-${index}`).classList.add("current");
-    remember(runLink(row, state, index));
+    current = place;
+    bars[pairs[place]?.index]?.classList.add("current");
+    elements[place].classList.add("current");
+    remember(run.link(anchors[place]));
   }
-  function go(index) {
-    const element = byId(`step-${index}`);
+  /** Open a row and bring it into view. False if the view has no such row. */
+  function go(anchor) {
+    const element = elements[placeOf(anchor)];
+    if (!element) return false;
     element.show(true);
     element.firstChild.focus({ preventScroll: true });
-    select(index);
-    if (element.getBoundingClientRect().top < 160 || element.getBoundingClientRect().bottom > innerHeight) element.scrollIntoView();
+    touched = element;
+    select(placeOf(anchor));
+    const { top, bottom } = element.getBoundingClientRect();
+    const covered = parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
+    if (top < covered || bottom > innerHeight) element.scrollIntoView();
+    return true;
   }
-  const pairs = pairsOf(detail, isCompared);
-  // Where a flag is about a call that was never made, the success's call is the thing to see.
-  const told = flags.map((index) => detail.steps[index].reasons?.slice(0, 2)).join();
-  const missed = pairs.filter(({ ours, theirs }) => !ours && theirs.calls?.some(({ name }) => told.includes(`\`${name}\``))).slice(0, 3);
-  const elements = pairs.map((pair) => {
-    const element = stepRow(pair, state, () => pair.ours && select(pair.index));
-    element.show(flags.slice(0, 50).includes(pair.index) || missed.includes(pair));
-    return element;
-  });
-
   function move(way) {
-    const next = way > 0 ? flags.find((index) => index > (current ?? -1)) : flags.findLast((index) => index < (current ?? Infinity));
+    const next = way > 0 ? suspects.find((index) => placeOf(index) > current) : suspects.findLast((index) => current < 0 || placeOf(index) < current);
     if (next === undefined) leave(way);
     else go(next);
   }
@@ -116,20 +125,24 @@ function stepsView(row, detail, state, leave) {
     const isOpen = elements.some((element) => !element.open);
     for (const element of elements) element.show(isOpen);
     byId("open-all").textContent = isOpen ? "Fold all" : "Open all";
-    byId(`step-${current}`)?.scrollIntoView();
+    elements[current]?.scrollIntoView();
   }
   function compare() {
     comparing = !isCompared;
-    draw({ ...state, step: current });
+    redraw({ ...state, step: current < 0 ? null : pairs.slice(0, current + 1).findLast((pair) => pair.ours)?.anchor });
   }
+  const opened = [...suspects.slice(0, 50), ...detail.missing.slice(0, 3).map(([index]) => `s${index}`)];
+  for (const anchor of opened) elements[placeOf(anchor)]?.show(true);
+
   const keys = { n: () => move(1), p: () => move(-1), e: openAll, c: compare };
+  const ownLink = () => location.href.split("#")[0] + link({ run: row.id, step: anchors[current], ...filtersOf(state) });
   const toolbar = h("div.toolbar",
     h("div.bars", { "aria-hidden": "true" }, bars),
-    button(["Previous flag ", h("kbd", "p")], keys.p),
-    button(["Next flag ", h("kbd", "n")], keys.n),
+    button(["Previous suspect ", h("kbd", "p")], keys.p),
+    button(["Next suspect ", h("kbd", "n")], keys.n),
     button("Open all", openAll, { id: "open-all" }),
     comparison && button(isCompared ? "Hide success" : "Show success", compare),
-    copyButton("Copy link", "Copy the address of this run and step", () => location.href));
+    copyButton("Copy link", "Copy the address of this run and step", ownLink));
   const likeness = comparison?.sameTask ? "the same task" : "another task, so expect differences";
   const titles = isCompared && h("div.sides.titles",
     h("b", "This run"),
@@ -137,8 +150,13 @@ function stepsView(row, detail, state, leave) {
     h("span.clipped", { title: comparison.task }, h("b", "Nearest success "), comparison.id, h("span.muted", ` · ${likeness}`)));
   return {
     keys,
-    stops: ".step > summary",
-    shown: () => current !== null && go(current),
-    content: h(`section.card.flush.${isCompared ? "compared" : ""}`, h("div.sticky", toolbar, titles), elements),
+    go,
+    items: ".step",
+    touched: (element) => select(elements.indexOf(element)),
+    shown: () => go(state.step),
+    content: [
+      h(`section.card.flush.${isCompared ? "compared" : ""}`, h("div.sticky", toolbar, titles), elements.slice(0, pairs.length)),
+      nearest.length && h("section.card.flush", h("h2.titles", "Nearest steps in other successes"), nearest),
+    ],
   };
 }

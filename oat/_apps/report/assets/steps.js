@@ -1,109 +1,179 @@
 // One step of a run, beside its partner in a success.
+//
+// Every row has an anchor, which an address can name: "3" is the run's step, "s3" the success's, and "n3" one of the
+// nearest steps in other successes.
 
 const STATUSES = { same: "=", paired: "≈", changed: "≠", extra: "+", missing: "−" };
+const FIRST_CALLS = 12;
 
-/** `pair` has status, index, otherIndex, ours, theirs and the paths of the arguments that differ. */
-function stepRow(pair, state, onselect) {
-  const { status, index, ours, theirs } = pair;
-  const side = (step, place, absent) => (step ? gist(step, place) : h("span.absent", absent));
-  const element = h(`details.step.${status ?? ""}.${ours?.flagged ? "flagged" : ""}`, { id: ours && `step-${index}` },
-    h("summary.sides", { onfocus: onselect },
-      h("span.ours", side(ours, index, "not in this run"), ours && score(ours.score, ours.flagged)),
-      status && h("span.status", h("b", { "aria-hidden": "true" }, STATUSES[status]), status),
-      status && h("span.theirs", side(theirs, pair.otherIndex, "not in the success"))));
-  // A long run has thousands of steps, so each is drawn when it is first opened.
+/** `pair` has anchor, status, index, otherIndex, ours, theirs and counterparts. `run` has what all rows share. */
+function stepRow(pair, run) {
+  const { anchor, status, index, ours, theirs, counterparts } = pair;
+  const closest = counterparts.find(Boolean)?.[0];
+  const absent = h("span.absent", closest === undefined ? "not in the success" : `not here in the success; closest is its step ${closest}`);
+  return foldingRow(anchor, `${status ?? ""}.${ours?.flagged ? "flagged" : ""}`, () => (ours ? [why(pair, run), bodies(pair, run)] : onlyTheirs(theirs)),
+    h("span.ours", ours ? [gist(ours, index), score(ours.score, ours.flagged)] : h("span.absent", "not in this run")),
+    status && h("span.status", h("b", { "aria-hidden": "true" }, STATUSES[status]), status),
+    status && h("span.theirs", theirs ? gist(theirs, pair.otherIndex) : absent));
+}
+
+const nearestRow = ([success, index, step], place) =>
+  foldingRow(`n${place}`, "nearest", () => h("div.sides.bodies", h("div", wholeStep(step))), h("span", gist({ ...step, agent: success }, index)));
+
+/** A long run has thousands of steps, so each is drawn when it is first opened. */
+function foldingRow(anchor, kind, draw, ...heading) {
+  const element = h(`details.step.${kind}`, { id: `step-${anchor}` }, h("summary.sides", heading));
   let isDrawn = false;
   element.show = (isOpen) => {
-    if (isOpen && !isDrawn) {
-      isDrawn = true;
-      const bodies = [h("div.ours", ours && stepBody(ours, theirs, pair.paths)), status && [h("div"), h("div.theirs", theirs && stepBody(theirs, ours, pair.paths))]];
-      element.append(ours ? reasons(ours, state) : "", h(`div.sides.bodies.${theirs ? "" : "alone"}`, bodies));
-    }
+    if (isOpen && !isDrawn) element.append(h("div", draw()));
+    isDrawn ||= isOpen;
     element.open = isOpen;
   };
   element.addEventListener("toggle", () => element.show(element.open));
   return element;
 }
 
+const valuesText = (calls) => calls.slice(0, 40).flatMap((call) => call.values.slice(0, 40).map(([, text]) => text.slice(0, 200))).join(", ").slice(0, 300);
+
 function gist(step, index) {
   const calls = step.calls ?? [];
   const failed = calls.find((call) => call.error);
   const names = [...new Set(calls.map((call) => call.name))].join(", ");
-  const words = calls.length ? calls.flatMap((call) => call.values.map(([, text]) => text.slice(0, 200))).join(", ") : step.text || step.reasoning || "";
+  const words = calls.length ? valuesText(calls) : (step.text || step.reasoning || "").slice(0, 300);
   return [
     h("span.index", String(index)),
     h("span.gist",
       h("span.clipped",
         step.agent && h("b.agent", step.agent),
         names && h("b.tool", names),
-        h(`span.words.${calls.length ? "mono" : ""}`, words.slice(0, 300))),
+        h(`span.words.${calls.length ? "mono" : ""}`, words)),
       failed && h("span.words.clipped.failure", `✕ ${(failed.result || "error").slice(0, 300)}`),
       step.reply && h("span.words.clipped.muted", `↩ ${step.reply.slice(0, 300)}`)),
   ];
 }
 
-function reasons(step, state) {
-  if (!step.reasons && !step.flagged) return "";
+/** A reason, with each mention of one of the run's steps as a link. Quotations and names are left alone. */
+function linked(reason, run) {
+  return reason.split(/(`[^`]+`|“[^”]*”|\bstep \d+\b)/).map((piece) => {
+    const index = /^step (\d+)$/.exec(piece)?.[1];
+    return run.steps[index] ? h("a", { href: run.link(index) }, piece) : worded(piece);
+  });
+}
+
+const separated = (items, separator) => items.map((item, place) => [place > 0 && separator, item]);
+
+function why({ ours: step, index }, run) {
+  if (!step.reasons && !step.flagged) return null;
   const pattern = patternsById.get(step.pattern);
-  const precedents = (step.precedents ?? []).map(([run, index]) => `${run} step ${index}`).join(", ");
+  const precedent = ({ run: success, index, anchor }) => h(anchor ? "a" : "span", { href: anchor && run.link(anchor) }, `${success} step ${index}`);
+  const notes = [
+    !step.flagged && "The highest step of this run, though not flagged.",
+    step.unspecific && "oat found no specific evidence against it: it ranks by its kind and place.",
+  ];
+  const links = [
+    pattern?.runs > 1 && h("a", { href: listLink({ pattern: pattern.id }) }, `${counted(pattern.runs, "run")} share this pattern`),
+    step.precedents && ["Nearest steps in successes: ", separated(step.precedents.map(precedent), ", ")],
+  ];
   return h("div.why",
-    !step.flagged && h("p.muted", "The highest step of this run, though not flagged."),
-    h("ul", (step.reasons ?? [pattern.title]).map((reason) => h("li", worded(reason)))),
-    h("p.muted",
-      pattern?.runs > 1 && [h("a", { href: listLink({ pattern: pattern.id, sort: state.sort }) }, `${counted(pattern.runs, "run")} share this pattern`), precedents && " · "],
-      precedents && `Nearest steps in successes: ${precedents}`));
+    notes.some(Boolean) && h("p.muted", notes.filter(Boolean).join(" ")),
+    h("ul", (step.reasons ?? []).map((reason) => h("li", linked(reason, run)))),
+    (index === run.suspect || /missing|lacks/.test(pattern?.title)) && missingCalls(run),
+    h("p.muted", separated(links.filter(Boolean), " · ")));
+}
+
+/** The calls that the run never made stand beside the reasons, as their own rows may lie far away. */
+function missingCalls({ missing, comparison, link }) {
+  const item = ([index, place]) => {
+    const call = comparison.steps[index].calls[place];
+    return call && h("li",
+      h("span.label", "− missing"),
+      h("span", h("a.tool", { href: link(`s${index}`) }, call.name), " ", h("span.mono", valuesText([call])), h("span.muted", ` · step ${index} of the success`)));
+  };
+  return missing.length && h("ul.lacking", missing.map(item));
 }
 
 const part = (label, content) => h("div.part", h("span.label", label), content);
 
-function stepBody(step, other, paths) {
-  // The line above already names a lone call.
-  const isLone = step.calls?.length === 1 && !step.text && !step.reasoning;
+const textPart = (label, kind, text, reasons = []) => text && part(label, folded(kind, text, withQuotations(text, reasons)));
+const spoken = (step, reasons) => step && [textPart("thinks", "muted", step.reasoning, reasons), textPart("says", "", step.text, reasons)];
+const replied = (step, reasons) => step && textPart("reply", "reply", step.reply, reasons);
+const wholeStep = (step) => [spoken(step), (step.calls ?? []).map((call) => callParts(call)), replied(step)];
+const onlyTheirs = (step) => sides(null, wholeStep(step));
+
+function callParts(call, marks = () => null, reasons = []) {
+  const result = call.result ? folded("output", call.result, withQuotations(call.result, reasons)) : h("span.absent", call.result === null ? "no answer" : "empty");
+  return [part("calls", h("div", h("b.tool", call.name), valueList(call.values, marks))), part(call.error ? "error" : "gets", result)];
+}
+
+const isFilled = (content) => [content].flat(Infinity).some(Boolean);
+
+function sides(ours, theirs, isAlone = false) {
+  return (isFilled(ours) || isFilled(theirs)) && h(`div.sides.bodies.${isAlone ? "alone" : ""}`, h("div.ours", ours), h("div.theirs", theirs));
+}
+
+/** The parts of a step, each level with its counterpart. */
+function bodies({ index, otherIndex, ours, theirs, counterparts }, run) {
+  const reasons = ours.reasons ?? run.steps[run.suspect].reasons;
+  const isAlone = !theirs && !counterparts.some(Boolean);
+  const couples = (ours.calls ?? []).map((call, place) => {
+    const [step, otherPlace, paths] = counterparts[place] ?? [];
+    return { call, other: run.comparison?.steps[step]?.calls[otherPlace], step, paths: paths ?? [] };
+  });
+  const taken = new Set(couples.map(({ other }) => other));
+  for (const other of theirs?.calls ?? []) if (!taken.has(other)) couples.push({ other, step: otherIndex, paths: [] });
+  // Among many parallel calls, those that differ come first.
+  const isSame = ({ call, other, paths }) => Number(Boolean(call && other && !paths.length));
+  if (couples.length > FIRST_CALLS) couples.sort((a, b) => isSame(a) - isSame(b));
+  function coupleRow({ call, other, step, paths }) {
+    const marks = differingValues(call, other, paths);
+    const elsewhere = other && step !== otherIndex && h("p.closest", "The success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
+    return sides(
+      call ? [callParts(call, marks.ours, reasons), marks.isHidden && h("p.closest", HIDDEN_DIFFERENCE)] : part("calls", h("span.absent", "not in this step")),
+      other && [elsewhere, callParts(other, marks.theirs)],
+      isAlone);
+  }
+  const calls = h("div");
+  const more = paged(calls, couples, coupleRow, FIRST_CALLS, 100);
   return [
-    step.reasoning && part("thinks", folded("muted", step.reasoning)),
-    step.text && part("says", folded("", step.text)),
-    (step.calls ?? []).map((call) => [
-      isLone
-        ? call.values.length && part("with", argumentList(call, other, paths))
-        : part("calls", h("div", h("b.tool", call.name), argumentList(call, other, paths))),
-      part(call.error ? "error" : "gets", call.result ? folded("output", call.result) : h("span.absent", call.result === null ? "no answer" : "empty")),
-    ]),
-    step.moreCalls && part("", h("span.absent", `${counted(step.moreCalls, "more call")} left out`)),
-    step.reply && part("reply", folded("reply", step.reply)),
+    sides(spoken(ours, reasons), spoken(theirs), isAlone),
+    calls,
+    more,
+    sides(replied(ours, reasons), replied(theirs), isAlone),
+    ours.isCut && h("div.sides.alone", commandNote(`${ours.moreCalls ? `${counted(ours.moreCalls, "more call")} left out. ` : ""}This step is cut here. To print all of it:`, run.row, index)),
   ];
 }
 
+const HIDDEN_DIFFERENCE = "The difference lies in the middle of a long value, of which the model stores only the start and the end.";
 const pathOf = (label) => label.replace(/\[\d+\]/g, "");
 
-/** Scoring says which arguments differ, whatever a list's order. Within a list, only the items the other side lacks are marked. */
-function argumentList(call, other, paths) {
-  const partners = (other?.calls ?? []).filter(({ name }) => name === call.name).flatMap(({ values }) => values);
-  const at = (values, path) => values.filter(([label]) => pathOf(label) === path).map(([, text]) => text);
-  return valueList(call.values, (label, text) => {
-    const path = pathOf(label);
-    if (!paths.includes(path) || !partners.length) return null;
-    const [ours, theirs] = [at(call.values, path), at(partners, path)];
-    const times = (texts) => texts.filter((one) => one === text).length;
-    const isHidden = text.includes("[masked]");
-    if (times(ours) <= times(theirs) && !isHidden) return null;
-    return marked(text, ours.length === 1 && theirs.length === 1 && !isHidden ? theirs[0] : "");
-  });
+/**
+ * For each side, a function from a value's place to its pieces, or to nothing where it is the same. Scoring says
+ * which arguments differ, whatever a list's order. Within a list, only the items that the other side lacks are marked.
+ */
+function differingValues(call, other, paths) {
+  const [ours, theirs] = [new Map(), new Map()];
+  let isHidden = false;
+  for (const path of paths) {
+    const [own, stored] = [call, other].map(({ values }) => values.flatMap(([label, text], place) => (pathOf(label) === path ? [{ text, place }] : [])));
+    if (own.length === 1 && stored.length === 1 && own[0].text !== stored[0].text) {
+      const found = compared(own[0].text, stored[0].text);
+      ours.set(own[0].place, found.ours);
+      theirs.set(stored[0].place, found.theirs);
+      isHidden ||= Boolean(found.isPartial) && !hasMark(found.ours) && !hasMark(found.theirs);
+      continue;
+    }
+    for (const [marks, values, others] of [[ours, own, stored], [theirs, stored, own]]) {
+      const times = (some, text) => some.filter((value) => value.text === text).length;
+      const isOdd = ({ text }) => text.includes("[masked]") || times(values, text) > times(others, text);
+      for (const { text, place } of values.filter(isOdd)) marks.set(place, [[text, true]]);
+    }
+  }
+  return { ours: (place) => ours.get(place), theirs: (place) => theirs.get(place), isHidden };
 }
 
-function valueList(values, mark = () => null) {
-  return h("dl.values", values.map(([label, text]) => {
-    const content = mark(label, text);
-    return h(`div.${content ? "differs" : ""}`, h("dt", label), h("dd", folded("", text, content ?? text)));
+function valueList(values, marks = () => null) {
+  return h("dl.values", values.map(([label, text], place) => {
+    const pieces = marks(place);
+    return h(`div.${pieces ? "differs" : ""}`, h("dt", label), h("dd", folded("", text, pieces ?? undefined)));
   }));
-}
-
-/** Mark what lies between the words that both texts start and end with. */
-function marked(text, other) {
-  const [ours, theirs] = [text, other].map((whole) => whole.split(/(\s+)/));
-  const shared = Math.min(ours.length, theirs.length);
-  let [head, tail] = [0, 0];
-  while (head < shared && ours[head] === theirs[head]) head += 1;
-  while (head + tail < shared && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail += 1;
-  const middle = ours.slice(head, ours.length - tail).join("");
-  return [ours.slice(0, head).join(""), middle && h("mark", middle), ours.slice(ours.length - tail).join("")];
 }

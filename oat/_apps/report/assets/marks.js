@@ -1,0 +1,122 @@
+// Marking parts of a text: what differs from another text, and what a reason quotes. A marked text is a list of
+// pieces, each [text, isMarked].
+
+const CUT = " … ";
+const MOST_CELLS = 4_000_000;
+const wordsOf = (text) => text.match(/\s+|[^\s"',;()[\]{}]+|./gs) ?? [];
+
+/** For each of our words, whether it lies outside a longest sequence that both lists share. */
+function unshared(ours, theirs) {
+  const shortest = Math.min(ours.length, theirs.length);
+  let [head, tail] = [0, 0];
+  while (head < shortest && ours[head] === theirs[head]) head += 1;
+  while (head + tail < shortest && ours.at(-1 - tail) === theirs.at(-1 - tail)) tail += 1;
+  const flags = ours.map((_, place) => place >= head && place < ours.length - tail);
+  const [left, right] = [ours.slice(head, ours.length - tail), theirs.slice(head, theirs.length - tail)];
+  if (left.length * right.length > MOST_CELLS) return flags;
+  const longest = Array.from({ length: left.length + 1 }, () => new Uint16Array(right.length + 1));
+  for (let i = left.length - 1; i >= 0; i -= 1) {
+    for (let j = right.length - 1; j >= 0; j -= 1) {
+      longest[i][j] = left[i] === right[j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
+    }
+  }
+  for (let [i, j] = [0, 0]; i < left.length && j < right.length; ) {
+    if (left[i] === right[j]) [flags[head + i], i, j] = [false, i + 1, j + 1];
+    else if (longest[i + 1][j] > longest[i][j + 1]) i += 1;
+    else j += 1;
+  }
+  return flags;
+}
+
+/** Join words into pieces. Space is marked only between two marked words. */
+function piecesOf(words, flags) {
+  const pieces = [];
+  words.forEach((word, place) => {
+    const isMarked = Boolean(word.trim() ? flags[place] : flags[place - 1] && flags[place + 1]);
+    if (pieces.at(-1)?.[1] === isMarked) pieces.at(-1)[0] += word;
+    else pieces.push([word, isMarked]);
+  });
+  return pieces;
+}
+
+/** Compare the start of our words with all of theirs. What we have beyond their end is not known to differ. */
+function unsharedAtStart(ours, theirs) {
+  const flags = unshared(ours.slice(0, 2 * theirs.length), theirs.concat([null]));
+  while (flags.at(-1)) flags.pop();
+  return [flags, unshared(theirs.concat([null]), ours.slice(0, 2 * theirs.length)).slice(0, -1)];
+}
+
+/** Both texts as pieces. A model stores only the head and tail of a long value, and only those can be compared. */
+function compared(text, stored) {
+  const ours = wordsOf(text);
+  const cut = text.length > stored.length && stored.length > 300 ? stored.indexOf(CUT, stored.length / 2) : -1;
+  if (cut < 0) {
+    const theirs = wordsOf(stored);
+    return { ours: piecesOf(ours, unshared(ours, theirs)), theirs: piecesOf(theirs, unshared(theirs, ours)) };
+  }
+  // The words next to the cut may be broken, so they are left out of the comparison.
+  const [head, tail] = [wordsOf(stored.slice(0, cut)), wordsOf(stored.slice(cut + CUT.length))];
+  const [atStart, inHead] = unsharedAtStart(ours, head.slice(0, -1));
+  const [atEnd, inTail] = unsharedAtStart(ours.toReversed(), tail.slice(1).reverse());
+  return {
+    ours: piecesOf(ours, ours.map((_, place) => atStart[place] || atEnd[ours.length - 1 - place])),
+    theirs: piecesOf([...head, CUT, ...tail], [...inHead, false, false, false, ...inTail.reverse()]),
+    isPartial: true,
+  };
+}
+
+/** The text as pieces, with the first place of each quotation marked. Reasons close up spaces, and cut with "…". */
+function withQuotations(text, reasons) {
+  const passages = [...reasons.join("\n").matchAll(/“([^”]+)”/g)].flatMap(([, quoted]) => quoted.split("…"));
+  const escaped = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const spans = passages
+    .filter((passage) => passage.trim().length > 3)
+    .map((passage) => new RegExp(passage.trim().split(/\s+/).map(escaped).join("\\s+")).exec(text))
+    .filter(Boolean)
+    .sort((a, b) => a.index - b.index);
+  const pieces = [];
+  let done = 0;
+  for (const { index, 0: found } of spans) {
+    if (index < done) continue;
+    pieces.push([text.slice(done, index), false], [found, true]);
+    done = index + found.length;
+  }
+  return [...pieces, [text.slice(done), false]];
+}
+
+const hasMark = (pieces) => pieces.some(([, isMarked]) => isMarked);
+const drawn = (pieces) => pieces.map(([text, isMarked]) => (isMarked ? h("mark", text) : text));
+
+/** Only the marks and a little around each, so that a mark deep in a long text is in view. */
+function condensed(pieces) {
+  const opening = (text) => text.slice(0, 160).split("\n").slice(0, 2).join("\n");
+  const closing = (text) => text.slice(-160).split("\n").slice(-2).join("\n");
+  return pieces.map(([text, isMarked], place) => {
+    if (isMarked) return h("mark", text);
+    const [start, end] = [place ? opening(text) : "", place < pieces.length - 1 ? closing(text) : ""];
+    return start.length + end.length + 20 >= text.length ? text : [start, h("span.gap", "⋯"), end];
+  });
+}
+
+/** Long text shows its marks, or else its first lines, until it is asked for. */
+function folded(kind, text, pieces = [[text, false]]) {
+  const body = h(`div.text.${kind}`, drawn(pieces));
+  const lines = text.split("\n").length;
+  if (lines <= 9 && text.length <= 640) return body;
+  const whole = lines > 9 ? `Show all ${number(lines)} lines` : "Show all";
+  let isFolded;
+  function fold(isWanted) {
+    isFolded = isWanted;
+    if (hasMark(pieces)) fill(body, isFolded ? condensed(pieces) : drawn(pieces));
+    else body.classList.toggle("folded", isFolded);
+    toggle.textContent = isFolded ? whole : "Fold";
+    toggle.setAttribute("aria-expanded", !isFolded);
+  }
+  const toggle = button("", () => {
+    fold(!isFolded);
+    // Unfolding leaves the text's start where it was. Folding could leave the reader far below it.
+    if (isFolded) toggle.scrollIntoView({ block: "nearest" });
+  }, { class: "unfold" });
+  fold(true);
+  return h("div", body, toggle);
+}

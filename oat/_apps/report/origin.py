@@ -1,0 +1,44 @@
+"""What a report needs to know beyond the diagnoses themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from oat._data.diagnosis import CallStatus, Diagnosis
+from oat._data.runs import Run
+from oat._model.measuring import call_statuses
+from oat._model.scorer import Scorer
+
+_ADAPTED = (
+    "the model was fitted on another agent and adapted to these runs. Scores rank the runs, but alpha does not hold, "
+    "and the model's successes are no example to follow. Fit on this agent's successes once you have some."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where the diagnoses came from. Without `explain` and `call_statuses`, every one must come explained."""
+
+    alpha: float
+    held_out_scores: Sequence[float] = ()
+    """The scores of successes that the model never saw, for the chart."""
+    caveats: Sequence[str] = ()
+    """Warnings for the top of every view."""
+    if_uncalibrated: str = "these scores are not calibrated. They rank the runs, but alpha does not hold."
+    """A further warning, shown if any diagnosis is not calibrated."""
+    explain: Callable[[list[Run]], list[Diagnosis]] | None = None
+    """Scores runs again with explanations, so that only those which the report shows pay for one."""
+    call_statuses: Callable[[Run], list[list[CallStatus]]] | None = None
+
+    @classmethod
+    def of(cls, scorer: Scorer, alpha: float) -> Origin:
+        return cls(
+            alpha=alpha,
+            held_out_scores=scorer.held_out_scores(),
+            caveats=scorer.caveats(alpha),
+            if_uncalibrated=_ADAPTED,
+            explain=lambda runs: scorer.diagnose(runs, alpha, True),
+            call_statuses=partial(call_statuses, scorer.parts),
+        )
