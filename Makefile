@@ -4,13 +4,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-viewers lint
 
 demo: .venv/.product
 	$(BIN)/oat demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# Annotations in a real Phoenix and a real MLflow. They are too heavy for CI, and get an environment of their own.
+test-viewers: .venv/.tools .venv/viewers/.installed
+	OAT_VIEWERS=.venv/viewers $(BIN)/pytest tests/serve/on_viewers.py
 
 lint: .venv/.tools
 	$(BIN)/ruff check
@@ -28,3 +32,8 @@ $(BIN)/python:
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/.product
+
+.venv/viewers/.installed: | $(BIN)/python
+	$(PYTHON) -m venv .venv/viewers
+	.venv/viewers/bin/pip install --disable-pip-version-check arize-phoenix==20.26.1 mlflow==3.18.2
+	touch $@

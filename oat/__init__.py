@@ -3,7 +3,8 @@
 These names are the whole public surface. Every module is private.
 """
 
-from oat._api import Model, fit, load
+from oat._api import Model, fit, load, serve
+from oat._apps.annotate import annotate
 from oat._apps.evaluation import Evaluation
 from oat._apps.prefilter import Gate, Monitor, Pick, Selection, StepVerdict
 from oat._apps.report import Report
@@ -30,8 +31,10 @@ __all__ = [
     "Step",
     "StepDiagnosis",
     "StepVerdict",
+    "annotate",
     "fit",
     "load",
     "read",
     "register_reader",
+    "serve",
 ]

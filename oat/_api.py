@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from oat._apps import serve as serving
 from oat._apps.evaluation import Evaluation, evaluate
 from oat._apps.prefilter import Gate, Monitor
 from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
 from oat._apps.report import Report, build_report, diagnosis_html
+from oat._apps.serve.settings import Settings
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import Source, stream, stream_runs
@@ -193,3 +197,47 @@ def fit(
 def load(path: str | os.PathLike[str], *, encoder: AnyEncoder | None = None) -> Model:
     """Open a model file. One that was fitted with an encoder of your own needs that encoder again."""
     return Model(storage.load(path, encoder))
+
+
+def serve(
+    model: Model | str | os.PathLike[str],
+    *,
+    host: str = Settings.host,
+    port: int = Settings.port,
+    output: str | os.PathLike[str] | None = None,
+    annotate: str | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    explain: bool = False,
+    task_id: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    settle: float = Settings.settle,
+    conversation_wait: float = Settings.conversation_wait,
+    unfinished_after: float = Settings.unfinished_after,
+    max_request_mb: float = Settings.max_request_mb,
+    max_store_mb: float = Settings.max_store_mb,
+    masks: Iterable[str] = (),
+    mask_secrets: bool = True,
+) -> None:
+    """Receive OpenTelemetry spans and score each trace when it ends, until SIGTERM or Ctrl-C. Needs the extra `serve`.
+
+    The arguments are the options of `oat serve`. A model given as a path is loaded again when its file changes.
+    Messages go to the logger `oat`.
+    """
+    settings = Settings(
+        host=host,
+        port=port,
+        output=None if output is None else Path(output),
+        store=None if store is None else Path(store),
+        annotate=annotate,
+        alpha=alpha,
+        explain=explain,
+        task_id=task_id,
+        masker=Masker(masks, defaults=mask_secrets),
+        settle=settle,
+        conversation_wait=conversation_wait,
+        unfinished_after=unfinished_after,
+        max_request_mb=max_request_mb,
+        max_store_mb=max_store_mb,
+    )
+    logger = logging.getLogger("oat")
+    serving.serve(model._scorer if isinstance(model, Model) else Path(model), settings, logger.info, logger.warning)

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+from oat._cli.annotate import annotate
 from oat._cli.console import errors, warn
 from oat._cli.convert import convert
 from oat._cli.demo import demo
@@ -22,13 +23,28 @@ from oat._cli.info import info
 from oat._cli.judge import judge
 from oat._cli.report import report
 from oat._cli.score import ScoreCommand, score
+from oat._cli.serve import serve
 from oat._cli.watch import watch
 from oat._errors import OatError, OatWarning
 from oat._io.text import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for _command in (demo, fit, score, explain, report, evaluate, filter_runs, judge, watch, convert, info):
+for _command in (
+    demo,
+    fit,
+    score,
+    explain,
+    report,
+    evaluate,
+    filter_runs,
+    judge,
+    watch,
+    serve,
+    annotate,
+    convert,
+    info,
+):
     app.command(_command.__name__.removesuffix("_runs"), cls=ScoreCommand if _command is score else None)(_command)
 
 

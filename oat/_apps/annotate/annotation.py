@@ -1,0 +1,98 @@
+"""What a viewer is told about a run: the score on its trace, and the reasons on the suspect span of a flagged one."""
+
+from __future__ import annotations
+
+import hashlib
+
+import msgspec
+
+from oat._data.masking import Masker
+from oat._io.text import printable
+
+RUN_NAME = "oat"
+SUSPECT_NAME = "oat_suspect"
+
+
+class Annotation(msgspec.Struct, kw_only=True):
+    name: str
+    trace_id: str
+    span_id: str | None
+    """The suspect span, or the root span where the annotation is about the whole trace."""
+    score: float
+    label: str
+    explanation: str
+    metadata: dict[str, str]
+    time: float
+    """When the run was scored, in seconds since 1970."""
+
+    @property
+    def is_on_trace(self) -> bool:
+        return self.name == RUN_NAME
+
+    @property
+    def id(self) -> str:
+        """The same whenever this trace or span is annotated, so that a target can replace what it has."""
+        place = f"{self.name} {self.trace_id} {'' if self.is_on_trace else self.span_id}"
+        return hashlib.sha256(place.encode()).hexdigest()[:32]
+
+
+class _Suspect(msgspec.Struct):
+    index: int
+    trace_id: str | None = None
+    span_id: str | None = None
+
+
+class _Step(msgspec.Struct):
+    index: int
+    score: float
+    reasons: list[str] | None = None
+
+
+class ScoreLine(msgspec.Struct):
+    """The fields of a line of `oat score` that annotations are made from."""
+
+    score: float
+    p_value: float
+    flagged: bool
+    model: str
+    suspect: _Suspect
+    steps: list[_Step]
+    trace_id: str | None = None
+    span_id: str | None = None
+
+    @property
+    def suspect_step(self) -> _Step:
+        return next((step for step in self.steps if step.index == self.suspect.index), _Step(0, self.score))
+
+
+def annotations_of(line: ScoreLine, masker: Masker, time: float) -> list[Annotation]:
+    """A run that did not come from spans has none."""
+    if line.trace_id is None:
+        return []
+    suspect, step = line.suspect, line.suspect_step
+    on_trace = Annotation(
+        name=RUN_NAME,
+        trace_id=line.trace_id,
+        span_id=line.span_id,
+        score=line.score,
+        label="flagged" if line.flagged else "clean",
+        explanation=f"p = {line.p_value:.2g}.",
+        metadata={"p_value": str(line.p_value), "model": line.model},
+        time=time,
+    )
+    if not line.flagged:
+        return [on_trace]
+    reasons = " ".join(printable(masker.text(reason)) for reason in step.reasons or ())
+    on_trace.explanation = f"{on_trace.explanation} The suspect is step {suspect.index}. {reasons}".rstrip()
+    if suspect.span_id is None:
+        return [on_trace]
+    on_span = msgspec.structs.replace(
+        on_trace,
+        name=SUSPECT_NAME,
+        trace_id=suspect.trace_id or line.trace_id,
+        span_id=suspect.span_id,
+        score=step.score,
+        label="suspect",
+        explanation=reasons or f"Step {suspect.index} has the highest score of a flagged run.",
+    )
+    return [on_trace, on_span]

@@ -1,0 +1,139 @@
+"""The HTTP interface."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from oat._apps.serve import otlp
+from oat._apps.serve.bodies import Bodies, RequestError
+from oat._apps.serve.metrics import Metrics
+from oat._apps.serve.scoring import Scoring
+from oat._apps.serve.settings import TOKEN_VARIABLE, Settings
+from oat._apps.serve.traces import StoreFullError, TraceBuffer
+from oat._errors import OatError
+from oat._io.text import printable
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
+
+
+class _ScoreQuery(msgspec.Struct, forbid_unknown_fields=True):
+    alpha: float
+    explain: bool
+
+
+class Web:
+    def __init__(
+        self,
+        traces: TraceBuffer,
+        scoring: Scoring,
+        metrics: Metrics,
+        settings: Settings,
+        health: Callable[[], dict[str, str]],
+    ) -> None:
+        self._traces, self._scoring, self._metrics = traces, scoring, metrics
+        self._settings, self._health = settings, health
+        self.exports, self._posted_runs = Bodies(settings.max_request_bytes), Bodies(settings.max_request_bytes)
+        # One thread each, so that only one body of each kind is decompressed and decoded at a time.
+        self._export_thread, self._score_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        posts: dict[str, Callable[[Request], Awaitable[Response]]] = {
+            "/v1/traces": partial(self._export, otlp.TRACES),
+            "/v1/logs": partial(self._export, otlp.LOGS),
+            "/v1/score": self._score,
+        }
+        routes = [Route(path, partial(self._post, path, handler), methods=["POST"]) for path, handler in posts.items()]
+        routes += [Route("/health", self._get_health), Route("/metrics", self._get_metrics)]
+        self.app = Starlette(routes=routes, exception_handlers={RequestError: _refusal})
+
+    def close(self) -> None:
+        self._export_thread.shutdown()
+        self._score_thread.shutdown()
+
+    async def _get_health(self, request: Request) -> Response:
+        health = self._health()
+        return JSONResponse(health, 200 if health["status"] == "ok" else 503)
+
+    def _get_metrics(self, request: Request) -> Response:
+        self._authorise(request)
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    async def _post(self, path: str, handler: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
+        try:
+            self._authorise(request)
+            response = await handler(request)
+        except RequestError as error:
+            response = _refusal(request, error)
+        self._metrics.requests.labels(path, response.status_code).inc()
+        return response
+
+    def _authorise(self, request: Request) -> None:
+        if token := self._settings.token:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), token.encode()):
+                raise RequestError(401, "the token is missing or wrong. Send the header `Authorization: Bearer TOKEN`.")
+        elif "origin" in request.headers:  # Any page that is open in a browser can post to loopback.
+            raise RequestError(403, f"web pages may post only with a token. Set {TOKEN_VARIABLE} for the server.")
+
+    async def _export(self, signal: otlp.Signal, request: Request) -> Response:
+        media_type = _header(request, "content-type")
+        if media_type not in (otlp.PROTOBUF, otlp.JSON):
+            raise RequestError(415, f"the Content-Type must be {otlp.PROTOBUF} or {otlp.JSON}.")
+        async with self.exports.received(request) as body:
+            work = partial(self._keep_spans, body, _header(request, "content-encoding"), signal, media_type)
+            answer = await asyncio.get_running_loop().run_in_executor(self._export_thread, work)
+        return Response(answer, media_type=media_type)
+
+    def _keep_spans(self, body: bytes, encoding: str, signal: otlp.Signal, media_type: str) -> bytes:
+        body = self.exports.decompressed(body, encoding)
+        spans, invalid = otlp.spans_in(body, signal, media_type, self._settings.max_request_bytes)
+        try:
+            outcomes = self._traces.add(spans, time.time())
+        except StoreFullError:
+            raise RequestError(503, "the store is full. Send this again, or raise --max-store-mb.") from None
+        except OatError as error:
+            raise RequestError(503, str(error)) from error
+        outcomes["invalid"] = invalid
+        for outcome, count in outcomes.items():
+            self._metrics.spans.labels(outcome).inc(count)
+        return otlp.export_response(signal, outcomes, media_type)
+
+    async def _score(self, request: Request) -> Response:
+        async with self._posted_runs.received(request) as body:
+            work = partial(self._lines, body, _header(request, "content-encoding"), dict(request.query_params))
+            lines = await asyncio.get_running_loop().run_in_executor(self._score_thread, work)
+        return Response(lines, media_type="application/x-ndjson")
+
+    def _lines(self, body: bytes, encoding: str, parameters: dict[str, str]) -> bytes:
+        defaults = {"alpha": self._settings.alpha, "explain": self._settings.explain}
+        try:
+            query = msgspec.convert(defaults | parameters, _ScoreQuery, strict=False)
+        except msgspec.ValidationError as error:
+            raise RequestError(400, f"the query takes alpha=X and explain=true or false: {error}.") from error
+        try:
+            return self._scoring.score_posted(
+                self._posted_runs.decompressed(body, encoding), query.alpha, query.explain
+            )
+        except OatError as error:
+            raise RequestError(400, str(error)) from error
+
+
+def _header(request: Request, name: str) -> str:
+    return request.headers.get(name, "").partition(";")[0].strip().lower()
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestError)
+    media_type = otlp.PROTOBUF if _header(request, "content-type") == otlp.PROTOBUF else otlp.JSON
+    body = otlp.error_response(printable(str(error)), media_type)
+    return Response(body, error.status, _HEADERS.get(error.status), media_type)

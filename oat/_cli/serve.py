@@ -1,0 +1,63 @@
+"""`oat serve`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oat._apps import serve as serving
+from oat._apps.serve.settings import TOKEN_VARIABLE, Settings
+from oat._cli.console import note, refuse_overwriting, warn
+from oat._cli.options import Alpha, Masks, ModelPath, NoMask
+from oat._data.masking import Masker
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def serve(
+    model: ModelPath,
+    host: Annotated[str, _option("ADDRESS", f"Any but loopback needs a token in {TOKEN_VARIABLE}.")] = Settings.host,
+    port: Annotated[int, _option("N", "0 takes any free port.")] = Settings.port,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Append JSONL here.")] = None,
+    annotate: Annotated[str | None, _option("TARGET", "Also annotate, as `oat annotate --to` does.")] = None,
+    alpha: Alpha = Settings.alpha,
+    explain: Annotated[bool, typer.Option("--explain", help="Give reasons. --annotate implies it.")] = False,
+    task_id: Annotated[str | None, _option("FIELD", "The span attribute that names a run's task.")] = None,
+    store: Annotated[Path | None, _option("FOLDER", "Where spans wait. By default, beside the output.")] = None,
+    settle: Annotated[float, _option("SECONDS", "How long to wait for more spans after a root.")] = Settings.settle,
+    conversation_wait: Annotated[
+        float, _option("SECONDS", "How long to wait for the next trace of a conversation.")
+    ] = Settings.conversation_wait,
+    unfinished_after: Annotated[
+        float, _option("SECONDS", "Report a trace with no root as unfinished after this long with no span.")
+    ] = Settings.unfinished_after,
+    max_request_mb: Annotated[
+        float, _option("MB", "Largest request, before and after decompression.")
+    ] = Settings.max_request_mb,
+    max_store_mb: Annotated[float, _option("MB", "Refuse spans once the store holds this.")] = Settings.max_store_mb,
+    mask: Masks = None,
+    no_mask: NoMask = False,
+) -> None:
+    """Receive OpenTelemetry spans over HTTP, and score each trace when it ends."""
+    refuse_overwriting(output, [model])
+    settings = Settings(
+        host=host,
+        port=port,
+        output=None if str(output) == "-" else output,
+        store=store,
+        annotate=annotate,
+        alpha=alpha,
+        explain=explain,
+        task_id=task_id,
+        masker=Masker(mask or (), defaults=not no_mask),
+        settle=settle,
+        conversation_wait=conversation_wait,
+        unfinished_after=unfinished_after,
+        max_request_mb=max_request_mb,
+        max_store_mb=max_store_mb,
+    )
+    serving.serve(model, settings, note, warn)

@@ -1,0 +1,122 @@
+"""Annotating through each target's real client, against stand-ins. `on_viewers.py` has the real Phoenix and MLflow."""
+
+import os
+import sys
+import threading
+
+import pytest
+from typer.testing import CliRunner
+
+import oat
+from oat._apps.serve import forwarding
+from oat._cli import app
+from tests.serve.stand_ins import Langfuse, Phoenix, Receiver, listening
+from tests.serve.traffic import as_records, eventually, expected_annotations, write_lines
+
+SECRET = "sk-" + "a1B2" * 8
+
+
+@pytest.fixture(params=["phoenix", "langfuse", "otlp"])
+def target(request, monkeypatch):
+    monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "public")
+    monkeypatch.setenv("LANGFUSE_SECRET_KEY", "secret")
+    with listening({"phoenix": Phoenix, "langfuse": Langfuse, "otlp": Receiver}[request.param]()) as stand_in:
+        stand_in.choice = f"{request.param}={stand_in.url}"
+        yield stand_in
+
+
+only_phoenix = pytest.mark.parametrize("target", ["phoenix"], indirect=True)
+
+
+def places(target):
+    return sorted(annotation[:3] for annotation in target.held())
+
+
+def test_scores_and_masked_reasons_arrive_once(target, lines, tmp_path):
+    flagged = next(line for line in lines if line["flagged"])
+    flagged["steps"][flagged["suspect"]["index"]]["reasons"] = [f"It sent {SECRET} to ann@shop.example.", "\x1b[2J"]
+    scores = write_lines(tmp_path / "scores.jsonl", [*lines, {"id": "x", "error": "unread"}])
+    for written_at in (1e9, 1.5e9):
+        os.utime(scores, (written_at, written_at))
+        assert oat.annotate(scores, target.choice, masks=[r"\w+@[\w.]+\w"]) == len(lines)
+    assert places(target) == expected_annotations(lines)
+    (text,) = (text for _, place, _, text in target.held() if place == flagged["suspect"]["span_id"])
+    assert text == r"It sent [masked] to [masked]. \x1b[2J"
+    assert SECRET not in str(target.held())
+
+
+def test_a_target_that_is_down_is_an_error_and_then_waited_for(target, diagnoses, lines, monkeypatch):
+    monkeypatch.setattr("oat._apps.annotate.annotating._RETRY_SECONDS", 0.05)
+    target.outage = 401
+    with pytest.raises(oat.OatError, match="Check its address and keys"):
+        oat.annotate(diagnoses, target.choice, wait=0)
+    threading.Timer(0.3, setattr, (target, "outage", None)).start()
+    assert oat.annotate(diagnoses, target.choice) == len(lines)
+    assert places(target) == expected_annotations(lines)
+
+
+@only_phoenix
+def test_the_command_says_what_it_could_not_annotate(target, lines, tmp_path):
+    target.unknown = {lines[0]["trace_id"]}
+    from_chat = {key: value for key, value in lines[1].items() if key != "trace_id"}
+    scores = write_lines(tmp_path / "scores.jsonl", [*lines, from_chat, {"messages": []}])
+    done = CliRunner().invoke(app, ["annotate", str(scores), "--to", target.choice, "--wait", "0"])
+    assert done.exit_code == 3
+    for words in (f"Annotated {len(lines) - 1} traces", "refused 1 annotation", "1 run with no trace id", "line 22"):
+        assert words in done.stderr
+    assert places(target) == [one for one in expected_annotations(lines) if one[1] not in target.unknown]
+    with pytest.raises(oat.OatError, match="nothing was annotated"):
+        oat.annotate(write_lines(scores, [from_chat]), target.choice)
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        ("jaeger", "Choose one of phoenix"),
+        ("phoenix=6006", "must start with http"),
+        ("langfuse", "LANGFUSE_BASE_URL"),
+        ("langfuse=http://127.0.0.1:1", "LANGFUSE_SECRET_KEY"),
+        ("otlp", "OTEL_EXPORTER_OTLP_ENDPOINT"),
+        ("mlflow", "MLFLOW_TRACKING_URI"),
+    ],
+)
+def test_a_target_must_be_named_in_full(choice, words):
+    with pytest.raises(oat.OatError, match=words):
+        oat.annotate([], choice)
+
+
+def test_a_missing_client_gives_its_install_command(monkeypatch):
+    monkeypatch.delitem(sys.modules, "oat._apps.annotate.phoenix", raising=False)
+    monkeypatch.setitem(sys.modules, "phoenix.client", None)
+    with pytest.raises(oat.OatError, match=r"pip install '\.\[phoenix\]'"):
+        oat.annotate([], "phoenix")
+
+
+@only_phoenix
+def test_a_servers_annotations_outlast_an_outage_a_restart_and_a_late_trace(target, serving, traces, lines):
+    target.outage, target.unknown = 503, {lines[0]["trace_id"]}
+    with serving(annotate=target.choice) as client:
+        client.export([record for spans in traces for record in as_records(spans)])
+        client.results(len(lines))
+        eventually(lambda: any("Annotations wait" in text for text in client.said))
+        assert client.get("/health").status_code == 200
+    target.outage, expected = None, expected_annotations(lines)
+    with serving(annotate=target.choice) as client:
+        eventually(lambda: len(target.held()) == len(expected) - 1)
+        eventually(lambda: client.metric("oat_annotations_total", outcome="refused"))
+        target.unknown = set()
+        eventually(lambda: client.metric("oat_waiting_annotations") == 0)
+    assert places(target) == expected
+    texts = {place: text for _, place, _, text in target.held()}
+    for line in (line for line in lines if line["flagged"]):
+        assert line["steps"][line["suspect"]["index"]]["reasons"][0] in texts[line["suspect"]["span_id"]]
+
+
+@only_phoenix
+def test_a_server_gives_up_on_a_trace_that_the_target_never_gets(target, serving, records, monkeypatch):
+    monkeypatch.setattr(forwarding, "_GIVE_UP_SECONDS", 0)
+    target.unknown = {records[0][0]["traceId"]}
+    with serving(annotate=target.choice) as client:
+        client.export(records[0])
+        eventually(lambda: any("gave up on 1 annotation" in text for text in client.said))
+        assert client.metric("oat_waiting_annotations") == 0
