@@ -1,20 +1,18 @@
-"""The page, driven in headless Chromium."""
+"""The page, driven in a headless browser."""
 
-import os
 import re
-import shutil
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import oat
 from oat._apps.report import build_report, diagnosis_html
 from oat._data.diagnosis import Difference, Pairing
 from oat._data.runs import Call, Run, Skipped, Step
+from tests.report.looking import is_at, listed
 from tests.report.scripted import Scripted, batch, report, run
 
-expect.set_options(timeout=10_000)
 MARKUP = '</script></title><!--<script>window.ran=1</script><img src=x onerror="window.ran=1">{{7*7}}${7*7}{% x %}&lt;'
 RUNS = [
     run("worst", 9, {1: "wrong `refund`", 2: "needless `cancel_order`"}, output="\n".join(map(str, range(60)))),
@@ -23,50 +21,9 @@ RUNS = [
 ]
 
 
-# For the module only: while Playwright is open, no other test in the process can run an event loop.
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        give_up = pytest.fail if os.environ.get("OAT_REQUIRE_BROWSER") else pytest.skip
-        give_up("no chromium on PATH, so the report's page is not tested")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a report. Every test also fails on a script error, or on a request for anything but the file."""
-    path, faults, pages = tmp_path / "report.html", [], []
-
-    def opened(made, address="", **options):
-        made.save(path)
-        pages.append(page := browser.new_page(**options))
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url.split("#")[0] == path.as_uri() or faults.append(request.url))
-        page.goto(f"{path.as_uri()}#{address}")
-        return page
-
-    yield opened
-    for page in pages:
-        page.close()
-    assert faults == []
-
-
 @pytest.fixture(scope="module")
 def small():
     return report(RUNS)
-
-
-def listed(page):
-    return expect(page.locator("tbody a"))
-
-
-def is_at(page, name, step):
-    expect(page.locator("h1")).to_have_text(name)
-    expect(page.locator(f"#step-{step}[open] > summary")).to_be_focused()
 
 
 def test_the_overview_leads_to_the_runs_of_a_pattern_a_tool_or_an_agent(visit, small):
@@ -156,13 +113,6 @@ def test_a_stale_or_mangled_link_still_shows_something(visit, small):
         expect(page.locator("h1")).to_have_text(heading)
 
 
-def test_the_theme_follows_the_system_until_it_is_changed(visit, small):
-    page = visit(small, color_scheme="dark")
-    expect(page.locator("html")).to_have_css("color-scheme", "dark")
-    page.get_by_role("button", name="Light").click()
-    expect(page.locator("html")).to_have_css("color-scheme", "light")
-
-
 def test_trends_ignored_patterns_and_skipped_input_are_shown(visit, tmp_path):
     report(batch(up=1, mended=2, clean=20)).save(before := tmp_path / "before.json")
     runs = [*batch(up=15, fresh=14, loop=1), Skipped("bad", "line 4 is cut")]
@@ -198,7 +148,7 @@ def assert_inert(page):
 
 def test_markup_in_any_field_stays_text_even_without_the_content_policy(visit):
     scorer, trace = hostile()
-    page = visit(scorer.report([trace, Skipped(MARKUP, MARKUP)], title=MARKUP), bypass_csp=True)
+    page = visit(scorer.report([trace, Skipped(MARKUP, MARKUP)], title=MARKUP), with_policy=False)
     assert page.title() == f"Overview · {MARKUP}"
     page.locator("#title").evaluate("title => title.remove()")
     assert_inert(page)
@@ -212,7 +162,7 @@ def test_markup_in_any_field_stays_text_even_without_the_content_policy(visit):
 
 def test_markup_stays_text_in_a_notebook(visit, small):
     scorer, trace = hostile()
-    page = visit(small, bypass_csp=True)
+    page = visit(small, with_policy=False)
     page.set_content(diagnosis_html(scorer.diagnosis(trace)))
     assert_inert(page)
 
@@ -231,12 +181,17 @@ def test_every_run_of_a_fitted_model_opens(visit, model, simulated):
         assert drawn == [step.flagged for step in diagnosis.steps]
 
 
-def test_ten_thousand_runs_are_all_listed_in_a_small_file(visit, tmp_path):
+@pytest.fixture(scope="module")
+def large():
     """The text is of the kinds that grow most on the way into a page."""
     task, output = "<漢> " * 100, "<é" * 3000
     runs = [run(f"r{n}", 3 + n / 1000, {1: f"fault {n % 20} {task}"}, task=task, output=output) for n in range(9999)]
     runs.insert(0, run("slight", 2.4, {2: "rare"}))
-    page = visit(report(runs, detail_runs=10_000), "view=runs")
+    return report(runs, detail_runs=10_000)
+
+
+def test_ten_thousand_runs_are_all_listed_in_a_small_file(visit, large, tmp_path):
+    page = visit(large, "view=runs")
     assert (tmp_path / "report.html").stat().st_size < 25_000_000
     expect(page.locator(".note")).to_have_text(re.compile(r"All 10,000 runs are listed.*full detail is kept for \d"))
     listed(page).to_have_count(100)

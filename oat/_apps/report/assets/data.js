@@ -67,8 +67,9 @@ const searchable = (text) => text.normalize("NFKC").toLowerCase().replace(/[`'"â
 
 function searchText(row) {
   const titles = [...row.patterns.keys()].map((id) => `${id} ${patternsById.get(id).title}`);
+  const reasons = Object.entries(row.reasons ?? {}).map(([step, reason]) => `step ${step}: ${reason}`);
   const names = [...row.tools.keys(), ...row.agents.keys()];
-  return searchable([row.id, row.task_id, row.task, rowNotes(row), row.metadata, ...Object.values(row.reasons ?? {}), `step ${row.suspect}`, ...titles, ...names].join("\n"));
+  return searchable([row.id, row.task_id, row.task, rowNotes(row), row.metadata, ...reasons, ...titles, ...names].join("\n"));
 }
 
 const outcome = (row) => (row.success == null ? "" : row.success ? "succeeded" : "failed");

@@ -86,7 +86,7 @@ function listRow(row, state) {
     h("td", score(row.score, row.flagged)),
     h("td", h("div.steps-cell", strip(row), h("span.muted", number(row.steps)))),
     h("td",
-      reason && h("div.reason", h("span.muted", `Step ${step} `), worded(reason)),
+      reason && h("div.reason", h("span.muted", `Step ${step}: `), worded(reason)),
       h("span.muted.clipped", { title: row.task }, row.task)));
 }
 

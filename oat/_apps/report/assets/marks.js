@@ -89,8 +89,8 @@ const drawn = (pieces) => pieces.map(([text, isMarked]) => (isMarked ? h("mark",
 
 /** Only the marks and a little around each, so that a mark deep in a long text is in view. */
 function condensed(pieces) {
-  const opening = (text) => text.slice(0, 160).split("\n").slice(0, 2).join("\n");
-  const closing = (text) => text.slice(-160).split("\n").slice(-2).join("\n");
+  const opening = (text) => text.slice(0, 160).replace(/(?<=.{100}\s)\S*$/s, "").split("\n").slice(0, 2).join("\n");
+  const closing = (text) => text.slice(-160).replace(/^\S*\s(?=.{100})/s, "").split("\n").slice(-2).join("\n");
   return pieces.map(([text, isMarked], place) => {
     if (isMarked) return h("mark", text);
     const [start, end] = [place ? opening(text) : "", place < pieces.length - 1 ? closing(text) : ""];

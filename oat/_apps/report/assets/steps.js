@@ -74,7 +74,10 @@ function why({ ours: step, index }, run) {
     pattern?.runs > 1 && h("a", { href: listLink({ pattern: pattern.id }) }, `${counted(pattern.runs, "run")} share this pattern`),
     step.precedents && ["Nearest steps in successes: ", separated(step.precedents.map(precedent), ", ")],
   ];
+  // The page's warnings are out of sight by the time a link has scrolled to a step.
+  const warning = overview.caveats[0]?.split(/(?<=\.) /)[0];
   return h("div.why",
+    warning && h("p.caveat", "⚠ ", worded(sentence(warning))),
     notes.some(Boolean) && h("p.muted", notes.filter(Boolean).join(" ")),
     h("ul", (step.reasons ?? []).map((reason) => h("li", linked(reason, run)))),
     (index === run.suspect || /missing|lacks/.test(pattern?.title)) && missingCalls(run),
@@ -97,12 +100,19 @@ const part = (label, content) => h("div.part", h("span.label", label), content);
 const textPart = (label, kind, text, reasons = []) => text && part(label, folded(kind, text, withQuotations(text, reasons)));
 const spoken = (step, reasons) => step && [textPart("thinks", "muted", step.reasoning, reasons), textPart("says", "", step.text, reasons)];
 const replied = (step, reasons) => step && textPart("reply", "reply", step.reply, reasons);
-const wholeStep = (step) => [spoken(step), (step.calls ?? []).map((call) => callParts(call)), replied(step)];
+const wholeStep = (step) => [spoken(step), (step.calls ?? []).map((call) => [callPart(call, step), resultPart(call)]), replied(step)];
 const onlyTheirs = (step) => sides(null, wholeStep(step));
 
-function callParts(call, marks = () => null, reasons = []) {
-  const result = call.result ? folded("output", call.result, withQuotations(call.result, reasons)) : h("span.absent", call.result === null ? "no answer" : "empty");
-  return [part("calls", h("div", h("b.tool", call.name), valueList(call.values, marks))), part(call.error ? "error" : "gets", result)];
+/** The line above a step already names its call, if that is all there is to it. `step` is left out to name it anyway. */
+function callPart(call, step, marks) {
+  const isLone = step?.calls.length === 1 && !step.text && !step.reasoning;
+  if (isLone) return call.values.length && part("with", valueList(call.values, marks));
+  return part("calls", h("div", h("b.tool", call.name), valueList(call.values, marks)));
+}
+
+function resultPart({ result, error }, reasons = []) {
+  const absent = h("span.absent", result === null ? "no answer" : "empty");
+  return part(error ? "error" : "gets", result ? folded("output", result, withQuotations(result, reasons)) : absent);
 }
 
 const isFilled = (content) => [content].flat(Infinity).some(Boolean);
@@ -126,11 +136,11 @@ function bodies({ index, otherIndex, ours, theirs, counterparts }, run) {
   if (couples.length > FIRST_CALLS) couples.sort((a, b) => isSame(a) - isSame(b));
   function coupleRow({ call, other, step, paths }) {
     const marks = differingValues(call, other, paths);
-    const elsewhere = other && step !== otherIndex && h("p.closest", "The success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
-    return sides(
-      call ? [callParts(call, marks.ours, reasons), marks.isHidden && h("p.closest", HIDDEN_DIFFERENCE)] : part("calls", h("span.absent", "not in this step")),
-      other && [elsewhere, callParts(other, marks.theirs)],
-      isAlone);
+    const elsewhere = other && step !== otherIndex && h("p.closest", "This is the success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
+    const own = call ? callPart(call, ours, marks.ours) : part("calls", h("span.absent", "not in this step"));
+    return h("div",
+      sides([own, marks.isHidden && h("p.closest", HIDDEN_DIFFERENCE)], other && [callPart(other, elsewhere ? null : theirs, marks.theirs), elsewhere], isAlone),
+      sides(call && resultPart(call, reasons), other && resultPart(other), isAlone));
   }
   const calls = h("div");
   const more = paged(calls, couples, coupleRow, FIRST_CALLS, 100);
