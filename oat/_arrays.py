@@ -10,6 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oat_kernels import look_up
+
+_STIR = np.int64(0x2545F4914F6CDD1D)
+
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Reals = NDArray[np.float64]
@@ -34,10 +38,14 @@ def max_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
 
 def find(sorted_keys: Ints, keys: Ints) -> Ints:
     """The place of each key, or -1."""
-    if not len(sorted_keys):
-        return np.full(len(keys), -1)
-    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[places] == keys, places, -1)
+    return look_up(sorted_keys, np.ascontiguousarray(keys, np.int64))
+
+
+def stir(keys: Ints) -> Ints:
+    """Scramble keys, so that sums of different keys seldom agree."""
+    stirred = keys * _STIR
+    result: Ints = (stirred ^ (stirred >> 29)) * _STIR
+    return result
 
 
 def require(condition: object, what: str) -> None:

@@ -6,26 +6,35 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 
 from oat_kernels._alignment import align
 from oat_kernels._cde import Field, Heads, integrate, predict
-from oat_kernels._counting import count_earlier, count_segments
+from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
 from oat_kernels._pieces import cut_pieces, index_pieces
 from oat_kernels._pooling import pool, transform
+from oat_kernels._sparse import Rows, products_above, products_at, top_products
 from oat_kernels._words import BLANK, DIGIT, LETTER, MARK, hash_words
 
 __all__ = [
     "BLANK",
     "DIGIT",
+    "FIRST_ONLY",
     "LETTER",
     "MARK",
     "Field",
     "Heads",
+    "Rows",
     "align",
+    "common_marks",
     "count_earlier",
     "count_segments",
     "cut_pieces",
     "hash_words",
     "index_pieces",
     "integrate",
+    "look_up",
+    "mark_earlier",
     "pool",
     "predict",
+    "products_above",
+    "products_at",
+    "top_products",
     "transform",
 ]

@@ -6,7 +6,7 @@ from typing import Any
 from zlib import crc32
 
 _MOST_VALUES = 256
-_DEEPEST = 8
+DEEPEST = 8
 
 
 def flatten(arguments: dict[str, Any] | str) -> list[tuple[str, str]]:
@@ -15,7 +15,7 @@ def flatten(arguments: dict[str, Any] | str) -> list[tuple[str, str]]:
         return [("input", arguments)] if arguments else []
     values: list[tuple[str, str]] = []
     for name in sorted(arguments):
-        if type(value := arguments[name]) is str:
+        if isinstance(value := arguments[name], str):
             values.append((name, value))
         else:
             _add(values, name, value, 0)
@@ -23,7 +23,7 @@ def flatten(arguments: dict[str, Any] | str) -> list[tuple[str, str]]:
 
 
 def _add(values: list[tuple[str, str]], path: str, value: Any, depth: int) -> None:
-    if value is None or depth > _DEEPEST or len(values) >= _MOST_VALUES:
+    if value is None or depth > DEEPEST or len(values) >= _MOST_VALUES:
         return
     if isinstance(value, dict):
         for name in sorted(value):
@@ -31,6 +31,8 @@ def _add(values: list[tuple[str, str]], path: str, value: Any, depth: int) -> No
     elif isinstance(value, list | tuple):
         for item in value:
             _add(values, path, item, depth + 1)
+    elif isinstance(value, str):
+        values.append((path, value))
     else:
         values.append((path, str(int(value) if isinstance(value, float) and value.is_integer() else value)))
 

@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from enum import IntEnum
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from oat._arrays import Flags, Ints, bounds_of
-from oat._data.runs import Run, Step
+from oat._arrays import Flags, Ints, bounds_of, stir
+from oat._data.runs import Call, Run, Step
 from oat._features.arguments import digest, flatten, is_prose
-from oat._features.kinds import Kind, key_of, kind_of_call, kind_of_message, read_only_hints
-from oat._features.past import Counts, Past
+from oat._features.facts import Facts
+from oat._features.kinds import Kind, kind_of_call, kind_of_message, read_only_hints
+from oat._features.normalising import slot_of
+from oat._features.past import Counts, Marks, Past
+from oat._features.repeats import Repeats
+from oat._features.roles import MARK_OF_ROLE, SOURCE_OF_MARKS, Role, Source, Used
 from oat._features.settings import FeatureSettings
+from oat._features.spelling import Moment
+from oat._features.turns import Turns
 from oat._io.text import clip
 from oat_embed import Words
+from oat_kernels import common_marks
 
 _LONGEST_SCANNED = 100_000
 _LONGEST_EMBEDDED = 1_200
-_STIR = np.int64(0x2545F4914F6CDD1D)
-
-
-class Role(IntEnum):
-    """Where a text comes from. Up to REPLY it is given to the agent; the rest the agent wrote."""
-
-    CONTEXT = 0
-    TASK = 1
-    RESULT = 2
-    REPLY = 3
-    SAID = 4
-    THOUGHT = 5
-    ARGUMENT = 6
+_NEW_ID = 1
 
 
 class Batch:
@@ -53,19 +48,24 @@ class Batch:
         self.kinds: list[Kind] = []
         self.actions: list[str] = []
         self.observations: list[str] = []
+        self.calls: list[Call] = []
+        """Normalised, and so not always in the order of their step."""
         self.call_kinds: list[Kind] = []
+        self.values: list[str] = []
         self.value_paths: list[str] = []
         self._calls: list[tuple[int, bool]] = []
         self._values: list[tuple[int, int, int, bool]] = []
         self._texts: list[str] = []
         self._text_roles: list[int] = []
         self._text_steps: list[int] = []
+        self._texts_of_role: dict[int, Ints] = {}
         for run in runs:
             hints = {**read_only_hints(run.tools), **declared} if run.tools else declared
             self._add_texts(len(self.steps), [run.context, run.task], [Role.CONTEXT, Role.TASK])
             for step in run.steps:
                 self._add_step(step, hints)
         self._to_arrays()
+        self.past.keep_texts(self._texts)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -80,18 +80,24 @@ class Batch:
         texts: list[str] = [step.text, step.reasoning]
         roles: list[int] = [Role.SAID, Role.THOUGHT]
         action, results, leading = [], [], None
-        for call in step.calls:
+        calls = [(call, flatten(call.arguments)) for call in self.features.normalised(step.calls)]
+        if len(calls) > 1 and not self.features.is_legacy:
+            # Calls that are made together have no order.
+            calls.sort(key=lambda pair: (pair[0].name, pair[1]))
+        for call, values in calls:
             kind = kind_of_call(call, declared, self.cues)
             if leading is None or abs(kind.changes) > abs(leading.changes):
                 leading = kind
             action.append(call.name)
-            for path, value in flatten(call.arguments):
-                self._values.append((len(self._calls), key_of(f"{call.name}\0{path}"), digest(value), is_prose(value)))
+            for path, value in values:
+                self._values.append((len(self._calls), slot_of(call.name, path), digest(value), is_prose(value)))
                 self.value_paths.append(path)
+                self.values.append(value)
                 texts.append(value)
                 roles.append(Role.ARGUMENT)
                 action.append(value)
             results.append(call.result or "")
+            self.calls.append(call)
             self.call_kinds.append(kind)
             self._calls.append((number, call.error or self.cues.reports_failure(results[-1])))
         results.append(step.reply)
@@ -142,18 +148,46 @@ class Batch:
         return self.run_bounds[1:] - 1
 
     @cached_property
+    def turns(self) -> Turns:
+        return Turns(self)
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self)
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts(self)
+
+    @cached_property
+    def word_marks(self) -> Marks:
+        """Who used the word earlier in the run, as the bits of `Used`."""
+        marks = MARK_OF_ROLE[self.text_role]
+        marks[self.texts(Role.RESULT)[(self.call_cue == 1) & ~self.call_failed]] |= Used.FIRST_BY_WRITE
+        return self.past.marks(self.words.hashes, np.repeat(marks, self.words.lengths), self.words_of_run)
+
+    @cached_property
     def word_is_new(self) -> Flags:
         """Nobody used the word earlier in the run."""
-        new: Flags = self.past.earlier("words", self.words.hashes, self.words_of_run) == 0
+        new: Flags = self.word_marks == 0
         return new
 
     @cached_property
-    def word_is_given(self) -> Flags:
-        """The instructions, a person or a tool used the word earlier in the run."""
-        given: Flags = (
-            self.past.earlier("given", self.words.hashes, self.words_of_run, self.word_role <= Role.REPLY) > 0
-        )
-        return given
+    def _value_marks(self) -> Marks:
+        return common_marks(self.word_marks, self.words.bounds)[self.texts(Role.ARGUMENT)]
+
+    @cached_property
+    def value_source(self) -> Ints:
+        """Who had used all the value's words, as a `Source`. A date or a time is spelled too freely to tell."""
+        is_moment = np.array([isinstance(value, Moment) for value in self.values], np.bool_)
+        return np.where(is_moment, Source.SEVERAL.value, SOURCE_OF_MARKS[self._value_marks])
+
+    @cached_property
+    def value_meaning(self) -> Ints:
+        """The value's digest, but one for all the ids that the run's own writes made, as these differ in each run."""
+        has_digit = self.words.count(self.words.is_value)[self.texts(Role.ARGUMENT)] > 0
+        is_new_id = has_digit & (self._value_marks & Used.FIRST_BY_WRITE > 0)
+        return np.where(is_new_id, _NEW_ID, self.value_digest)
 
     @cached_property
     def new_words(self) -> Ints:
@@ -167,12 +201,20 @@ class Batch:
         np.add.at(signature, self.value_call, self.value_key)
         return signature
 
-    def texts(self, role: Role) -> Ints:
+    def texts(self, role: int) -> Ints:
         """The texts of a role, in order: one a step, a call (results), a value (arguments) or a run (task, context)."""
-        return np.flatnonzero(self.text_role == role)
+        if role not in self._texts_of_role:
+            self._texts_of_role[role] = np.flatnonzero(self.text_role == role)
+        return self._texts_of_role[role]
 
     def text(self, number: int) -> str:
         return self._texts[number]
+
+    def texts_before(self, step: int) -> Iterator[str]:
+        """All that was given, said or done in the run before a step."""
+        first, own = np.searchsorted(self.text_step, [self.run_bounds[self.run[step]], step]).tolist()
+        opening = 2 if first == own else 0  # The instructions and the task are filed under the first step.
+        return chain(self.past.texts(), self._texts[first : own + opening])
 
     def step_of_words(self, words: Ints) -> Ints:
         return self.text_step[np.searchsorted(self.words.bounds, words, side="right") - 1]
@@ -191,13 +233,6 @@ class Batch:
 def embeddable(text: str) -> str:
     """A text as an encoder gets it."""
     return clip(text, _LONGEST_EMBEDDED).strip()
-
-
-def stir(keys: Ints) -> Ints:
-    """Scramble keys, so that sums of different keys seldom agree."""
-    stirred = keys * _STIR
-    result: Ints = (stirred ^ (stirred >> 29)) * _STIR
-    return result
 
 
 def _columns(rows: Sequence[Sequence[object]], width: int) -> list[Ints]:

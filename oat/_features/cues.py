@@ -11,6 +11,8 @@ import msgspec
 
 _OPENING_LENGTH = 120
 _HEAD_LENGTH = 300
+_LONGEST_NOTICE = 240
+"""A longer result is taken for content, which may speak of errors without being one."""
 _REDIRECTION = r"[^0-9&=>-]>>? ?(?!/dev/|&)[\w/.~$\"']"
 _NEVER = "(?!)"
 
@@ -38,10 +40,22 @@ class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fiel
     objections: tuple[str, ...] = ()
     bad_news: tuple[str, ...] = ()
     """A message with one of these may be telling of a failure."""
+    error_phrases: tuple[str, ...] = ()
+    """A short result in prose that has one of these anywhere is a failure."""
+    error_fields: tuple[str, ...] = ()
+    """So is a short result in JSON or XML that has one of these."""
+    unknown_outcomes: tuple[str, ...] = ()
+    """A failure with one of these may have had its effect all the same."""
+    common_words: tuple[str, ...] = ()
+    """A message with none of these is in another language, so its lack of bad news says nothing."""
+    path_arguments: tuple[str, ...] = ()
+    """The names of arguments that hold the path of a file."""
 
     def __post_init__(self) -> None:
         try:
-            _ = self.shell_write, self._error_opening, self._crash, self.setback, self.objection, self.any_bad_news
+            for name, member in vars(Cues).items():
+                if isinstance(member, cached_property):
+                    getattr(self, name)
         except (re.error, OverflowError) as error:
             raise ValueError(f"a cue is not a regular expression: {error}") from error
 
@@ -62,6 +76,26 @@ class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fiel
         return re.compile(_any_of(self.bad_news), re.IGNORECASE)
 
     @cached_property
+    def unknown_outcome(self) -> re.Pattern[str]:
+        return re.compile(_any_of(self.unknown_outcomes), re.IGNORECASE)
+
+    @cached_property
+    def common_word(self) -> re.Pattern[str]:
+        return re.compile(rf"(?<![\w-]){_any_of(self.common_words)}(?![\w-])", re.IGNORECASE)
+
+    @cached_property
+    def path_argument(self) -> re.Pattern[str]:
+        return re.compile(_any_of(self.path_arguments), re.IGNORECASE)
+
+    @cached_property
+    def _error_phrase(self) -> re.Pattern[str]:
+        return re.compile(rf"\b{_any_of(self.error_phrases)}\b", re.IGNORECASE)
+
+    @cached_property
+    def _error_field(self) -> re.Pattern[str]:
+        return re.compile(_any_of(self.error_fields), re.IGNORECASE)
+
+    @cached_property
     def _error_opening(self) -> re.Pattern[str]:
         return re.compile(r"""[\s<\[{"'*]*""" + _any_of(self.error_openings), re.IGNORECASE)
 
@@ -74,7 +108,19 @@ class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fiel
 
     def reports_failure(self, result: str) -> bool:
         """Most traces have no error flag, so a failure is told from the result's text."""
-        return self._error_opening.match(result, 0, _OPENING_LENGTH) is not None or self.reports_crash(result)
+        if self._error_opening.match(result, 0, _OPENING_LENGTH) or self.reports_crash(result):
+            return True
+        if len(result) > _LONGEST_NOTICE:
+            return False
+        is_prose = not result.lstrip().startswith(("{", "[", "<")) and result.count("\n") <= 1
+        return (self._error_phrase if is_prose else self._error_field).search(result) is not None
+
+    def with_more(self, other: Cues) -> Cues:
+        lists = {name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__}
+        # Hints that do not cover the new setbacks would hide them.
+        if other.setbacks and not other.setback_hints:
+            lists["setback_hints"] = ()
+        return Cues(**lists)
 
 
 def _any_of(patterns: Iterable[str]) -> str:

@@ -68,11 +68,15 @@ def read_only_hints(tools: Iterable[Mapping[str, Any]]) -> dict[str, float]:
     """What MCP annotations declare."""
     declared = {}
     for tool in tools:
-        definition = tool["function"] if isinstance(tool.get("function"), dict) else tool
+        definition = definition_of(tool)
         hints, name = definition.get("annotations") or tool.get("annotations"), definition.get("name")
         if isinstance(hints, dict) and isinstance(name, str) and isinstance(hints.get("readOnlyHint"), bool):
             declared[name] = float(not hints["readOnlyHint"])
     return declared
+
+
+def definition_of(tool: Mapping[str, Any]) -> Mapping[str, Any]:
+    return tool["function"] if isinstance(tool.get("function"), dict) else tool
 
 
 def _name_words(name: str) -> list[str]:
@@ -101,7 +105,7 @@ def _subcommand(tool: str, command: str, cues: Cues) -> Kind:
 
 
 def _shell_kind(call: Call, cues: Cues) -> Kind:
-    command = _command_line(call.arguments, cues)[:_LONGEST_COMMAND]
+    command = command_line(call.arguments, cues)[:_LONGEST_COMMAND]
     if not (match := _PROGRAM.match(command)):
         return _plain_kind(call.name, cues)[0]._replace(changes=_MAY_CHANGE)
     program = match[1]
@@ -111,7 +115,7 @@ def _shell_kind(call: Call, cues: Cues) -> Kind:
     return _refined(call.name, program, 0.0 if program in cues.reading_programs else _MAY_CHANGE)
 
 
-def _command_line(arguments: dict[str, Any] | str, cues: Cues) -> str:
+def command_line(arguments: dict[str, Any] | str, cues: Cues) -> str:
     if isinstance(arguments, str):
         return arguments
     named = (arguments[name] for name in cues.command_arguments if name in arguments)

@@ -7,39 +7,70 @@ going.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oat._arrays import Flags, Ints
-from oat_kernels import count_earlier
+from oat_kernels import FIRST_ONLY, count_earlier, mark_earlier
 
 Counts = NDArray[np.signedinteger[Any]]
+Marks = NDArray[np.uint8]
 
 
 class Past:
-    """Nothing precedes the steps at hand: they are whole runs."""
+    """Nothing precedes the steps at hand: they are whole runs. Each `name` names one sequence."""
 
     steps: int = 0
 
     def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
-        """For each key, how many equal keys that are `counted` precede it in its run. `name` names the sequence."""
+        """For each key, how many equal keys that are `counted` precede it in its run."""
         return count_earlier(keys, np.ones(len(keys), np.bool_) if counted is None else counted, bounds)
+
+    def marks(self, words: Ints, marks: Marks, bounds: Ints) -> Marks:
+        """For each word, the union of the marks of its earlier uses in its run."""
+        return mark_earlier(words, marks, bounds)
+
+    def previous(self, name: str, values: NDArray[Any], bounds: Ints) -> NDArray[Any]:
+        """For each step, the value of the step before it; zero for a run's first."""
+        shifted = np.empty_like(values)
+        shifted[1:] = values[:-1]
+        shifted[bounds[:-1]] = 0
+        return shifted
+
+    def carry(self, name: str, value: Any) -> None:
+        """Keep a value for the step after those at hand."""
+
+    def carried(self, name: str) -> Any:
+        return None
+
+    def keep_texts(self, texts: list[str]) -> None:
+        """Keep the texts of the steps at hand, so that a later step's reasons can be checked against them."""
+
+    def texts(self) -> Iterator[str]:
+        return iter(())
 
 
 class RememberedPast(Past):
-    """The earlier steps of one run, as counts. The step at hand joins them only on `commit`."""
+    """The earlier steps of one run. The step at hand joins them only on `commit`."""
 
     def __init__(self, trunk: RememberedPast | None = None) -> None:
         """With a `trunk`, go on from where it is without copying or changing it, until it next commits."""
         self._trunk = trunk
         self._counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._pending: dict[str, Ints] = dict(trunk._pending) if trunk else {}
-        self.steps = trunk.steps if trunk else 0
+        self._marks: dict[int, int] = {}
+        self._texts: list[str] = []
+        self._carried: dict[str, Any] = dict(trunk._carried) if trunk else {}
+        self._pending_keys: dict[str, Ints] = dict(trunk._pending_keys) if trunk else {}
+        self._pending_carried: dict[str, Any] = dict(trunk._pending_carried) if trunk else {}
+        self._pending_marks: dict[int, int] = trunk._pending_marks if trunk else {}
+        self._pending_texts: list[str] = trunk._pending_texts if trunk else []
+        self.steps: int = trunk.steps if trunk else 0
 
     def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
-        self._pending[name] = keys if counted is None else keys[counted]
+        self._pending_keys[name] = keys if counted is None else keys[counted]
         return super().earlier(name, keys, bounds, counted) + self._remembered(name, keys.tolist())
 
     def _remembered(self, name: str, keys: list[int]) -> Ints:
@@ -47,8 +78,45 @@ class RememberedPast(Past):
         own = np.array([count(key, 0) for key in keys], np.int64)
         return own + self._trunk._remembered(name, keys) if self._trunk else own
 
+    def marks(self, words: Ints, marks: Marks, bounds: Ints) -> Marks:
+        listed = words.tolist()
+        remembered = self._remembered_marks(listed)
+        marks = np.where(remembered > 0, marks & (FIRST_ONLY - 1), marks)
+        earlier = super().marks(words, marks, bounds) | remembered
+        after = np.where(earlier > 0, earlier | (marks & (FIRST_ONLY - 1)), marks)
+        self._pending_marks = dict(zip(listed, after.tolist(), strict=True))
+        return earlier
+
+    def _remembered_marks(self, words: list[int]) -> Marks:
+        mark = self._marks.get
+        own = np.array([mark(word, 0) for word in words], np.uint8)
+        return own | self._trunk._remembered_marks(words) if self._trunk else own
+
+    def previous(self, name: str, values: NDArray[Any], bounds: Ints) -> NDArray[Any]:
+        shifted = super().previous(name, values, bounds)
+        shifted[0] = self._carried.get(name, 0)
+        self.carry(name, values[-1].copy())
+        return shifted
+
+    def carry(self, name: str, value: Any) -> None:
+        self._pending_carried[name] = value
+
+    def carried(self, name: str) -> Any:
+        return self._carried.get(name)
+
+    def keep_texts(self, texts: list[str]) -> None:
+        self._pending_texts = texts
+
+    def texts(self) -> Iterator[str]:
+        if self._trunk:
+            yield from self._trunk.texts()
+        yield from self._texts
+
     def commit(self) -> None:
-        for name, keys in self._pending.items():
+        for name, keys in self._pending_keys.items():
             self._counts[name].update(keys.tolist())
-        self._pending.clear()
+        self._marks.update(self._pending_marks)
+        self._texts += self._pending_texts
+        self._carried |= self._pending_carried
+        self._pending_keys, self._pending_carried, self._pending_marks, self._pending_texts = {}, {}, {}, []
         self.steps += 1

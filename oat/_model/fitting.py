@@ -49,7 +49,7 @@ class FitOptions:
     method: str = "default"
     seed: int = 0
     stakes: Mapping[str, float] = field(default_factory=dict)
-    features: FeatureSettings = field(default_factory=FeatureSettings.shipped)
+    features: FeatureSettings = field(default_factory=lambda: FeatureSettings.shipped(1))
     masker: Masker = field(default_factory=Masker)
     progress: Progress = lambda stage, share: None
     weights: Mapping[str, Weight] = field(default_factory=lambda: WEIGHTS)

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat._arrays import Ints, Vectors, bounds_of, sum_by
+from oat._arrays import Ints, Vectors, bounds_of, stir, sum_by
 from oat._features.averages import Averages
-from oat._features.batch import Batch, Role, stir
+from oat._features.batch import Batch
+from oat._features.roles import Role
 from oat._features.space import Embedded
 from oat_kernels import count_earlier
 

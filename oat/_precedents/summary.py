@@ -10,7 +10,8 @@ import numpy as np
 
 from oat._data.runs import Step
 from oat._features.arguments import flatten
-from oat._features.batch import Batch, Role
+from oat._features.batch import Batch
+from oat._features.roles import Role
 from oat_embed import Words
 
 _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")

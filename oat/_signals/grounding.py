@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, max_by
-from oat._features.batch import Role
 from oat._features.kinds import key_of
+from oat._features.roles import Role, Source
 from oat._io.text import one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 
@@ -39,8 +39,8 @@ class Grounding(Signal):
     @cached_property
     def _invented(self) -> Flags:
         """For each argument value: it holds an id, a number or a name that was never given."""
-        batch, texts = self.batch, self.batch.texts(Role.ARGUMENT)
-        invented: Flags = (batch.words.count(~batch.word_is_given)[texts] > 0) & ~batch.value_is_prose
+        batch = self.batch
+        invented: Flags = (batch.value_source == Source.NOWHERE.value) & ~batch.value_is_prose
         return invented
 
     @cached_property

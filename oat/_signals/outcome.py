@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oat._features.batch import Role
+from oat._features.roles import Role
 from oat._io.text import one_line
 from oat._precedents.run_vectors import rarity_of
 from oat._precedents.summary import conclusion

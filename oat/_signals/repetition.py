@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from oat._arrays import Flags, Ints
-from oat._features.batch import Role, stir
+from oat._arrays import Flags, Ints, stir
 from oat._features.past import Counts
+from oat._features.roles import Role
 from oat._io.text import counted, only
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oat._arrays import sum_by
-from oat._features.batch import Role
+from oat._features.roles import Role
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight
 
 

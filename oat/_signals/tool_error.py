@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from oat._features.batch import Role
+from oat._features.roles import Role
 from oat._io.text import counted, one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from oat._arrays import Flags, Ints, find
-from oat._features.batch import Role
+from oat._features.roles import Role
 from oat._io.text import one_line
 from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
 from oat_embed import Words

@@ -1,0 +1,79 @@
+"""Calls that are made again: retries and polls, which are harmless once they work, and loops, which never do."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oat._arrays import Flags, stir, sum_by
+from oat._features.past import Counts
+
+if TYPE_CHECKING:
+    from oat._features.batch import Batch
+
+
+class Repeats:
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    @cached_property
+    def same_calls(self) -> Counts:
+        """For each call, how many earlier ones had its tool and arguments."""
+        batch = self._batch
+        return batch.past.earlier("calls", batch.call_key, batch.calls_of_run)
+
+    @cached_property
+    def same_accepted(self) -> Counts:
+        """Those of them that did not fail."""
+        batch = self._batch
+        return batch.past.earlier("accepted calls", batch.call_key, batch.calls_of_run, ~batch.call_failed)
+
+    @cached_property
+    def same_results(self) -> Counts:
+        """Those of them that also got the same result."""
+        batch = self._batch
+        results = np.array([hash(call.result) for call in batch.calls], np.int64)
+        return batch.past.earlier("results", stir(batch.call_key) + results, batch.calls_of_run)
+
+    @cached_property
+    def is_retry(self) -> Flags:
+        """For each step: it only makes calls again that have not worked yet, or that change nothing for sure."""
+        batch = self._batch
+        if batch.features.is_legacy:
+            return np.zeros(len(batch), np.bool_)
+        return self._all_calls((self.same_calls > 0) & ((self.same_accepted == 0) | (batch.call_cue < 1)))
+
+    @cached_property
+    def follows_itself(self) -> Flags:
+        """For each step: it is a retry of the step just before."""
+        batch = self._batch
+        keys = np.zeros(len(batch), np.int64)
+        np.add.at(keys, batch.call_step, stir(batch.call_key))
+        return self.is_retry & (keys == batch.past.previous("step keys", keys, batch.run_bounds))  # type: ignore[no-any-return]
+
+    @cached_property
+    def call_is_superseded(self) -> Flags:
+        """With hindsight: the call failed or only looked, and the same call later worked and got something else."""
+        batch = self._batch
+        superseded = np.zeros(len(batch.calls), np.bool_)
+        if batch.features.is_legacy:
+            return superseded
+        later: dict[tuple[int, int], str | None] = {}
+        repeated = np.isin(batch.call_key, batch.call_key[self.same_calls > 0])
+        for call in np.flatnonzero(repeated)[::-1].tolist():
+            key, result = (int(batch.call_run[call]), int(batch.call_key[call])), batch.calls[call].result
+            is_harmless = batch.call_failed[call] or batch.call_cue[call] < 1
+            superseded[call] = is_harmless and later.get(key, result) != result
+            if not batch.call_failed[call]:
+                later.setdefault(key, result)
+        return superseded
+
+    @cached_property
+    def is_superseded(self) -> Flags:
+        return self._all_calls(self.call_is_superseded)
+
+    def _all_calls(self, chosen: Flags) -> Flags:
+        batch = self._batch
+        return ~batch.is_message & (sum_by(batch.call_step, ~chosen, len(batch)) == 0)  # type: ignore[no-any-return]
