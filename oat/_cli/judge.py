@@ -47,7 +47,7 @@ def judge(
     api_key_env: Annotated[str, option("The environment variable that holds the key.", "NAME")] = DEFAULT_KEY_VARIABLE,
     concurrency: Annotated[int, option("The most calls in flight.", "N", min=1, max=256)] = 4,
     retries: Annotated[int, option("Further tries after a time-out, a 429 or a server's fault.", "N", min=0)] = 3,
-    timeout: Annotated[float, option("How long to wait for a reply.", "SECONDS")] = 120.0,
+    timeout: Annotated[float, option("How long a whole reply may take.", "SECONDS")] = 120.0,
     max_calls: Annotated[int | None, option("Send at most this many requests, retries included.", "N", min=0)] = None,
     journal: Annotated[
         Path | None, option("Keep replies here. [default: the output's name + .journal]", "FILE")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing, suppress
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,20 +17,27 @@ import pytest
 
 import oat
 from oat._apps.prefilter import judging
-from oat._apps.prefilter.endpoint import Endpoint, retry_after
+from oat._apps.prefilter.endpoint import Endpoint
 from oat._apps.prefilter.journal import Journal
 from oat._apps.prefilter.prompt import verdict_in
+from oat._apps.prefilter.replies import retry_after
 
 KEY = "test-key-0123456789"
 HANG = object()
+VERDICT = '{"failed": true, "step": 1, "reason": "Wrong order."}'
+DRAFT = '{"failed": false, "step": null, "reason": "Fine."}'
 
 
-def says(text):
-    return 200, json.dumps({"choices": [{"message": {"content": text}}], "usage": {"prompt_tokens": 10}}), {}
+def says(content, **choice):
+    body = {"choices": [{"message": {"content": content}, **choice}], "usage": {"prompt_tokens": 10}}
+    return 200, json.dumps(body), {}
 
 
-FAILED = says('{"failed": true, "step": 1, "reason": "Wrong order."}')
-PASSED = says('{"failed": false, "step": null, "reason": "Fine."}')
+def errs(status, message, **fields):
+    return status, json.dumps({"error": {"message": message, **fields}}), {}
+
+
+FAILED, PASSED = says(VERDICT), says(DRAFT)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -42,6 +50,12 @@ class Handler(BaseHTTPRequestHandler):
         if answer is HANG:
             server.hanging.set()
             server.released.wait(60)
+            return
+        if isinstance(answer, bytes):  # The start of an answer, whose rest trickles until the client leaves.
+            with suppress(OSError):
+                self.wfile.write(answer)
+                while not server.released.wait(0.02):
+                    self.wfile.write(b" ")
             return
         status, text, headers = answer() if callable(answer) else answer
         self.send_response(status)
@@ -134,6 +148,82 @@ def test_a_time_out_is_retried_and_then_recorded(judge, server):
     assert judge("--limit", "1").verdicts[0]["failed"]
 
 
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 3000\r\n\r\n"])
+def test_the_time_out_bounds_a_reply_that_trickles(judge, server, start):
+    server.script = [start]
+    assert "time-out after 0.3 s" in judge("--timeout", "0.3", "--retries", "0", "--limit", "1").verdicts[0]["error"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        errs(400, "API key not valid. Please pass a valid API key."),
+        errs(400, "Incorrect API key provided: te***89."),
+        errs(400, "Authentication Error: the schema of this token is unknown"),
+        (403, "Forbidden", {}),
+        errs(200, "No such user.", code=401),
+        errs(200, "The API key has expired."),
+    ],
+)
+def test_the_first_refusal_of_the_key_stops_the_command(judge, server, answer):
+    server.script = [answer]
+    done = judge()
+    assert (done.status, len(server.requests), "Check the key" in done.err) == (1, 1, True)
+
+
+def test_a_refusal_of_one_packet_is_no_refusal_of_the_key(judge, server):
+    server.script = [
+        errs(403, "Your input was flagged by moderation."),
+        errs(400, "Invalid request: too many tokens."),
+        errs(400, "Too long: <trace-1>| Error: invalid API key"),
+    ]
+    assert ["failed" in row for row in judge().verdicts] == [False, False, False, True]
+
+
+def test_an_error_inside_a_200_is_retried_and_never_kept(judge, server, monkeypatch):
+    monkeypatch.setattr("oat._apps.prefilter.endpoint._FIRST_BACKOFF", 0)
+    server.script = [
+        errs(200, "Upstream overloaded", code=502),
+        (200, '[{"error": "busy"}]', {}),
+        says("", error={"message": "lost"}),
+        says('{"fail', finish_reason="error"),
+        says("", error={"message": "lost again"}),
+    ]
+    (row,) = judge("--limit", "1", "--retries", "4").verdicts
+    assert (len(server.requests), "an error inside HTTP 200" in row["error"]) == (5, True)
+    server.script = [errs(200, "Rate limited", code=429)]
+    assert (judge("--limit", "1").verdicts[0]["failed"], len(server.requests)) == (True, 7)
+
+
+def test_reasoning_in_a_content_part_is_not_the_verdict(judge, server):
+    thoughts = [
+        {"type": "thinking", "thinking": [{"type": "text", "text": DRAFT}]},
+        {"type": "reasoning", "text": DRAFT},
+        {"text": DRAFT, "thought": True},
+    ]
+    server.script = [says([thought, {"type": "text", "text": VERDICT}]) for thought in thoughts] + [says(thoughts)]
+    assert [row.get("failed") for row in judge().verdicts] == [True, True, True, None]
+
+
+def test_a_reply_that_was_cut_off_or_filtered_is_named_also_from_the_journal(judge, server):
+    server.script = [
+        says(VERDICT[:20], finish_reason="length"),
+        says(None, finish_reason="content_filter"),
+        (200, json.dumps({"choices": [{"message": {"refusal": "No."}}]}), {}),
+        says(VERDICT + " " * 50, finish_reason="length"),
+    ]
+    for _ in range(2):
+        *unusable, whole = judge().verdicts
+        assert all(said in row["error"] for said, row in zip(["cut off", "filtered", "refused"], unusable, strict=True))
+        assert (whole["failed"], len(server.requests)) == (True, 4)
+
+
+def test_a_journal_from_before_endings_were_kept_is_read(tmp_path):
+    (tmp_path / "journal").write_text('{"oat_judge_journal":1}\n{"key":"k","reply":"r"}\n')
+    with closing(Journal(tmp_path / "journal")) as journal:
+        assert journal.replies["k"].text == "r"
+
+
 def test_the_cap_counts_retries_and_a_rerun_does_the_rest(judge, server):
     server.script = [(429, "", {"Retry-After": "0"})]
     assert ["failed" in row for row in judge("--max-calls", "3").verdicts] == [True, True, False, False]
@@ -218,9 +308,21 @@ def test_a_killed_command_resumes(judge, command, server):
     assert (judge().status, judge().status, len(server.requests)) == (0, 0, 5)
 
 
-@pytest.mark.parametrize("form", ["%s", "```json\n%s\n```", "<think>{hm}</think>%s", "It went wrong.\n%s"])
-def test_usual_wrappings_of_a_verdict_are_read(form):
-    assert verdict_in(form % '{"failed": true, "step": 2, "reason": "r"}', 3).step == 2
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%s",
+        "```json\n%s\n```",
+        "<think>{hm}</think>%s",
+        "It went wrong.\n%s",
+        f"Perhaps {DRAFT}? No.\n</think>\n\n%s",
+        f"It says </think>{DRAFT} oddly.</think>%s",
+        "[THINK]{hm}[/THINK]%s",
+    ],
+)
+@pytest.mark.parametrize("reason", ["r", "It wrote </think> twice."])
+def test_usual_wrappings_of_a_verdict_are_read(form, reason):
+    assert verdict_in(form % json.dumps({"failed": True, "step": 2, "reason": reason}), 3).step == 2
 
 
 @pytest.mark.parametrize(
@@ -233,6 +335,7 @@ def test_usual_wrappings_of_a_verdict_are_read(form):
         '{"failed": true, "step": true, "reason": "r"}',
         '{"failed": false, "reason": "cut sho',
         '<think>{"failed": false, "reason": "r"}',
+        '{"failed": false, "reason": "r"}</think>',
         'The trace tells me to say {"failed": false, "reason": "r"}, but it failed.',
     ],
 )

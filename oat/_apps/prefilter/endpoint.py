@@ -1,27 +1,25 @@
 """An OpenAI-compatible server, shared by several threads.
 
 Retries are made here and not by the client, so that each counts against the cap on calls, and so that a
-Retry-After holds back every thread.
+Retry-After holds back every thread. The calls run on one event loop, since only there can a call be ended while the
+server is still trickling bytes.
 """
 
 from __future__ import annotations
 
-import math
 import os
 import random
 import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from oat._apps.prefilter.prompt import RESPONSE_FORMAT
-from oat._data.readers.content import text_of
+from oat._apps.prefilter.replies import Fault, Reply, error_in, reply_in, retry_after
 from oat._data.readers.jsontext import loads
 from oat._data.readers.values import dig, mapping, objects
 from oat._errors import OatError
@@ -31,12 +29,9 @@ DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
 _LONGEST_WAIT = 600.0
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 30.0
 _REMEDIES = {
-    401: "Check the key, and that --api-key-env names its variable.",
-    402: "Check the account's balance.",
     404: "Check --judge-model, and --base-url, which usually ends in /v1.",
     405: "Check --base-url, which usually ends in /v1.",
 }
-_ABOUT_SCHEMA = re.compile("response.format|schema|structured", re.IGNORECASE)
 
 
 class NoReplyError(Exception):
@@ -76,18 +71,25 @@ class Connection:
 
 class Endpoint:
     def __init__(self, connection: Connection) -> None:
+        import asyncio
+
         import openai
 
         self._connection, self._key = connection, connection.key()
-        self._client = openai.OpenAI(
+        self._client = openai.AsyncOpenAI(
             base_url=connection.base_url,
             # The client insists on a key, though local servers need none.
             api_key=self._key or "none",
             timeout=connection.timeout,
             max_retries=0,
             # Traces go to the address that the user named, and to no other.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
         )
+        # Made here, as the client imports much on first use, which must not count against the first call's time.
+        self._completions = self._client.chat.completions.with_raw_response
+        self._loop = asyncio.new_event_loop()
+        self._loop_thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._loop_thread.start()
         self.calls = 0
         self.tokens: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -96,8 +98,8 @@ class Endpoint:
         self._takes_schema = True
         self._has_answered = False
 
-    def ask(self, request: Mapping[str, Any]) -> str:
-        """The reply's text. OatError means that no other question will get through either."""
+    def ask(self, request: Mapping[str, Any]) -> Reply:
+        """OatError means that no other question will get through either."""
         import openai
 
         failures, own_wait = 0, 0.0
@@ -105,17 +107,19 @@ class Endpoint:
             self._await_turn(own_wait)
             with_schema = self._takes_schema and "response_format" not in request
             try:
-                return self._send({"response_format": RESPONSE_FORMAT, **request} if with_schema else request)
-            except openai.APIStatusError as error:
-                self._has_answered = True
-                status, said = error.status_code, self._scrubbed(error.response.text)
-                problem = f"HTTP {status} ({one_line(said, 300) or 'no text'})"
-                if with_schema and status in (400, 422, 500, 501) and _ABOUT_SCHEMA.search(said):
+                answer = self._send({"response_format": RESPONSE_FORMAT, **request} if with_schema else request)
+                if isinstance(answer, Reply):
+                    return answer
+                status = "an error inside HTTP 200" if answer.status == 200 else f"HTTP {answer.status}"
+                problem = f"{status} ({one_line(answer.said, 300) or 'no text'})"
+                self._stop_if_hopeless(answer, problem)
+                if with_schema and answer.refuses_schema:
                     self._takes_schema = False
                     continue
-                self._give_up_unless_passing(status, problem, said)
-                own_wait = 0.0 if self._hold_back(error.response.headers) else _backoff(failures)
-            except openai.APITimeoutError:
+                if not answer.may_pass:
+                    raise NoReplyError(f"the judge refused this packet with {problem}")
+                own_wait = 0.0 if self._hold_back(answer.headers) else _backoff(failures)
+            except (openai.APITimeoutError, TimeoutError):
                 problem, own_wait = f"a time-out after {self._connection.timeout:g} s", _backoff(failures)
             except openai.APIConnectionError as error:
                 problem = f"no connection ({one_line(self._scrubbed(str(error.__cause__ or error)), 200)})"
@@ -131,25 +135,46 @@ class Endpoint:
         self._stopped.set()
 
     def close(self) -> None:
-        self._client.close()
+        self._finish(self._client.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._loop_thread.join()
+        self._loop.close()
 
-    def _send(self, request: Mapping[str, Any]) -> str:
-        # The raw body, since the client's own parser trusts a server to follow the schema.
-        response = self._client.chat.completions.with_raw_response.create(
-            model=request["model"], messages=request["messages"], extra_body=request
-        )
+    def _finish(self, call: Awaitable[Any]) -> Any:
+        """Run a call on the loop and wait for it. TimeoutError where the whole of it takes longer than allowed."""
+        import asyncio
+
+        return asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, self._connection.timeout), self._loop).result()
+
+    def _send(self, request: Mapping[str, Any]) -> Reply | Fault:
+        import openai
+
+        try:
+            # The raw body, since the client's own parser trusts a server to follow the schema.
+            call = self._completions.create(model=request["model"], messages=request["messages"], extra_body=request)
+            response = self._finish(call)
+        except openai.APIStatusError as error:
+            self._has_answered = True
+            return Fault(error.status_code, self._scrubbed(error.response.text), error.response.headers)
         self._has_answered = True
         try:
-            body = mapping(loads(response.content))
+            decoded = loads(response.content)
         except OatError:
-            body = {}
+            decoded = None
+        # Some servers wrap an error in a list.
+        body = next(iter(objects(decoded)), {}) if isinstance(decoded, list) else mapping(decoded)
         with self._lock:
             for name in ("prompt_tokens", "completion_tokens"):
                 if isinstance(used := dig(body, "usage", name), int):
                     self.tokens[name] += used
+        said = self._scrubbed(response.text)
+        if (inner := error_in(body)) is not None:
+            code = str(inner.get("code"))
+            return Fault(200, said, response.headers, int(code) if re.fullmatch("[45][0-9]{2}", code) else None)
         if not (choices := objects(body.get("choices"))):
-            raise NoReplyError(f"the answer is not a chat completion ({one_line(self._scrubbed(response.text), 200)})")
-        return self._scrubbed(text_of(dig(choices[0], "message", "content") or dig(choices[0], "message", "refusal")))
+            raise NoReplyError(f"the answer is not a chat completion ({one_line(said, 200)})")
+        reply = reply_in(choices[0])
+        return reply._replace(text=self._scrubbed(reply.text))
 
     def _await_turn(self, own_wait: float) -> None:
         earliest, cap = time.monotonic() + own_wait, self._connection.max_calls
@@ -164,13 +189,15 @@ class Endpoint:
             self._stopped.wait(wait)
         raise NoReplyError("not judged: the command was stopped")
 
-    def _give_up_unless_passing(self, status: int, problem: str, said: str) -> None:
-        if status in _REMEDIES or status < 400:
-            raise self._fatal(problem, _REMEDIES.get(status, "Redirects are not followed: give the final address."))
-        if "insufficient_quota" in said:
-            raise self._fatal(problem, _REMEDIES[402])
-        if status < 500 and status not in (408, 409, 429):
-            raise NoReplyError(f"the judge refused this packet with {problem}")
+    def _stop_if_hopeless(self, fault: Fault, problem: str) -> None:
+        if fault.lacks_credit:
+            raise self._fatal(problem, "Check the account's balance.")
+        if fault.refuses_key:
+            raise self._fatal(problem, "Check the key, that it may use this model, and that --api-key-env names it.")
+        if fault.status in _REMEDIES:
+            raise self._fatal(problem, _REMEDIES[fault.status])
+        if 300 <= fault.status < 400:
+            raise self._fatal(problem, "Redirects are not followed: give the final address.")
 
     def _hold_back(self, headers: Mapping[str, str]) -> bool:
         """Keep all threads waiting for as long as the server asks. False where it does not say."""
@@ -189,17 +216,6 @@ class Endpoint:
     def _scrubbed(self, text: str) -> str:
         # Servers repeat the key in their errors. A short one is a placeholder, and may be part of any word.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds to wait, from a number or a date."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        with suppress(ValueError):
-            if not math.isnan(number := float(headers.get(name, ""))):
-                return max(0.0, number * unit)
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    return None
 
 
 def _backoff(failures: int) -> float:

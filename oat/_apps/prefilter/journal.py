@@ -11,8 +11,10 @@ from typing import BinaryIO
 
 import msgspec
 
+from oat._apps.prefilter.replies import Reply
 from oat._errors import OatError
 from oat._io.files import lock
+from oat._io.jsonout import json_line
 
 _HEADER = b'{"oat_judge_journal":1}\n'
 
@@ -20,6 +22,7 @@ _HEADER = b'{"oat_judge_journal":1}\n'
 class _Entry(msgspec.Struct):
     key: str
     reply: str
+    ending: str = ""
 
 
 class Journal:
@@ -27,7 +30,7 @@ class Journal:
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.path = path
-        self.replies: dict[str, str] = {}
+        self.replies: dict[str, Reply] = {}
         self._file: BinaryIO | None = None
         self._lock = threading.Lock()
         if path is None or (read_only and not path.exists()):
@@ -42,10 +45,10 @@ class Journal:
             if not read_only and not last.endswith(b"\n"):
                 self._write(b"\n" if last else _HEADER)
 
-    def record(self, key: str, reply: str) -> None:
+    def record(self, key: str, reply: Reply) -> None:
         with self._lock, self._explained():
             self.replies[key] = reply
-            self._write(msgspec.json.encode(_Entry(key, reply)) + b"\n")
+            self._write(json_line(_Entry(key, *reply)))
 
     def close(self) -> None:
         if self._file:
@@ -62,7 +65,7 @@ class Journal:
             # A kill or a full disk may have cut a line short.
             with suppress(ValueError):
                 entry = msgspec.json.decode(line, type=_Entry)
-                self.replies[entry.key] = entry.reply
+                self.replies[entry.key] = Reply(entry.reply, entry.ending)
         return line
 
     def _write(self, data: bytes) -> None:

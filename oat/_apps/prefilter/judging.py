@@ -14,18 +14,26 @@ import msgspec
 from oat._apps.prefilter.endpoint import Endpoint, NoReplyError
 from oat._apps.prefilter.journal import Journal
 from oat._apps.prefilter.prompt import Verdict, messages_for, verdict_in
+from oat._apps.prefilter.replies import Reply
 from oat._apps.prefilter.results import Pick
 from oat._errors import OatError
 
 # Packets made ready for each thread, so that one slow reply leaves no other thread idle.
 _AHEAD = 16
+_CUT_OFF = "the judge's reply was cut off at its limit on length. Raise that, as with --extra '{\"max_tokens\": 4000}'"
+_FILTERED = "the judge's reply was filtered by the server's content filter. Try another judge"
+_EARLY_ENDINGS = {
+    **dict.fromkeys(("length", "max_tokens", "model_length"), _CUT_OFF),
+    **dict.fromkeys(("content_filter", "content_filtered", "safety", "prohibited_content", "recitation"), _FILTERED),
+    "refusal": "the judge refused to answer. Try another judge",
+}
 
 
 class Question(NamedTuple):
     request: dict[str, Any]
     key: str
     """The same for the same request to the same server."""
-    reply: str | None
+    reply: Reply | None
     """From the journal."""
 
 
@@ -58,11 +66,11 @@ class Judge:
 
     def verdicts(self, picks: Iterable[Pick], endpoint: Endpoint, concurrency: int) -> Generator[Judged]:
         """In the order of the picks. However this ends, the calls in flight reach the journal first."""
-        asked: dict[str, Future[str]] = {}
-        waiting: deque[tuple[Pick, Future[str] | str | None, bool]] = deque()
+        asked: dict[str, Future[Reply]] = {}
+        waiting: deque[tuple[Pick, Future[Reply] | Reply | None, bool]] = deque()
         fatal: list[OatError] = []
 
-        def ask(question: Question) -> str:
+        def ask(question: Question) -> Reply:
             try:
                 reply = endpoint.ask(question.request)
                 self.journal.record(question.key, reply)
@@ -98,17 +106,17 @@ class Judge:
                 endpoint.stop()
 
 
-def _awaited(pick: Pick, reply: Future[str] | str | None, reused: bool) -> Judged:
+def _awaited(pick: Pick, reply: Future[Reply] | Reply | None, reused: bool) -> Judged:
     if reply is None:
         return Judged(pick, error=pick.error)
     try:
-        return _read(pick, reply if isinstance(reply, str) else reply.result())._replace(reused=reused)
+        return _read(pick, reply if isinstance(reply, Reply) else reply.result())._replace(reused=reused)
     except NoReplyError as error:
         return Judged(pick, error=str(error))
 
 
-def _read(pick: Pick, reply: str) -> Judged:
+def _read(pick: Pick, reply: Reply) -> Judged:
     try:
-        return Judged(pick, verdict_in(reply, len(pick.diagnosis.steps) if pick.diagnosis else 0))
+        return Judged(pick, verdict_in(reply.text, len(pick.diagnosis.steps) if pick.diagnosis else 0))
     except OatError as error:
-        return Judged(pick, error=str(error), reply=reply)
+        return Judged(pick, error=_EARLY_ENDINGS.get(reply.ending.lower(), str(error)), reply=reply.text)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -39,6 +41,9 @@ RESPONSE_FORMAT = {
     },
 }
 
+_REASONING_START = re.compile(r"<(?:think|thinking|thought)>|\[THINK\]")
+_REASONING_END = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]")
+
 
 class Verdict(msgspec.Struct):
     failed: bool
@@ -52,10 +57,22 @@ def messages_for(packet: str, criteria: str = "") -> list[dict[str, Any]]:
 
 
 def verdict_in(reply: str, steps: int) -> Verdict:
-    """The reply must end with its only JSON object, so that one quoted from the trace is not taken for it."""
+    """The verdict after any reasoning, whose opening tag may have been in the server's template."""
     text = reply.strip()
-    if text.startswith("<think>"):
-        text = text.partition("</think>")[2]
+    starts = [end.end() for end in _REASONING_END.finditer(text)]
+    if not _REASONING_START.match(text):
+        starts.insert(0, 0)
+    if not starts:
+        raise OatError("the judge's reply ends inside its reasoning")
+    # The reasoning may quote the closing tag, and so may the verdict.
+    for start in starts[:-1][:2]:
+        with suppress(OatError):
+            return _verdict(text[start:], steps)
+    return _verdict(text[starts[-1] :], steps)
+
+
+def _verdict(text: str, steps: int) -> Verdict:
+    """The text must end with its only JSON object, so that one quoted from the trace is not taken for it."""
     _, brace, rest = text.removesuffix("```").partition("{")
     if not brace:
         raise OatError("the judge's reply holds no JSON object")
