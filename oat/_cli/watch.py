@@ -12,7 +12,7 @@ import msgspec
 import typer
 from rich.text import Text
 
-from oat._apps.prefilter.tailing import generations
+from oat._apps.prefilter.tailing import Batch, generations
 from oat._cli.console import note, output, warn
 from oat._cli.inputs import SOME_SKIPPED
 from oat._cli.options import Alpha, Masks, ModelPath, NoMask, open_model
@@ -54,12 +54,12 @@ def watch(
     log = _Log(str(path or "standard input"), options.limits)
     steps = alarms = 0
     with suppress(KeyboardInterrupt):
-        for count, lines in enumerate(generations(path, follow, options.limits)):
+        for count, batches in enumerate(generations(path, follow, options.limits)):
             if count:
                 note(f"{path} was replaced, so a new run begins.")
             elif path and follow and path.is_file():
                 note(f"Following {path}. Ctrl-C ends it.")
-            for run, verdict in log.verdicts(lines, Watcher(scorer, alpha, name, task_id, options, masker)):
+            for run, verdict in log.verdicts(batches, Watcher(scorer, alpha, name, task_id, options, masker)):
                 _show(run, verdict)
                 steps, alarms = steps + 1, alarms + verdict.alarm
                 if stop and verdict.alarm:
@@ -76,21 +76,27 @@ class _Log:
         self.name, self._limits = name, limits
         self.skipped = 0
 
-    def verdicts(self, lines: Iterable[bytes | OatError], watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
+    def verdicts(self, batches: Iterable[Batch], watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
+        number = 0
+        for batch in batches:
+            for line in batch:
+                number += 1
+                if isinstance(line, OatError) or line.strip():
+                    yield from self._taken(number, line, watcher)
+            yield from watcher.pause()
+        yield from watcher.end()
+
+    def _taken(self, number: int, line: bytes | OatError, watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
         from oat._apps.prefilter.watching import UnwatchableError
 
-        for number, line in enumerate(lines, 1):
-            if isinstance(line, bytes) and line.isspace():
-                continue
-            try:
-                yield from watcher.take(parse(line, self._limits))
-            except UnwatchableError as error:
-                raise OatError(f"{self.name}, line {number}: {error}") from None
-            except OatError as error:
-                self.skipped += 1
-                if self.skipped <= _MOST_WARNINGS:
-                    warn(f"Skipped {self.name}, line {number}: {error}")
-        yield from watcher.end()
+        try:
+            yield from watcher.take(parse(line, self._limits))
+        except UnwatchableError as error:
+            raise OatError(f"{self.name}, line {number}: {error}") from None
+        except OatError as error:
+            self.skipped += 1
+            if self.skipped <= _MOST_WARNINGS:
+                warn(f"Skipped {self.name}, line {number}: {error}")
 
 
 def _show(run: str, verdict: StepVerdict) -> None:

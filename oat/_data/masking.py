@@ -13,7 +13,7 @@ from oat._io.masking import MASK, KnownSecrets, TextMasker, holds_secret
 
 __all__ = ["MASK", "Masker"]
 
-_RUN_FIELDS = ("id", "task_id", "task", "context", "tools", "metadata")
+_RUN_FIELDS = ("id", "task_id", "task_alias", "task", "context", "tools", "metadata")
 _STEP_FIELDS = ("agent", "text", "reasoning", "reply")
 _CALL_FIELDS = ("name", "arguments", "result")
 

@@ -1,5 +1,6 @@
 """`oat watch`."""
 
+import gzip
 import json
 import signal
 import subprocess
@@ -10,6 +11,9 @@ import pytest
 from oat._apps.prefilter import tailing
 from oat._data.readers import Limits
 from oat._errors import OatError
+from oat._model.live import LiveScorer
+
+SECRET = "Wq7zebra41"
 
 
 def lines(records):
@@ -98,8 +102,69 @@ def test_half_lines_wait_and_a_rewritten_or_rotated_file_starts_again(tmp_path, 
     ]
     monkeypatch.setattr(tailing.time, "sleep", lambda _: events.pop(0)())
     files = tailing.generations(log, True, Limits(record_mb=0.001))
-    *whole, too_long = next(files)
-    assert whole == [b"one\n", b"two\n"]
+    *whole, too_long = (line for batch in next(files) for line in batch)
+    assert whole == [b"one", b"two"]
     assert isinstance(too_long, OatError)
-    assert list(next(files)) == [b"rewritten\n"]
-    assert next(next(files)) == b"rotated\n"
+    assert list(next(files)) == [[b"rewritten"]]
+    assert next(next(files)) == [b"rotated"]
+
+
+def test_a_followed_file_may_grow_by_half_a_wide_character(tmp_path, monkeypatch):
+    log, data = tmp_path / "log", "一\u0a0a\n二\n".encode("utf-16")
+    sizes = iter(range(1, len(data) + 1))
+    log.touch()
+    monkeypatch.setattr(tailing.time, "sleep", lambda _: log.write_bytes(data[: next(sizes)]))
+    batches = next(files := tailing.generations(log, True, Limits()))
+    assert [next(batches), next(batches)] == [["一\u0a0a".encode()], ["二".encode()]]
+    files.close()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "gzip"])
+def test_a_log_gives_the_same_however_it_was_saved(oat_here, model_path, faulty, tmp_path, encoding):
+    text = "".join(json.dumps(message, ensure_ascii=False) + "\r\n" for message in faulty["messages"])
+    saved = gzip.compress(text.encode()) if encoding == "gzip" else text.encode(encoding)
+    (tmp_path / "stdin").write_bytes(saved)
+    expected = oat_here("watch", model_path, input=lines(faulty["messages"])).rows
+    for done in (oat_here("watch", model_path, input=saved), oat_here("watch", model_path, "stdin", "--no-follow")):
+        assert (done.status, done.rows) == (0, expected)
+
+
+def test_a_compressed_log_that_was_cut_gives_what_it_has(oat_here, model_path, faulty):
+    done = oat_here("watch", model_path, input=gzip.compress(lines(faulty["messages"]))[:-30])
+    assert (done.status, "cut off" in done.err, bool(done.rows)) == (3, True, True)
+
+
+def call(number, name="cancel_order"):
+    return {"type": "function_call", "call_id": str(number), "name": name, "arguments": f'{{"order_id": "W{number}"}}'}
+
+
+def result(number, text="ok"):
+    return {"type": "function_call_output", "call_id": str(number), "output": text}
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("place", ["system prompt", "reply", "late result"])
+def test_a_secret_from_earlier_in_the_run_is_masked_in_a_reason(oat_here, model_path, place, whole):
+    def said(where):
+        return f"DB_PASSWORD={SECRET}" if where == place else "Fine."
+
+    refused = f"Error: {SECRET} was refused"
+    messages = [
+        {"role": "system", "content": said("system prompt")},
+        {"role": "user", "content": "Cancel my order."},
+        *(call(0), {"role": "user", "content": said("reply")}),
+        *(call(1), result(1, "Error: no"), call(2), result(2, "Error: no"), result(0, said("late result"))),
+        *(call(3, "return_item"), result(3, refused)),
+    ]
+    given, options = lines([{"messages": messages}] if whole else messages), ["--alpha", "0.9"]
+    assert SECRET in json.dumps(oat_here("watch", model_path, *options, "--no-mask", input=given).rows)
+    assert SECRET not in json.dumps(oat_here("watch", model_path, *options, input=given).rows)
+
+
+def test_a_step_is_not_scored_again_for_each_of_its_many_calls(oat_here, model, model_path, monkeypatch):
+    scored, before = [], LiveScorer.before
+    monkeypatch.setattr(LiveScorer, "before", lambda live, step: scored.append(len(step.calls)) or before(live, step))
+    messages = [{"role": "user", "content": "Cancel them all."}, *map(call, range(200)), *map(result, range(199))]
+    rows = oat_here("watch", model_path, input=lines(messages)).rows
+    assert scored == [*range(1, 17), 32, 64, 128, 200]
+    assert_ends_as_batch(rows, model.score({"messages": messages})[0])

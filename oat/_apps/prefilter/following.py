@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from oat._model.scorer import Scorer
 
 Stage = Literal["before", "after"]
+# In a backlog, a step with more calls than this is not scored again for each one that joins it.
+_MANY_CALLS = 16
 
 
 class StepVerdict(msgspec.Struct, frozen=True):
@@ -31,6 +33,15 @@ class StepVerdict(msgspec.Struct, frozen=True):
     """Strongest first. Empty where there is no alarm."""
 
 
+class _Extent(NamedTuple):
+    """How far a step has come. It only grows, so while this stays the same so does the step's action."""
+
+    steps: int
+    calls: int
+    characters: int
+    stage: Stage
+
+
 class Follower:
     def __init__(self, scorer: Scorer, alpha: float, task_id: str | None, tools: list[dict[str, Any]]) -> None:
         self._scorer, self._alpha, self._task_id, self._tools = scorer, alpha, task_id, tools
@@ -41,9 +52,14 @@ class Follower:
         self._had_task: bool | None = None
         """None until the first step is scored."""
         self._committed = 0
+        self._latest: _Extent | None = None
+        """The last step as it was when it was last scored."""
 
-    def update(self, transcript: Transcript, *, ended: bool = False) -> list[StepVerdict]:
-        """Catch up with the transcript, and give the verdicts that are new or have changed."""
+    def update(self, transcript: Transcript, *, ended: bool = False, in_backlog: bool = False) -> list[StepVerdict]:
+        """Catch up with the transcript, and give the verdicts that are new or have changed.
+
+        `in_backlog` promises another update before any waiting, so a step with many calls may be left until then.
+        """
         transcript.settle()
         steps = transcript.steps
         if not steps or not (ended or _is_under_way(transcript)):
@@ -51,15 +67,18 @@ class Follower:
         # Where the agent speaks first the task comes late, and the opening is scored again, once.
         if self._had_task != bool(transcript.task):
             self._live, self._had_task, self._committed = self._start(transcript), bool(transcript.task), 0
+            self._latest = None
         found = []
         for step in steps[self._committed : -1]:
             found.append(self._verdict(self._live.commit(step), step, "after"))
             self._committed += 1
         last = steps[-1]
-        if ended or _is_answered(last):
-            found.append(self._verdict(self._live.after(last), last, "after"))
-        elif last.calls or last.text:
-            found.append(self._verdict(self._live.before(last), last, "before"))
+        stage: Stage = "after" if ended or _is_answered(last) else "before"
+        extent = _Extent(len(steps), len(last.calls), len(last.text) + len(last.reasoning), stage)
+        if (stage == "after" or last.calls or last.text) and self._is_due(extent, in_backlog):
+            score = self._live.after(last) if stage == "after" else self._live.before(last)
+            found.append(self._verdict(score, last, stage))
+            self._latest = extent
         return [verdict for verdict in found if self._keep(verdict)]
 
     def proposed(self, transcript: Transcript, step: Step) -> StepVerdict:
@@ -73,6 +92,15 @@ class Follower:
         """The run, without its steps."""
         task, context = transcript.task, transcript.context
         return Run(id="live", task_id=self._task_id, task=task, context=context, tools=self._tools)
+
+    def _is_due(self, extent: _Extent, in_backlog: bool) -> bool:
+        """Scoring a step takes time for each of its calls, so doing it at each call or result would take the square."""
+        latest = self._latest
+        if latest is None or latest.steps != extent.steps:
+            return True
+        if in_backlog and _MANY_CALLS <= latest.calls < extent.calls < 2 * latest.calls:
+            return False
+        return extent != latest or extent.stage == "after"
 
     def _start(self, transcript: Transcript) -> LiveScorer:
         return LiveScorer(self._scorer, self.described(transcript))
@@ -99,4 +127,4 @@ def _is_under_way(transcript: Transcript) -> bool:
 
 def _is_answered(step: Step) -> bool:
     # A result that is only late must not be scored as one that never came.
-    return all(call.result is not None for call in step.calls) if step.calls else bool(step.reply)
+    return all(call.result is not None for call in reversed(step.calls)) if step.calls else bool(step.reply)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from oat._apps.prefilter.following import Follower, StepVerdict
-from oat._data.diagnosis import Diagnosis, Evidence, StepDiagnosis
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, StepBuilder, stream
 from oat._data.readers.detection import format_of
@@ -16,8 +15,9 @@ from oat._data.readers.formats import claude_code
 from oat._data.readers.messages import is_message
 from oat._data.readers.transcript import Transcript
 from oat._data.readers.values import Json, word
-from oat._data.runs import Run, Skipped
+from oat._data.runs import Call, Run, Skipped
 from oat._errors import OatError
+from oat._io.masking import KnownSecrets
 
 if TYPE_CHECKING:
     from oat._model.scorer import Scorer
@@ -25,6 +25,34 @@ if TYPE_CHECKING:
 
 class UnwatchableError(OatError):
     """The log's format gives its steps only once it is whole."""
+
+
+class _RunSecrets:
+    """The secrets of a run that is still growing. Each finished step is searched once."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker, self._known = masker, KnownSecrets()
+        self._opening = "", ""
+        self._finished = 0
+        self._unanswered: list[Call] = []
+
+    def learn(self, value: object) -> None:
+        self._known.add(self._masker.secrets_of(value))
+
+    def catch_up(self, transcript: Transcript) -> None:
+        if (opening := (transcript.context, transcript.task)) != self._opening:
+            self._opening = opening
+            self.learn(opening)
+        # A result may come after its step has finished.
+        self.learn([call for call in self._unanswered if call.result is not None])
+        steps = transcript.steps[self._finished :]
+        self.learn(steps)
+        calls = [*self._unanswered, *(call for step in steps[:-1] for call in step.calls)]
+        self._unanswered = [call for call in calls if call.result is None]
+        self._finished = max(0, len(transcript.steps) - 1)
+
+    def masked(self, verdict: StepVerdict) -> StepVerdict:
+        return replace(verdict, reasons=[self._masker.quotation(reason, self._known) for reason in verdict.reasons])
 
 
 class Watcher:
@@ -37,10 +65,11 @@ class Watcher:
         self._task_id, self._masker = task_id, masker
         self._follower = Follower(scorer, alpha, task_id, [])
         self._transcript: Transcript = StepBuilder()
+        self._secrets = _RunSecrets(masker)
         self._records = 0
 
     def take(self, record: Any) -> Iterator[tuple[str, StepVerdict]]:
-        """Take a decoded line, or the OatError that says why it could not be decoded."""
+        """Take a decoded line, or the OatError that says why it could not be decoded. Call `pause` before waiting."""
         self._records += 1
         if isinstance(record, OatError):
             raise record
@@ -57,32 +86,21 @@ class Watcher:
             )
         elif known or not record.get("type"):
             yield from self._replay(record)
-        yield from self._news(self._name, self._follower, self._transcript, ended=False)
+        yield from self._news(in_backlog=True)
+
+    def pause(self) -> Iterator[tuple[str, StepVerdict]]:
+        """Give the verdicts that were put off while lines kept coming."""
+        return self._news()
 
     def end(self) -> Iterator[tuple[str, StepVerdict]]:
-        return self._news(self._name, self._follower, self._transcript, ended=True)
+        return self._news(ended=True)
 
-    def _news(
-        self, name: str, follower: Follower, transcript: Transcript, *, ended: bool
-    ) -> Iterator[tuple[str, StepVerdict]]:
-        for verdict in follower.update(transcript, ended=ended):
-            yield name, self._masked(verdict, transcript) if verdict.reasons else verdict
-
-    def _masked(self, verdict: StepVerdict, transcript: Transcript) -> StepVerdict:
-        # A reason may quote part of a secret, which the masker knows only by the step that holds the whole.
-        evidence = [Evidence("", "", reason, 0) for reason in verdict.reasons]
-        quoting = Diagnosis(
-            run=Run(id="", task=transcript.task, steps=[transcript.steps[verdict.index]]),
-            steps=[StepDiagnosis(0, 0, None, 0, 0, True, evidence)],
-            score=0,
-            p_value=0,
-            flagged=True,
-            calibrated=False,
-            has_precedent=False,
-            model="",
-            distance=0,
-        )
-        return replace(verdict, reasons=self._masker.diagnosis(quoting).steps[0].reasons)
+    def _news(self, *, ended: bool = False, in_backlog: bool = False) -> Iterator[tuple[str, StepVerdict]]:
+        verdicts = self._follower.update(self._transcript, ended=ended, in_backlog=in_backlog)
+        if any(verdict.reasons for verdict in verdicts):
+            self._secrets.catch_up(self._transcript)
+        for verdict in verdicts:
+            yield self._name, self._secrets.masked(verdict)
 
     def _session_line(self, line: Json) -> None:
         if not self._transcript.steps and not isinstance(self._transcript, claude_code.SessionReader):
@@ -98,7 +116,11 @@ class Watcher:
                 raise OatError(run.error.partition(": ")[2])
             name = f"{self._name}:{self._records}" if run.id.startswith("memory:") else run.id
             follower = Follower(self._scorer, self._alpha, run.task_id or self._task_id, run.tools)
-            yield from self._news(name, follower, _transcript_of(run), ended=True)
+            verdicts, secrets = follower.update(_transcript_of(run), ended=True), _RunSecrets(self._masker)
+            if follower.alarm:
+                secrets.learn(run)
+            for verdict in verdicts:
+                yield name, secrets.masked(verdict)
 
 
 def _transcript_of(run: Run) -> Transcript:
