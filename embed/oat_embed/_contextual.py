@@ -13,8 +13,11 @@ from typing import Any
 import numpy as np
 
 from oat_embed._cache import VectorCache
-from oat_embed._encoder import Vectors
+from oat_embed._devices import half_precision, has_gpu
+from oat_embed._encoder import EncoderError, Vectors
 from oat_embed._hub import load_sentence_transformer
+
+_GPU_BATCH = 512
 
 
 class ContextualEncoder:
@@ -22,13 +25,15 @@ class ContextualEncoder:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self._gpu_batch = _GPU_BATCH
 
     def __reduce__(self) -> tuple[type[ContextualEncoder], tuple[str]]:
         return type(self), (self.name,)
 
     @cached_property
     def _model(self) -> Any:
-        return load_sentence_transformer(self.name, "Give a sentence-transformers model's name or a local folder.")
+        model = load_sentence_transformer(self.name, "Give a sentence-transformers model's name or a local folder.")
+        return model.to(half_precision()) if has_gpu() else model
 
     @cached_property
     def _cache(self) -> VectorCache | None:
@@ -41,12 +46,28 @@ class ContextualEncoder:
         distinct = list(dict.fromkeys(texts))
         vectors = self._cache.get(distinct) if self._cache else {}
         if missing := [text for text in distinct if text not in vectors]:
-            encoded = np.asarray(self._model.encode(missing, show_progress_bar=False), np.float32)
+            encoded = (
+                self._encode_on_gpu(missing) if has_gpu() else self._model.encode(missing, show_progress_bar=False)
+            )
+            encoded = np.asarray(encoded, np.float32)
             fresh = dict(zip(missing, encoded, strict=True))
             vectors |= fresh
             if self._cache and np.isfinite(encoded).all():
                 self._cache.put(fresh)
         return np.array([vectors[text] for text in texts], np.float32)
+
+    def _encode_on_gpu(self, texts: list[str]) -> Any:
+        """sentence-transformers batches by length and pools on the device. The vectors leave it once, together."""
+        import torch
+
+        while True:
+            try:
+                options = {"batch_size": self._gpu_batch, "convert_to_tensor": True, "show_progress_bar": False}
+                return self._model.encode(texts, **options).float().cpu().numpy()
+            except torch.cuda.OutOfMemoryError:
+                if self._gpu_batch == 1:
+                    raise EncoderError(f"{self.name} does not fit in the GPU's memory. Use a smaller one.") from None
+                self._gpu_batch //= 2
 
 
 def _identity(name: str) -> str | None:
@@ -56,7 +77,9 @@ def _identity(name: str) -> str | None:
         return None
     stats = ((path, path.stat()) for path in sorted(folder.resolve().rglob("*")) if path.is_file())
     files = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
-    return hashlib.sha256(repr((version("sentence-transformers"), files)).encode()).hexdigest()
+    # A GPU rounds more coarsely. These tell whether one may be used, without the seconds that importing torch takes.
+    device = version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return hashlib.sha256(repr((version("sentence-transformers"), device, files)).encode()).hexdigest()
 
 
 def _folder(name: str) -> Path | None:

@@ -11,7 +11,7 @@ import numpy as np
 from oat._arrays import Reals, Vectors, sum_by
 from oat._errors import OatError
 from oat._features.batch import Batch, embeddable
-from oat_embed import Encoder, EncoderError, InContextEncoder, Projection
+from oat_embed import CausalEncoder, Encoder, EncoderError, InContextEncoder, Projection
 
 AnyEncoder = Encoder | InContextEncoder
 
@@ -83,9 +83,12 @@ def encode(encoder: AnyEncoder, batch: Batch) -> Vectors:
 
 
 def _in_context(encoder: InContextEncoder, batch: Batch, texts: list[str]) -> Vectors:
-    order, parts = [], []
+    order, documents = [], []
     for run, (start, end) in enumerate(pairwise(batch.run_bounds + len(batch.runs))):
         rows = [run, *(row for step in range(start, end) for row in (step, step + len(batch)))]
         order += rows
-        parts.append(np.asarray(encoder.encode_in_context([texts[row] for row in rows]), np.float32))
+        documents.append([texts[row] for row in rows])
+    if isinstance(encoder, CausalEncoder):
+        return encoder.encode_documents(documents)[np.argsort(order)]
+    parts = [np.asarray(encoder.encode_in_context(document), np.float32) for document in documents]
     return np.concatenate(parts)[np.argsort(order)]

@@ -1,6 +1,6 @@
 """The method of Yeh, Zhu, Deep and Li (arXiv 2607.12747): the score is a CDE's error on each step's vector.
 
-docs/benchmarks.md lists where this departs from the paper. Only fitting imports torch.
+docs/paper.md lists where this departs from the paper. Only fitting imports torch.
 """
 
 from __future__ import annotations
