@@ -20,13 +20,15 @@ from oat._data.masking import Masker
 from oat._data.readers import ReadOptions
 from oat._data.runs import Run
 from oat._model.fitting import fit_scorer
-from oat._model.scorer import DEFAULT_ALPHA, Scorer
+from oat._model.scorer import Scorer
 
 Json = dict[str, Any]
 
 _EMAIL = r"[\w.]+@\w+\.\w+"
 _GROWTH = 10
 _TASK = "wide"
+_ALPHA = 0.99
+"""So high that the step raises the alarm, and its reasons are worked out too."""
 _REQUEST = {"role": "user", "content": "Please cancel all of my orders."}
 
 
@@ -64,7 +66,7 @@ def _row(name: str, *work: Callable[[], object]) -> tuple[str, ...]:
 
 
 def _watch(scorer: Scorer, records: list[Json]) -> None:
-    watcher = Watcher(scorer, DEFAULT_ALPHA, "wide", _TASK, ReadOptions(), Masker())
+    watcher = Watcher(scorer, _ALPHA, "wide", _TASK, ReadOptions(), Masker())
     verdicts = [verdict for record in records for verdict in watcher.take(record)]
     if not any(verdict.reasons for _, verdict in (*verdicts, *watcher.end())):
         raise oat.OatError("the wide step raised no alarm, so the time of its reasons was not measured.")

@@ -114,6 +114,17 @@ def test_parquet_and_csv_hold_what_jsonl_does(model_path, many, tmp_path, monkey
             assert row["reasons"] == " ".join(result["steps"][int(row["suspect_index"])]["reasons"])
 
 
+def test_tables_keep_the_ids_of_spans(model, simulated):
+    (run,) = oat.read(simulated.failures[:1])
+    run.trace_id, run.span_id = "ab12", "root"
+    for index, step in enumerate(run.steps):
+        step.trace_id, step.span_id = "ab12", f"span{index}"
+    row = model.score(run)[0].to_dict()
+    (stored,) = layouts.arrow_batch([row]).to_pylist()
+    assert without_nulls(stored | {"metadata": row["metadata"]}) == without_nulls(row)
+    assert layouts.CSV.encode([row]).decode().endswith(f",ab12,span{row['suspect']['index']}\r\n")
+
+
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "a;=1", "a\n=1", "\uff1d1"])
 def test_no_csv_cell_is_a_formula(text):
     data = layouts.CSV.encode([{"id": text, "error": text}]).decode()

@@ -21,6 +21,7 @@ _RUN_COLUMNS = ("id", "score", "p_value", "flagged", "calibrated", "has_preceden
 _CSV_COLUMNS = (
     *_RUN_COLUMNS,
     *("suspect_index", "suspect_source", "suspect_agent", "reasons", "steps", "flagged_steps", "metadata", "error"),
+    *("trace_id", "suspect_span_id"),
 )
 # Where a spreadsheet could see a cell start with a formula, also where it splits on semicolons.
 _FORMULA = re.compile('(^|;)(?=[\\s\ufeff\u200b"]*+[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -56,6 +57,7 @@ def _flat(row: Row) -> Row:
     steps, suspect = row["steps"], row["suspect"]
     return {
         **{name: row[name] for name in _RUN_COLUMNS},
+        "trace_id": suspect.get("trace_id") or row.get("trace_id"),  # In a conversation, the suspect's own trace.
         **{f"suspect_{name}": value for name, value in suspect.items()},
         "reasons": " ".join(steps[suspect["index"]].get("reasons", ())),
         "steps": len(steps),
@@ -88,12 +90,13 @@ def _schema() -> Any:
     import pyarrow as pa
 
     text, whole, real, flag = pa.string(), pa.int64(), pa.float64(), pa.bool_()
-    place = {"index": whole, "source": whole, "agent": text}
+    place, span = {"index": whole, "source": whole, "agent": text}, {"trace_id": text, "span_id": text}
     precedent = pa.struct({"run": text, "index": whole, "similarity": real})
-    explained = {"reasons": pa.list_(text), "precedents": pa.list_(precedent)}
-    step = pa.struct({**place, "score": real, "live_score": real, "flagged": flag, **explained})
+    explained = {"reasons": pa.list_(text), "precedents": pa.list_(precedent), "specific": flag}
+    step = pa.struct({**place, "score": real, "live_score": real, "flagged": flag, **explained, **span})
     run = dict(zip(_RUN_COLUMNS, (text, real, real, flag, flag, flag, text), strict=True))
-    return pa.schema({**run, "suspect": pa.struct(place), "metadata": text, "steps": pa.list_(step), "error": text})
+    details = {"suspect": pa.struct(place | span), "metadata": text, "steps": pa.list_(step), "error": text}
+    return pa.schema(run | details | span)
 
 
 def arrow_batch(rows: list[Row]) -> Any:

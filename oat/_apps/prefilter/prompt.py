@@ -43,6 +43,7 @@ RESPONSE_FORMAT = {
 
 _REASONING_START = re.compile(r"<(?:think|thinking|thought)>|\[THINK\]")
 _REASONING_END = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]")
+_MOST_QUOTED_TAGS = 10
 
 
 class Verdict(msgspec.Struct):
@@ -65,7 +66,7 @@ def verdict_in(reply: str, steps: int) -> Verdict:
     if not starts:
         raise OatError("the judge's reply ends inside its reasoning")
     # The reasoning may quote the closing tag, and so may the verdict.
-    for start in starts[:-1][:2]:
+    for start in starts[:-1][:_MOST_QUOTED_TAGS]:
         with suppress(OatError):
             return _verdict(text[start:], steps)
     return _verdict(text[starts[-1] :], steps)
