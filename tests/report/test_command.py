@@ -2,13 +2,17 @@
 
 import copy
 import json
+import re
+import shlex
 
 import msgspec
 import pytest
+from typer.testing import CliRunner
 
 import oat
 from oat._apps.report import build_report, diagnosis_html
-from oat._data.runs import Call, Step
+from oat._cli import app
+from oat._data.runs import Call, Run, Step
 from tests.report.scripted import Scripted, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:these runs lie")
@@ -93,3 +97,34 @@ def test_a_notebook_shows_only_the_highest_steps_of_a_long_run():
     shown = diagnosis_html(Scripted(rows=[]).diagnosis(long))
     assert "40 highest of 1000 steps" in shown
     assert "look(page=900)" in shown
+
+
+def in_process(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_the_command_that_a_page_offers_prints_a_step_of_one_repeated_run_uncut(model_path, tmp_path):
+    texts = [f"{name}\n{'Some words. ' * 900}{KEY} the end" for name in ("First", "Second")]
+    (runs := tmp_path / "my runs.jsonl").write_bytes(
+        b"{broken\n"
+        + b"".join(msgspec.json.encode(Run(id="twin", steps=[Step(0, text=text)])) + b"\n" for text in texts)
+    )
+    options = ["--alpha", 0.2, "--max-steps", 50, "--mask", "private", "--title", "Night"]
+    in_process("report", model_path, runs, "-o", tmp_path / "report.html", *options)
+    overview = json.loads(re.search(r'id="overview">([^<]*)', (tmp_path / "report.html").read_text())[1])
+    _, *offered = shlex.split(overview["command"])
+    assert offered == ["explain", str(model_path), str(runs), "--alpha=0.2", "--max-steps=50"]
+    for name in ("#2", "twin (2)"):
+        printed = " ".join(in_process(*offered, f"--run={name}", "--step", 0).stdout.split())
+        assert " ".join(texts[1].replace(KEY, "[masked]").split()) in printed
+        assert "First" not in printed
+    assert "has no step 1" in str(in_process(*offered, "--run=#2", "--step", 1).exception)
+    assert in_process(*offered, "--step", 0).exit_code == 2
+
+
+def test_an_adapted_report_says_so_and_points_at_no_step_of_the_other_agent(model, simulated, tmp_path):
+    runs = [msgspec.structs.replace(run, task_id="new") for run in oat.read(simulated.failures[:3])]
+    model.adapt(simulated.unseen).report(runs).save(tmp_path / "report.html")
+    blocks = dict(re.findall(r'json" id="([^"]+)">([^<]*)', (tmp_path / "report.html").read_text()))
+    assert "fitted on another agent" in json.loads(blocks["overview"])["caveats"][0]
+    assert not any("precedents" in step for step in json.loads(blocks["run-0"])["steps"])

@@ -53,8 +53,11 @@ def test_back_to_the_overview_finds_the_pattern_still_open(visit, many):
 def test_show_all_leaves_the_start_of_the_text_in_place(visit, many):
     page = visit(many, "run=r0&step=0")
     output = page.locator("#step-0 .ours .output")
+    button = page.get_by_role("button", name="Show all 200 lines")
+    button.scroll_into_view_if_needed()
+    button.hover()
     top = top_of(output)
-    page.get_by_role("button", name="Show all 200 lines").click()
+    button.click()
     assert output.bounding_box()["height"] > 3000
     assert top_of(output) == pytest.approx(top, abs=2)
 
