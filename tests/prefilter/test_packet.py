@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from oat._apps.prefilter.packet import packet_of
 from oat._apps.prefilter.rules import SMALLEST_PACKET
-from oat._data.diagnosis import Comparison, Diagnosis, Evidence, Pairing, StepDiagnosis
+from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
 from oat._data.runs import Call, Run, Step
 
 OWN_LINE = re.compile(r"[a-z \d]+:|## Step \d+( \(suspect\))?|## A successful run [a-z ,\d]+|\[steps? [\d to]+ cut\]")
@@ -20,11 +20,13 @@ def diagnosed(text, length, suspect, calls=1):
     steps = [Step(n, text, text, text, [Call(text, {"a": text}, text)] * calls, text) for n in range(length)]
     run = Run(id="r", task=text, context=text, steps=steps)
     evidence = [Evidence("s", "p", text, 1)] * 3
-    rows = [Pairing("changed", suspect, 0), Pairing("missing", None, 0)]
+    rows = [Pairing("changed", suspect, 0, [Difference(text, text, None)]), Pairing("missing", None, 1)]
+    success = Run(id="s", steps=[Step(0, text=text), Step(1, calls=[Call("refund", {"b": text})])])
+    write = CallStatus("refund", writes=True, failed=False)
     return Diagnosis(
         run=run,
         steps=[StepDiagnosis(n, n, None, float(n == suspect), 0, False, evidence) for n in range(length)],
-        comparison=Comparison(run, True, 1, rows),
+        comparison=Comparison(success, True, 1, rows, [[write] * calls] * length, [[], [write]]),
         score=1,
         p_value=0,
         distance=1,
@@ -62,12 +64,22 @@ def test_a_cut_says_how_much_is_missing_and_a_short_run_has_none():
     assert "cut" not in packet_of(diagnosed("short", 3, 1), 3000).text
 
 
+def test_a_packet_says_how_the_run_departs_from_a_success_unless_that_is_another_agents():
+    diagnosis = diagnosed("x", 2, 1)
+    text = packet_of(diagnosis, 3000).text
+    assert 'differences:\n| x: x here, absent in the success\ncalls that this run lacks:\n| refund({"b":"x"})' in text
+    diagnosis.comparison.rows[0] = Pairing("extra", 1, None)
+    assert "nothing like step 1\nwhat it did next:\n| refund(" in packet_of(diagnosis, 3000).text
+    diagnosis.calibrated = diagnosis.has_precedent = False
+    assert "successful run" not in packet_of(diagnosis, 3000).text
+
+
 def test_a_packet_has_the_task_the_context_the_reason_and_the_precedent(model, simulated):
     run = next(run for run in simulated.failures if run["metadata"]["fault"] == "wrong_argument")
     [pick] = model.gate(limit=1, packet_chars=2000).select([run]).picks
     suspect = pick.diagnosis.suspect
     assert {suspect.index - 1, suspect.index} <= set(pick.packet_steps)
-    for part in (pick.diagnosis.run.task, suspect.reasons[0][:60], f"in place of step {suspect.index}:"):
+    for part in (pick.diagnosis.run.task, suspect.reasons[0][:60], "## A successful run of the same task"):
         assert part in pick.packet
 
 

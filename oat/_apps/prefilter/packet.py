@@ -9,12 +9,15 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
-from oat._data.diagnosis import Comparison, Diagnosis
+from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Call, Run, Step
+from oat._explain import phrases
+from oat._explain.departures import counterpart, example_to_follow, missing_calls, reversed_writes
 from oat._io.text import counted, printable
 
 SUSPECTS = 3
@@ -22,6 +25,10 @@ SUSPECTS = 3
 _LEAST_SHARE = 1 / 25
 # A step takes at least this many characters, which bounds how many are worth preparing.
 _SHORTEST_STEP = 20
+# Room, as a multiple of a plain field's.
+_TASK_ROOM, _TOP_STEP_ROOM, _PRECEDENT_ROOM, _SUSPECT_ROOM, _CALLS_ROOM, _MINOR_ROOM = 4, 3, 2, 1.5, 1.5, 0.5
+_TOP_STEP_REASONS = 3
+_COUNTERPART_LABELS = {"paired": "in place of step {}", "closest": "closest to step {}", "next": "what it did next"}
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
@@ -83,15 +90,15 @@ class _Draft:
         wanted = [top, top - 1, *others, self._length - 1, *(index - 1 for index in others), top + 1, *ranked]
         self.order = [index for index in dict.fromkeys(wanted) if 0 <= index < self._length][:most_steps]
 
-        self._opening = [_field("instructions", run.context, 1), _field("task", run.task, 4)]
+        self._opening = [_field("instructions", run.context, 1), _field("task", run.task, _TASK_ROOM)]
         self._steps: dict[int, list[_Field]] = {}
         for index in self.order:
-            weight = 3 if index == top else 1.5 if index in others else 1
+            weight = _TOP_STEP_ROOM if index == top else _SUSPECT_ROOM if index in others else 1
             self._steps[index] = _action(run.steps[index], weight) + _observation(run.steps[index], weight)
         for index in self._suspects:
-            reasons = "\n".join(diagnosis.steps[index].reasons[: 3 if index == top else 1])
-            self._steps[index].append(_field("why it is suspect", reasons, 3 if index == top else 1))
-        self._precedent_title, self._precedent = _precedent(diagnosis.comparison, top)
+            reasons = "\n".join(diagnosis.steps[index].reasons[: _TOP_STEP_REASONS if index == top else 1])
+            self._steps[index].append(_field("why it is suspect", reasons, _TOP_STEP_ROOM if index == top else 1))
+        self._precedent_title, self._precedent = _precedent(diagnosis, top)
 
     def text(self, count: int, room: int) -> str:
         shown = sorted(self.order[:count])
@@ -109,29 +116,33 @@ class _Draft:
         return _fenced(f"A run of {counted(self._length, 'step')}, numbered from 0. Most unusual: {suspects}.", lines)
 
 
-def _precedent(comparison: Comparison | None, suspect: int) -> tuple[str, list[_Field]]:
+def _precedent(diagnosis: Diagnosis, suspect: int) -> tuple[str, list[_Field]]:
+    comparison = example_to_follow(diagnosis)
     if comparison is None:
         return "", []
     title = f"## A successful run of {'the same' if comparison.same_task else 'another'} task"
-    steps = comparison.success.steps
-    paired = [(row, steps[row.success_index]) for row in comparison.rows if row.success_index is not None]
-    matching = [step for row, step in paired if row.index == suspect]
-    lacking = [_call_text(call) for row, step in paired if row.index is None for call in step.calls]
-    fields = [
-        _field(f"in place of step {suspect}", "\n".join(map(_call_text, step.calls)) or step.text, 2)
-        for step in matching[:1]
+    found, fields = counterpart(diagnosis.run, comparison, suspect), []
+    if found.relation in ("next", "none"):
+        title += f", which has nothing like step {suspect}"
+    if found.success_index is not None:
+        theirs = comparison.success.steps[found.success_index]
+        label = _COUNTERPART_LABELS[found.relation].format(suspect)
+        fields.append(_field(label, _calls_text(theirs.calls) or theirs.text, _PRECEDENT_ROOM))
+    wrong_order = map(phrases.wrong_order, islice(reversed_writes(diagnosis.run, comparison), 1))
+    lacking = [missing.call for missing in missing_calls(diagnosis)]
+    return title, [
+        *fields,
+        _field("differences", "\n".join([*wrong_order, *phrases.differences(found.differences)]), 1),
+        _field("calls that this run lacks", _calls_text(lacking), _PRECEDENT_ROOM),
     ]
-    if comparison.same_task:
-        fields.append(_field("calls that this run lacks", "\n".join(lacking), 2))
-    return title if matching else f"{title}, which has nothing like step {suspect}", fields
 
 
 def _action(step: Step, weight: float) -> list[_Field]:
     return [
-        _field("agent", step.agent or "", 0.5),
-        _field("thinks", step.reasoning, weight / 2),
+        _field("agent", step.agent or "", _MINOR_ROOM),
+        _field("thinks", step.reasoning, weight * _MINOR_ROOM),
         _field("says", step.text, weight),
-        _field("calls", "\n".join(map(_call_text, step.calls)), weight * 1.5),
+        _field("calls", _calls_text(step.calls), weight * _CALLS_ROOM),
     ]
 
 
@@ -141,6 +152,10 @@ def _observation(step: Step, weight: float) -> list[_Field]:
         return f"{f'{call.name}: ' if len(step.calls) > 1 else ''}{'(error) ' if call.error else ''}{text}"
 
     return [_field("results", "\n".join(map(result, step.calls)), weight), _field("reply", step.reply, weight)]
+
+
+def _calls_text(calls: list[Call]) -> str:
+    return "\n".join(map(_call_text, calls))
 
 
 def _call_text(call: Call) -> str:
