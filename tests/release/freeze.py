@@ -22,6 +22,7 @@ from oat_embed import StaticEncoder
 
 ALPHA = 0.25
 SURFACE = Path(__file__).with_name("surface.txt")
+SAMPLES = sorted(Path(__file__).parent.glob("version-*"), key=lambda folder: int(folder.name.partition("-")[2]))
 FROZEN = Path(__file__).with_name(f"version-{VERSION}")
 
 
@@ -75,8 +76,8 @@ def freeze_model():
     encoder = StaticEncoder.from_vectors(
         tokens, np.random.default_rng(0).standard_normal((len(tokens), 32), np.float32)
     )
-    FROZEN.mkdir(exist_ok=True)
     model = oat.fit(successes, encoder=encoder)
+    FROZEN.mkdir()
     model.save(FROZEN / "model.oat")
     _write_lines("runs.jsonl", runs[20:])
     _write_lines("converted.jsonl", oat.read(FROZEN / "runs.jsonl"))
@@ -87,6 +88,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", action="store_true")
     if parser.parse_args().model:
+        if FROZEN.exists():
+            parser.error(f"{FROZEN} is frozen already. If its format has never been released, delete it first.")
         freeze_model()
         FROZEN.joinpath(SURFACE.name).write_text("\n".join(surface()) + "\n")
     SURFACE.write_text("\n".join(surface()) + "\n")

@@ -1,25 +1,20 @@
 """Released files keep opening, and released names keep working."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.release.freeze import ALPHA, FROZEN, SURFACE, surface
+from tests.release.freeze import ALPHA, FROZEN, SAMPLES, SURFACE, surface
 from tests.release.promises import broken_promises
-
-VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 
 
 def test_the_record_of_the_public_surface_is_up_to_date():
     assert SURFACE.read_text().splitlines() == surface(), "record it with `python -m tests.release.freeze`"
 
 
-@pytest.mark.parametrize(
-    "record", sorted(SURFACE.parent.glob("version-*/surface.txt")), ids=lambda path: path.parent.name
-)
-def test_released_names_flags_and_defaults_still_hold(record):
-    assert list(broken_promises(record.read_text().splitlines(), surface())) == []
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
+def test_released_names_flags_and_defaults_still_hold(folder):
+    assert list(broken_promises((folder / SURFACE.name).read_text().splitlines(), surface())) == []
 
 
 @pytest.mark.parametrize(
@@ -66,18 +61,18 @@ def decoded(text):
 
 
 def test_the_current_format_has_a_sample():
-    assert FROZEN in VERSIONS
+    assert FROZEN in SAMPLES
 
 
 @pytest.mark.parametrize("runs", ["runs.jsonl", "converted.jsonl"])
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
 def test_a_released_model_gives_the_scores_it_gave(cli, folder, runs):
     done = cli("score", folder / "model.oat", folder / runs, "--explain", "--alpha", ALPHA)
     assert done.returncode == 0, done.stderr
     assert_keeps(decoded((folder / "scores.jsonl").read_text()), decoded(done.stdout))
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
 def test_plain_input_converts_as_it_did(cli, folder):
     assert_keeps(
         decoded((folder / "converted.jsonl").read_text()), decoded(cli("convert", folder / "runs.jsonl").stdout)

@@ -38,7 +38,7 @@ def runnable(page):
         words = shlex.split(command, comments=True)
         inputs = [word for before, word in pairwise(words) if before != "-o"]
         files = [word for word in inputs if re.search(r"/|\.\w+$|^[A-Z_.]{4,}$", word) and not word[0].isdigit()]
-        waits_or_calls_out = words[1] in ("watch", "judge") or "--ray" in words
+        waits_or_calls_out = words[1] in ("watch", "judge", "serve", "annotate") or "--ray" in words
         if files and not waits_or_calls_out and all(file.startswith("oat-demo/") or file in written for file in files):
             chosen.append(command)
             written |= set(words) - set(inputs)

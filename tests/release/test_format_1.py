@@ -7,8 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import asdict, replace
 
 import oat
+from oat._features.cues import shipped_cues
+from oat._features.settings import FeatureSettings
+from oat._model.scorer import Scorer
 from tests.release.forging import opened, sealed
 
 FOLDER = Path(__file__).parent / "version-1" / "wide"
@@ -17,6 +21,21 @@ TOLERANCE = 1e-4
 """Room for another processor's rounding."""
 DEFAULT_MODEL = (FOLDER / "default.oat").read_bytes()
 TERMS = list(opened(DEFAULT_MODEL)[0]["parts"]["method"]["weights"])
+CUE_RUNS = {
+    "read_verbs": "read",
+    "write_verbs": "write",
+    "shell_tools": "shell",
+    "command_arguments": "command argument",
+    "reading_programs": "reading program",
+    "writing_programs": "change",
+    "error_openings": "error",
+    "crashes": "error",
+    "setbacks": "setback",
+    "setback_hints": "setback",
+    "objections": "objection",
+    "bad_news": "bad news",
+}
+"""For each list of cues, how the ids of the runs that use it begin."""
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 
@@ -68,6 +87,27 @@ def test_losing_a_term_changes_a_frozen_score(term, tmp_path):
     header["parts"]["method"]["weights"][term] = [0, 0]
     (tmp_path / "model.oat").write_bytes(sealed(header, tensors))
     assert changed_runs(oat.load(tmp_path / "model.oat"), "default", frozen_runs("terms").values())
+
+
+@pytest.mark.parametrize("field", [field for field, cues in asdict(shipped_cues(1)).items() if cues])
+def test_losing_a_cue_changes_a_frozen_score(field):
+    scorer, cues = oat.load(FOLDER / "default.oat")._scorer, shipped_cues(1)
+    runs = {
+        run.id.partition(": ")[2]: run
+        for run in frozen_runs("cues").values()
+        if run.id.startswith(f"{CUE_RUNS[field]}:")
+    }
+    unnoticed = []
+    for cue in getattr(cues, field):
+        others = tuple(other for other in getattr(cues, field) if other != cue)
+        parts = replace(scorer.parts, stated_features=FeatureSettings(1, replace(cues, **{field: others})))
+        model = oat.Model(Scorer(parts, fingerprint="without a cue"))
+        # Most cues have a run of their name, which saves scoring the rest.
+        if not (cue in runs and changed_runs(model, "default", [runs[cue]])) and not changed_runs(
+            model, "default", runs.values()
+        ):
+            unnoticed.append(cue)
+    assert unnoticed == []
 
 
 @pytest.mark.parametrize("name", ["patterns.json", "report.html"])

@@ -12,9 +12,11 @@ import safetensors.numpy
 
 import oat
 from oat._model.encoders import encoder_of
+from oat._model.format import VERSION
 from tests.release.forging import opened, sealed
-from tests.release.freeze import FROZEN
+from tests.release.freeze import SAMPLES
 
+FROZEN = SAMPLES[-1]
 MODEL = (FROZEN / "model.oat").read_bytes()
 RUNS = oat.read(FROZEN / "runs.jsonl")
 
@@ -52,7 +54,7 @@ def test_a_flipped_bit_anywhere_is_refused(refused):
 
 
 def test_a_newer_file_asks_for_an_upgrade(refused):
-    refused(sealed({"version": 2, "parts": "laid out in a new way"}, {}), "version 2.*Upgrade")
+    refused(sealed({"version": VERSION + 1, "parts": "laid out in a new way"}, {}), f"version {VERSION + 1}.*Upgrade")
 
 
 def test_other_tensors_are_not_a_model(refused):

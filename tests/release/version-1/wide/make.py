@@ -60,7 +60,7 @@ OBJECTIONS = [
 BAD_NEWS = [
     *("error", "fail", "issue", "problem", "no", "not", "didn't", "cannot", "unable", "sorry", "apology"),
     *("unfortunately", "however", "but", "seems", "insufficient", "invalid", "refused", "rejected", "deny", "denied"),
-    *("ошибка", "失敗", "fine"),
+    *("ошибка", "失敗", "fine", "cannotlend"),
 ]
 
 
