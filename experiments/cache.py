@@ -12,15 +12,11 @@ import msgspec
 from oat._io.files import replacing
 from oat_embed._hub import cache_folder
 
-
-def _modules(names: str) -> list[str]:
-    return [f"oat/_model/{name}.py" for name in names.split()]
-
-
 ROOT = Path(__file__).resolve().parents[1]
-VECTORS = ("embed", "kernels", "oat/_features")
-TRAINING = (*VECTORS, "oat/_dynamics", "oat/_precedents", *_modules("fitting crossfit corpus parts format storage"))
-ENGINE = (*TRAINING, "oat/_signals", "oat/_ranking", *_modules("measuring scorer adapting"))
+VECTORS = ("embed", "kernels")
+_ENGINE_FOLDERS = "_features", "_dynamics", "_precedents", "_signals", "_ranking", "_model"
+ENGINE = (*VECTORS, *(f"oat/{folder}" for folder in _ENGINE_FOLDERS))
+"""All the source that a model and its scores depend on. What the readers give is part of each key."""
 
 # Taken at once, so that a file edited during a long job does not lend its hash to the old code's results.
 _DIGESTS = {

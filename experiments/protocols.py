@@ -12,29 +12,40 @@ from msgspec.structs import replace
 
 import oat
 from experiments import sets
-from experiments.cache import ENGINE, TRAINING, cached_file
-from oat._data.runs import Run
-from oat._dynamics.ensemble import Ensemble
-from oat._errors import OatError
-from oat._model import storage
-from oat._model.fitting import FitOptions, fit_scorer
-from oat._model.parts import DefaultMethod
+from experiments.cache import ENGINE, cached_file
+from oat import OatError, Run
 
-PROTOCOLS = ("new", "known", "known-no-ids", "foreign")
+_UNSEEN_TASKS = ("retail", "airline", "hotpot", "terminal", *sets.CONVERTED)
+_REPEATED_TASKS = ("airline", "hotpot", "terminal", "workbench", "bfcl")
+PROTOCOLS = {
+    "new": _UNSEEN_TASKS,
+    "few": _UNSEEN_TASKS,
+    "taught": _UNSEEN_TASKS,
+    "known": _REPEATED_TASKS,
+    "known-no-ids": _REPEATED_TASKS,
+    "ungraded": _REPEATED_TASKS,
+    "foreign": ("whowhen",),
+}
+"""Each with the sets that it applies to."""
 _FOLDS = 5
+_FEW = 25
 _OTHER_AGENTS = ("retail", "airline", "hotpot")
 
 Split = tuple[list[Run], list[Run]]
 
 
 def splits(name: str, protocol: str, folder: Path) -> list[Split]:
-    """Pairs of successes to fit on and runs to score.
+    """Pairs of runs to fit on and runs to score, with their labels. Only `taught` fits on failures.
 
     Task ids are made opaque, and `known-no-ids` drops them. `metadata["task"]` always names the task.
     """
     runs = sorted(sets.load(name, folder), key=lambda run: _digest(run.id))
-    if protocol == "new":
-        pairs = [_leaving_out(fold, runs) for fold in range(_FOLDS)]
+    if protocol in ("new", "few", "taught"):
+        pairs = [_leaving_out(fold, runs, with_failures=protocol == "taught") for fold in range(_FOLDS)]
+        # The runs are in the order of a hash, so the first ones are a random sample.
+        pairs = [(train[: _FEW if protocol == "few" else None], test) for train, test in pairs]
+    elif protocol == "ungraded":
+        pairs = [([], runs)]
     elif protocol in ("known", "known-no-ids"):
         pairs = [_half_of_each_task(runs)]
     elif protocol == "foreign":
@@ -49,39 +60,30 @@ def splits(name: str, protocol: str, folder: Path) -> list[Split]:
     return [([disguised(run) for run in train], [disguised(run) for run in test]) for train, test in pairs]
 
 
+def unlabelled(runs: Sequence[Run], *, graded: bool = False) -> list[Run]:
+    """The runs as a method may see them: with opaque ids, no step labels, and no outcomes unless `graded`."""
+    return [
+        replace(run, id=_digest(run.id), success=run.success if graded else None, error_steps=None, metadata={})
+        for run in runs
+    ]
+
+
 def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
     """`oat.fit(train, **options)`, kept on disk until the runs, the options or the engine's source change."""
-
-    def write(path: Path) -> None:
-        if options:
-            oat.fit(list(train), **options).save(path)
-        else:
-            storage.save(fit_scorer(train, FitOptions(ensemble=trained(train))), path)
-
-    sources = (*ENGINE, "oat/_model/paper") if options.get("method") == "paper" else ENGINE
-    return oat.load(cached_file("model.oat", [train, repr(sorted(options.items()))], sources, write))
-
-
-def trained(train: Sequence[Run], encoder: str | None = None) -> Ensemble:
-    """The default method's CDEs, which outlast a change to the signals."""
-
-    def write(path: Path) -> None:
-        storage.save(fit_scorer(train, FitOptions(encoder=encoder)), path)
-
-    method = storage.load(cached_file("trained.oat", [train, repr(encoder)], TRAINING, write)).parts.method
-    assert isinstance(method, DefaultMethod)
-    return method.ensemble
+    runs = unlabelled(train, graded=True)
+    return oat.load(cached_file("model.oat", [runs, options], ENGINE, lambda path: oat.fit(runs, **options).save(path)))
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _leaving_out(fold: int, runs: list[Run]) -> Split:
+def _leaving_out(fold: int, runs: list[Run], with_failures: bool) -> Split:
     def is_left_out(run: Run) -> bool:
         return int(_digest(str(run.task_id).partition("/")[2]), 16) % _FOLDS == fold
 
-    return [run for run in runs if run.success and not is_left_out(run)], list(filter(is_left_out, runs))
+    train = [run for run in runs if (run.success or with_failures) and not is_left_out(run)]
+    return train, list(filter(is_left_out, runs))
 
 
 def _half_of_each_task(runs: list[Run]) -> Split:

@@ -1,4 +1,4 @@
-"""The public sets, from their publishers' files to graded runs with step labels.
+"""The public sets, from their files to graded runs with step labels.
 
 A run's id is `SET/...` and its task id `SET/TASK`. Tool definitions are dropped, as only one set has them.
 """
@@ -6,6 +6,8 @@ A run's id is `SET/...` and its task id `SET/TASK`. Tool definitions are dropped
 from __future__ import annotations
 
 import json
+import lzma
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,21 +15,26 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oat._data.readers import read
-from oat._data.runs import Call, Run
-from oat._errors import OatError
+from oat import Call, OatError, Run, read
 
+CONVERTED = ("workbench", "bfcl", "sql", "swe")
+"""These are read as plain runs, and not in their publishers' layouts."""
 _AIRLINE_WRITES = ("book_", "cancel_", "send_", "update_")
 _DERIVED_FROM_FLIGHT = {"origin", "destination", "price"}
 
 
 def load(name: str, folder: Path) -> list[Run]:
     """The runs are shared between calls, so copy one before changing it."""
+    require(name, folder)
+    return list(_load(name, Path(folder).resolve()))
+
+
+def require(name: str, folder: Path) -> None:
     if name not in _LOADERS:
         raise OatError(f"there is no set {name!r}. Choose one of {', '.join(NAMES)}.")
     if not Path(folder, name).is_dir():
-        raise OatError(f"{Path(folder, name)} is missing. Get it with `python -m experiments.download {folder}`.")
-    return list(_load(name, Path(folder).resolve()))
+        remedy = "See docs/accuracy.md" if name in CONVERTED else f"Run `python -m experiments.download {folder}`"
+        raise OatError(f"{Path(folder, name)} is missing. {remedy} to get it.")
 
 
 @cache
@@ -53,10 +60,10 @@ def _airline(folder: Path) -> list[Run]:
     for record, run in zip(records, read(records), strict=True):
         wrong = []
         if not run.success and "task" in record["info"]:
-            key = [(action["name"], _essence(action["kwargs"])) for action in record["info"]["task"]["actions"]]
+            key = [(action["name"], essence(action["kwargs"])) for action in record["info"]["task"]["actions"]]
             for index, step in enumerate(run.steps):
                 if any(
-                    _is_accepted_write(call) and (call.name, _essence(call.arguments)) not in key for call in step.calls
+                    _is_accepted_write(call) and (call.name, essence(call.arguments)) not in key for call in step.calls
                 ):
                     wrong.append(index)
         name = f"{run.task_id}/{record['trial']}"
@@ -68,13 +75,13 @@ def _is_accepted_write(call: Call) -> bool:
     return call.name.startswith(_AIRLINE_WRITES) and call.result is not None and not call.result.startswith("Error")
 
 
-def _essence(value: Any) -> Any:
+def essence(value: Any) -> Any:
     """Arguments less what does not change the database: the order of lists, and what a flight's number implies."""
     if isinstance(value, list):
-        return sorted((_essence(item) for item in value), key=repr)
+        return sorted((essence(item) for item in value), key=repr)
     if isinstance(value, dict):
         kept = value.keys() - (_DERIVED_FROM_FLIGHT if "flight_number" in value else set())
-        return {key: _essence(value[key]) for key in sorted(kept)}
+        return {key: essence(value[key]) for key in sorted(kept)}
     return value
 
 
@@ -97,11 +104,24 @@ def _terminal(folder: Path) -> list[Run]:
     return read(folder / "runs.jsonl.gz")
 
 
+def _converted(folder: Path) -> list[Run]:
+    """Plain runs, in which `wrong_messages` lists the labelled messages by index."""
+    with lzma.open(folder / "runs.jsonl.xz") as lines:
+        records = list(map(json.loads, lines))
+    runs = []
+    for record, run in zip(records, read(records), strict=True):
+        starts = [step.source for step in run.steps]
+        wrong = sorted({max(0, bisect_right(starts, message) - 1) for message in record["wrong_messages"]})
+        runs.append(replace(run, id=run.id.removeprefix(f"{folder.name}/"), error_steps=wrong or None))
+    return runs
+
+
 _LOADERS: dict[str, Callable[[Path], list[Run]]] = {
     "retail": _retail,
     "airline": _airline,
     "hotpot": _hotpot,
     "whowhen": _whowhen,
     "terminal": _terminal,
+    **dict.fromkeys(CONVERTED, _converted),
 }
 NAMES = tuple(_LOADERS)

@@ -13,9 +13,8 @@ from oat._io.files import replacing
 
 def write_table(doc_path: Path | str, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Replace the named table. A float gets two decimals, and None or NaN a dash; format a cell yourself for more."""
-    lines = [_line(header), "|" + "---|" * len(header), *map(_line, rows)]
     opening, closing = f"<!-- table: {name} -->", "<!-- /table -->"
-    table = "\n".join([opening, "", *lines, "", closing])
+    table = "\n".join([opening, "", markdown(header, rows), "", closing])
     # The table may not run on into the next one, should its own closing marker be missing.
     pattern = re.compile(f"{re.escape(opening)}(?:(?!<!-- table:).)*?{closing}", re.DOTALL)
     text, found = pattern.subn(lambda _: table, Path(doc_path).read_text(encoding="utf-8"))
@@ -23,6 +22,14 @@ def write_table(doc_path: Path | str, name: str, header: Sequence[str], rows: It
         raise OatError(f"{doc_path} must hold the lines {opening} and {closing}, once. Add them where the table goes.")
     with replacing(doc_path) as stream:
         stream.write(text.encode())
+
+
+def empty_tables(doc_path: Path) -> list[str]:
+    return re.findall(r"<!-- table: (\S+) -->\s*<!-- /table -->", doc_path.read_text(encoding="utf-8"))
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join([_line(header), "|" + "---|" * len(header), *map(_line, rows)])
 
 
 def _line(cells: Sequence[object]) -> str:

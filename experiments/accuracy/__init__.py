@@ -1,1 +1,1 @@
-"""The tables and plots of docs/benchmarks.md: `python -m experiments.accuracy`."""
+"""The tables of docs/accuracy.md: `python -m experiments.accuracy`."""

@@ -1,116 +1,123 @@
-"""The default method beside the paper's, PyOD, the rules and the recorded judges, in every setting."""
+"""oat beside the best simple rule, under each protocol."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import product
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from experiments.accuracy import methods
+from experiments.accuracy import methods, rules
 from experiments.accuracy.page import Page
-from experiments.accuracy.settings import ALL, LABELLED, NEW, Drawn, Setting
+from experiments.accuracy.settings import Drawn, Setting
+from experiments.protocols import PROTOCOLS
 from oat._apps.evaluation.bootstrap import Estimate, best_of
-from oat._apps.evaluation.rules import RULES
-from oat._apps.evaluation.sheet import OF_RUNS, OF_STEPS
 from oat._arrays import Reals
 
-OAT, PAPER, RULE, DETECTOR = "oat", "paper's method", "best rule", "best of PyOD"
-_MAIN = ("root@1", "f1@3", "run_auroc", "task_auroc", "caught@10%")
-_MEANS = (("root@1", LABELLED), ("f1@3", LABELLED), *product(("run_auroc", "caught@10%"), (NEW[:3], NEW)))
-
-Results = dict[str, dict[str, Drawn]]
-"""By setting and method."""
-
-
-def write(page: Page) -> None:
-    results = {name: _measure(setting) for name, setting in page.settings.items()}
-    sizes = [[name, *_sizes(setting)] for name, setting in page.settings.items()]
-    page.table("settings", ["Setting", "Fitted on", "Successes scored", "Failures scored", "With step labels"], sizes)
-    page.table("summary", ["Mean of", OAT, PAPER, DETECTOR, RULE, "Gain over best rule"], _summary(results))
-    page.table("standing", ["Setting", "Ahead", "No clear difference", "Behind"], _standing(results))
-    for measure in (*_MAIN, "agent@1"):
-        names = _having(measure, results)
-        page.table(measure, [f"`{measure}`", *names], _by_method(measure, names, results))
-    page.table("others", ["oat / paper's / best rule", *ALL], _others(results))
-    _plot(page, results)
+_OF_NEW_TASKS = ("task_auroc", "caught@10%", "run_recall", "false_alarm")
+_OF_KNOWN_TASKS = ("task_auroc", "best_of_n", "run_recall", "false_alarm")
+_BESIDE_AUROC = {
+    "new": _OF_NEW_TASKS,
+    "few": ("caught@10%", "false_alarm"),
+    "taught": _OF_NEW_TASKS,
+    "known": _OF_KNOWN_TASKS,
+    "known-no-ids": _OF_KNOWN_TASKS,
+    "ungraded": _OF_KNOWN_TASKS,
+}
+_VARIANTS_OF_NEW = ("few", "taught")
+_WITH_STEP_TABLE = ("new", "known", "ungraded", "foreign")
 
 
-def _measure(setting: Setting) -> dict[str, Drawn]:
-    """Only the gain over a rule gets an interval. terminal's long runs would double the time that the peers take."""
-    peers = {} if setting.set == "terminal" else {PAPER: methods.paper(setting), **methods.detectors(setting)}
-    return {
-        OAT: setting.draw(methods.default(setting)),
-        **{method: setting.draw(own, resamples=0) for method, own in (peers | methods.judges(setting)).items()},
-        **{rule: setting.draw(own) for rule, own in methods.rules(setting).items()},
-    }
+class Contest(NamedTuple):
+    """One measure of oat and of the best rule. Each array holds the figure and then its resamples."""
+
+    own: Reals
+    rival: Reals
+    rule: str = ""
+
+    @classmethod
+    def over(cls, settings: Sequence[Setting], measure: str) -> Contest:
+        """The mean over the settings that the measure applies to. The best rule is picked afresh in each."""
+        contests = [cls._of(setting, measure) for setting in having(measure, settings)]
+        if len(contests) < 2:
+            return contests[0] if contests else cls(np.array([math.nan]), np.array([math.nan]))
+        own, rival, _ = zip(*contests, strict=True)
+        return cls(np.mean(own, axis=0), np.mean(rival, axis=0))
+
+    @classmethod
+    def _of(cls, setting: Setting, measure: str) -> Contest:
+        own, of_rules = _drawn(setting)[measure], _drawn_rules(setting)
+        best = best_of(of_rules, measure, of_rules)
+        return cls(own, of_rules[best][measure], best) if best else cls(own, own * math.nan)
+
+    @property
+    def gain(self) -> Estimate:
+        return Estimate.of(self.own - self.rival)
+
+    def in_full(self) -> list[str]:
+        rule = f" ({self.rule})" if self.rule else ""
+        return [f"{Estimate.of(self.own):.2f}", f"{self.rival[0]:.2f}{rule}", f"{self.gain:+.2f}"]
+
+    def in_brief(self) -> str | None:
+        return " / ".join(f"{values[0]:.2f}" for values in (self.own, self.rival) if not math.isnan(values[0])) or None
 
 
-def _sizes(setting: Setting) -> list[int]:
-    truths, fitted_on = setting.truths, round(np.mean([len(train) for train, _ in setting.splits]))
-    successes = sum(bool(truth.success) for truth in truths)
-    return [fitted_on, successes, len(truths) - successes, sum(bool(truth.errors) for truth in truths)]
+@cache
+def _drawn(setting: Setting) -> Drawn:
+    return setting.draw(methods.default(setting))
 
 
-def _of(method: str, measure: str, drawn: dict[str, Drawn]) -> Reals:
-    """The best rule and the best detector are picked afresh for each setting and measure."""
-    rivals = {RULE: RULES, DETECTOR: [name for name in drawn if name.startswith("PyOD")]}.get(method, [method])
-    best = best_of(filter(drawn.__contains__, rivals), measure, drawn)
-    return drawn[best][measure] if best else np.array([math.nan])
+@cache
+def _drawn_rules(setting: Setting) -> dict[str, Drawn]:
+    return {rule: setting.draw(verdicts) for rule, verdicts in rules.verdicts(setting).items()}
 
 
-def _gain(measure: str, names: Sequence[str], results: Results) -> Estimate:
-    gains = [_of(OAT, measure, results[name]) - _of(RULE, measure, results[name]) for name in names]
-    return Estimate.of(np.mean(gains, axis=0))
+def having(measure: str, settings: Sequence[Setting]) -> list[Setting]:
+    return [setting for setting in settings if not math.isnan(_drawn(setting)[measure][0])]
 
 
-def _having(measure: str, results: Results) -> list[str]:
-    return [name for name, drawn in results.items() if not math.isnan(drawn[OAT][measure][0])]
+def write_protocol(page: Page, protocol: str) -> None:
+    if protocol in _BESIDE_AUROC:
+        header = _header("run_auroc", _BESIDE_AUROC[protocol])
+        rows = list(_rows(page.under(protocol), "run_auroc", _BESIDE_AUROC[protocol]))
+        if protocol in _VARIANTS_OF_NEW:
+            header.append("`run_auroc` less that of `new`")
+            for row, (_, own), (_, new) in zip(rows, *map(_groups, map(page.under, (protocol, "new"))), strict=True):
+                change = Contest.over(own, "run_auroc").own - Contest.over(new, "run_auroc").own
+                row.append(f"{Estimate.of(change):+.2f}")
+        page.table(protocol, header, rows)
+    if protocol in _WITH_STEP_TABLE:
+        beside = ("f1@3", "step_auroc", "agent@1") if protocol == "foreign" else ("any@1", "f1@3", "step_auroc")
+        page.table(f"{protocol}-steps", _header("root@1", beside), _rows(page.under(protocol), "root@1", beside))
 
 
-def _summary(results: Results) -> Iterator[list[object]]:
-    for measure, names in _MEANS:
-        means = [np.mean([_of(m, measure, results[n])[0] for n in names]) for m in (OAT, PAPER, DETECTOR, RULE)]
-        yield [f"`{measure}` on {', '.join(names)}", *means, f"{_gain(measure, names, results):+.2f}"]
+def write_summary(page: Page) -> None:
+    rows = []
+    for measure, protocols in {"run_auroc": tuple(PROTOCOLS), "root@1": _WITH_STEP_TABLE}.items():
+        for protocol in protocols:
+            if settings := having(measure, page.under(protocol)):
+                standing: list[list[str]] = [[], [], []]
+                for setting in settings:
+                    gain = Contest.over([setting], measure).gain
+                    standing[0 if gain.low > 0 else 2 if gain.high < 0 else 1].append(setting.set)
+                sets = (", ".join(names) or None for names in standing)
+                rows.append([f"`{measure}`", f"`{protocol}`", *Contest.over(settings, measure).in_full(), *sets])
+    header = "Measure", "Protocol", "oat", "Best rule", "Gain", "Ahead on", "No clear difference on", "Behind on"
+    page.table("summary", header, rows)
 
 
-def _standing(results: Results) -> Iterator[list[object]]:
-    for name in results:
-        columns: list[list[str]] = [[], [], []]
-        for measure in (*_MAIN, "agent@1"):
-            if not math.isnan((gain := _gain(measure, [name], results)).value):
-                columns[0 if gain.low > 0 else 2 if gain.high < 0 else 1].append(f"`{measure}`")
-        yield [name, *(", ".join(column) or None for column in columns)]
+def _header(main: str, beside: Sequence[str]) -> list[str]:
+    return ["Set", f"`{main}`", "Best rule", "Gain", *(f"`{measure}`" for measure in beside)]
 
 
-def _by_method(measure: str, names: list[str], results: Results) -> Iterator[list[object]]:
-    for method in max(results.values(), key=len):
-        figures = [_of(method, measure, results[name])[0] for name in names]
-        if not np.isnan(figures).all():
-            yield [method, *figures]
-    yield ["**Gain over best rule**", *(f"{_gain(measure, [name], results):+.2f}" for name in names)]
+def _groups(settings: list[Setting]) -> list[tuple[str, list[Setting]]]:
+    """Each setting alone, and then all together."""
+    return [(setting.set, [setting]) for setting in settings] + [("**Mean**", settings)] * (len(settings) > 1)
 
 
-def _others(results: Results) -> Iterator[list[object]]:
-    def cell(measure: str, drawn: dict[str, Drawn]) -> str | None:
-        figures = [_of(method, measure, drawn)[0] for method in (OAT, PAPER, RULE)]
-        return None if math.isnan(figures[0]) else " / ".join(f"{f:.2f}".replace("nan", "-") for f in figures)
-
-    for measure in (*OF_STEPS, *OF_RUNS):
-        if measure not in (*_MAIN, "agent@1"):
-            yield [f"`{measure}`", *(cell(measure, drawn) for drawn in results.values())]
-
-
-def _plot(page: Page, results: Results) -> None:
-    with page.plot("gains", 3, 3.6, sharey=True) as axes:
-        axes[0].set_yticks(range(len(results)), list(results))
-        axes[0].invert_yaxis()
-        for panel, measure in zip(axes, _MAIN, strict=False):
-            panel.axvline(0, color="grey", linewidth=1)
-            panel.set_xlabel(f"{measure}: oat less the best rule")
-            for row, name in enumerate(results):
-                gain = _gain(measure, [name], results)
-                colour = "tab:blue" if gain.low > 0 else "tab:red" if gain.high < 0 else "grey"
-                panel.plot([gain.low, gain.high], [row, row], color=colour)
-                panel.plot(gain.value, row, "o", color=colour)
+def _rows(settings: list[Setting], main: str, beside: Sequence[str]) -> Iterator[list[object]]:
+    for title, group in _groups(having(main, settings)):
+        brief = (Contest.over(group, measure).in_brief() for measure in beside)
+        yield [title, *Contest.over(group, main).in_full(), *brief]

@@ -4,78 +4,84 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+import oat
 from experiments.accuracy.settings import Setting
 from experiments.cache import ENGINE, VECTORS, cached
-from experiments.protocols import fitted, trained
-from oat._apps.evaluation.rules import RULES, guesses
+from experiments.protocols import unlabelled
+from experiments.step_texts import step_texts
+from oat import Diagnosis, Run
 from oat._apps.evaluation.sheet import Verdict
-from oat._data.runs import Run
-from oat._features.batch import Batch
-from oat._features.space import texts_of
-from oat._model.adapting import adapted
-from oat._model.fitting import FitOptions, fit_scorer
-from oat._model.scorer import Scorer
-from oat._signals import WEIGHTS, Weight
+from oat_embed import default_encoder
 
+ALPHA = 0.1
 _HERE = "experiments/accuracy/methods.py"
-_PAPER = (
-    "embed",
-    "oat/_features/space.py",
-    "oat/_model/paper",
-    "oat/_ranking",
-    "oat/_model/adapting.py",
-)
+_COMPONENTS = 32
 
 
-def default(
-    setting: Setting, weights: Mapping[str, Weight] = WEIGHTS, encoder: str | None = None, most: int | None = None
+def default(setting: Setting) -> list[Verdict]:
+    def diagnose() -> Iterator[Diagnosis]:
+        if setting.protocol == "ungraded":
+            result = oat.diagnose(unlabelled(setting.tested), alpha=ALPHA)  # type: ignore[attr-defined, unused-ignore]
+            yield from result.diagnoses
+        elif setting.protocol in ("few", "taught"):  # No other part uses these models, so they are not kept.
+            yield from _fitted_and_scored(setting, **({"with_failures": True} if setting.protocol == "taught" else {}))
+        else:
+            for model, test in setting.models():
+                yield from model.score(unlabelled(test), alpha=ALPHA)
+
+    sources = (*ENGINE, "oat/_apps/diagnose") if setting.protocol == "ungraded" else ENGINE
+    return _verdicts("oat", setting, sources, diagnose)
+
+
+def paper(setting: Setting) -> list[Verdict]:
+    return _verdicts("the paper's method", setting, ENGINE, lambda: _fitted_and_scored(setting, method="paper"))
+
+
+def _fitted_and_scored(setting: Setting, **options: Any) -> Iterator[Diagnosis]:
+    for train, test in setting.splits:
+        model = oat.fit(unlabelled(train, graded=True), **options)
+        yield from setting.ready(model, test).score(unlabelled(test), alpha=ALPHA)
+
+
+def _verdicts(
+    method: str, setting: Setting, sources: tuple[str, ...], diagnose: Callable[[], Iterable[Diagnosis]]
 ) -> list[Verdict]:
-    """With `most`, only that many successes are fitted on."""
+    def score() -> list[Verdict]:
+        started = time.process_time()
+        verdicts = list(map(Verdict.of, diagnose()))
+        print(f"{setting.name}, {method}: {time.process_time() - started:.0f} s of CPU", file=sys.stderr)
+        return verdicts
 
-    def fit(train: list[Run]) -> Scorer:
-        chosen = train[:most]  # A split is in the order of a hash, so this is a random sample.
-        if weights == WEIGHTS and encoder is None:
-            return fitted(chosen)._scorer
-        return fit_scorer(chosen, FitOptions(weights=weights, encoder=encoder, ensemble=trained(chosen, encoder)))
-
-    return _verdicts(setting, ["default", dict(weights), encoder, most], ENGINE, fit)
-
-
-def paper(setting: Setting, encoder: str | None = None) -> list[Verdict]:
-    options = FitOptions(method="paper", encoder=encoder)
-    # Of all the features it reads only these texts, so its scores outlast a change to the others.
-    key = ["paper", encoder, texts_of(Batch(setting.tested, {}))]
-    return _verdicts(setting, key, _PAPER, lambda train: fit_scorer(train, options))
-
-
-def rules(setting: Setting) -> dict[str, list[Verdict]]:
-    guessed = [guesses(run) for run in setting.tested]
-    return {rule: [verdicts[rule] for verdicts in guessed] for rule in RULES}
+    return cached(list[Verdict], [method, setting.name, setting.splits], (*sources, _HERE), score)
 
 
 def detectors(setting: Setting) -> dict[str, list[Verdict]]:
-    """PyOD on the default method's step vectors, with its own defaults. A run scores as its highest step."""
+    """PyOD, with its own defaults, on the vectors of oat's default encoder. A run scores as its highest step."""
 
     def detect() -> dict[str, list[Verdict]]:
         from pyod.models import ecod, iforest, knn, lof
+        from sklearn.decomposition import PCA
 
+        encoder = default_encoder()
         verdicts: dict[str, list[Verdict]] = {}
         for train, test in setting.splits:
-            scorer, batch = fitted(train)._scorer, Batch(test, {})
-            usual = scorer.space.embed(Batch(train, {})).steps
-            steps = _ready(scorer, setting, test).space.embed(batch).steps
+            usual, scored = (encoder.encode(step_texts(runs)) for runs in (train, test))
+            reducer = PCA(_COMPONENTS, random_state=0).fit(usual)
+            usual, scored = (reducer.transform(vectors).reshape(-1, 2 * _COMPONENTS) for vectors in (usual, scored))
+            ends = np.cumsum([len(run.steps) for run in test])
             for detector in (knn.KNN(), lof.LOF(), iforest.IForest(random_state=0), ecod.ECOD()):
-                scores = np.split(detector.fit(usual).decision_function(steps), batch.run_bounds[1:-1])
+                scores = np.split(detector.fit(usual).decision_function(scored), ends[:-1])
                 own = verdicts.setdefault(f"PyOD {type(detector).__name__}", [])
-                own += [Verdict(run.tolist(), float(run.max())) for run in scores]
+                own += [Verdict(steps.tolist(), float(steps.max())) for steps in scores]
         return verdicts
 
-    sources = (*VECTORS, "oat/_model/fitting.py", "oat/_model/adapting.py", _HERE)
+    sources = (*VECTORS, _HERE, "experiments/step_texts.py")
     return cached(dict[str, list[Verdict]], ["detectors", setting.splits], sources, detect)
 
 
@@ -94,18 +100,3 @@ def _judged(run: Run, row: dict[str, Any]) -> Verdict:
     labels = [row["step_labels"].get(str(step.source)) or 0 for step in run.steps]
     steps = [1 + 1 / (1 + index) if label < 0 else -label for index, label in enumerate(labels)]
     return Verdict(steps, -row["final_label"], row["final_label"] < 0)
-
-
-def _verdicts(
-    setting: Setting, key: Sequence[object], sources: tuple[str, ...], fit: Callable[[list[Run]], Scorer]
-) -> list[Verdict]:
-    def score() -> list[Verdict]:
-        print(f"  {setting.name}: {key[0]}", file=sys.stderr)
-        scored = (_ready(fit(train), setting, test).diagnose(test) for train, test in setting.splits)
-        return [Verdict.of(diagnosis) for diagnoses in scored for diagnosis in diagnoses]
-
-    return cached(list[Verdict], [key, setting.splits], (*sources, _HERE), score)
-
-
-def _ready(scorer: Scorer, setting: Setting, test: list[Run]) -> Scorer:
-    return adapted(scorer, test) if setting.protocol == "foreign" else scorer

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from experiments.accuracy.settings import ALL, Setting
-from experiments.tables import write_table
-from oat._io.files import replacing
+from experiments.accuracy.settings import Setting
+from experiments.protocols import PROTOCOLS
+from experiments.tables import markdown, write_table
 
 
 class Page:
-    def __init__(self, path: Path, data: Path) -> None:
-        self._path = path
-        self.settings = {name: Setting(name, data) for name in ALL}
+    def __init__(self, path: Path | None, data: Path, sets: Collection[str]) -> None:
+        """With no path, the tables are only printed."""
+        self.path = path
+        names = (f"{name}:{protocol}" for protocol, names in PROTOCOLS.items() for name in names if name in sets)
+        self._settings = {name: Setting(name, data) for name in names}
+
+    def named(self, *names: str) -> list[Setting]:
+        """Those of the settings whose sets were chosen."""
+        return [self._settings[name] for name in names if name in self._settings]
+
+    def under(self, protocol: str) -> list[Setting]:
+        return [setting for setting in self._settings.values() if setting.protocol == protocol]
 
     def table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        write_table(self._path, name, header, rows)
-
-    @contextmanager
-    def plot(self, name: str, panels: int, height: float, sharey: bool = False) -> Iterator[Any]:
-        """Gives the axes, side by side."""
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(4.2 * panels, height), layout="constrained")
-        axes = figure.subplots(1, panels, sharey=sharey)
-        for panel in axes:
-            panel.spines[["top", "right"]].set_visible(False)
-        yield axes
-        (self._path.parent / "img").mkdir(exist_ok=True)
-        with replacing(self._path.parent / "img" / f"accuracy-{name}.png") as stream:
-            figure.savefig(stream, format="png", dpi=100, metadata={"Software": None})
+        rows = list(rows)
+        print(f"\n{name}\n{markdown(header, rows)}", flush=True)
+        if self.path:
+            write_table(self.path, name, header, rows)

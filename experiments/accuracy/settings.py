@@ -5,29 +5,25 @@ from __future__ import annotations
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from experiments.protocols import Split, splits
+import oat
+from experiments.protocols import Split, fitted, splits, unlabelled
+from oat import Run
 from oat._apps.evaluation.bootstrap import RESAMPLES, draws
 from oat._apps.evaluation.sheet import Truth, Verdict
 from oat._arrays import Reals
-from oat._data.runs import Run
-
-NEW = ("retail:new", "airline:new", "hotpot:new", "terminal:new")
-LABELLED = (*NEW[:3], "whowhen:foreign")
-KNOWN = ("airline:known", "airline:known-no-ids", "hotpot:known", "terminal:known")
-ALL = (*LABELLED, NEW[3], *KNOWN)
 
 Drawn = dict[str, Reals]
 """By measure: the figure, then its resamples."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Setting:
     name: str
     folder: Path
@@ -57,6 +53,14 @@ class Setting:
             for precedents in [Counter(run.metadata["task"] for run in train)]
             for run in test
         ]
+
+    def models(self) -> Iterator[tuple[oat.Model, list[Run]]]:
+        """The default method's model for each split, with the runs that it is to score."""
+        for train, test in self.splits:
+            yield self.ready(fitted(train), test), test
+
+    def ready(self, model: oat.Model, test: list[Run]) -> oat.Model:
+        return model.adapt(unlabelled(test)) if self.protocol == "foreign" else model
 
     def draw(self, verdicts: Sequence[Verdict], resamples: int = RESAMPLES) -> Drawn:
         drawn = draws(self.truths, verdicts, resamples, zlib.crc32(self.set.encode()))

@@ -1,1 +1,1 @@
-"""oat's speed and memory, beside the stock stack."""
+"""The tables of docs/speed.md: `python -m experiments.speed`."""

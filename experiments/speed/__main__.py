@@ -1,65 +1,80 @@
-"""Measure speed and memory, and write the tables of docs/scale.md."""
+"""Measure speed and memory, and rewrite the tables of docs/speed.md."""
 
 from __future__ import annotations
 
-import argparse
 import os
+
+# Every side gets one core, as threads that wait would count as CPU time. This must come before the libraries load.
+os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+
+import argparse
 import platform
 import re
 import sys
 import tempfile
-import time
 import warnings
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from experiments.tables import write_table
-from oat._apps.bulk.workers import cores
-from oat._errors import OatError, OatWarning
+from experiments import sets
+from experiments.speed import awkward, checkouts, fitting, growth, scoring
+from experiments.speed.bench import SETS, Bench, Table
+from experiments.tables import markdown, write_table
+from oat import OatError, OatWarning
 
-_PAGE = Path(__file__).resolve().parents[2] / "docs" / "scale.md"
-_QUIET = 0.7
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "speed.md"
+PARTS: dict[str, Callable[[Bench], Iterable[tuple[str, Table]]]] = {
+    "scoring": scoring.beside_peers,
+    "start": scoring.start,
+    "live": scoring.live,
+    "many": growth.many_runs,
+    "long": growth.long_runs,
+    "awkward": awkward.awkward_input,
+    "fitting": fitting.public_sets,
+    "corpus": fitting.many_successes,
+}
+_LIBRARIES = ("numba", "torch", "torchcde", "model2vec", "pyod", "sentence-transformers")
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m experiments.speed", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
+    parser.add_argument("--quick", action="store_true", help="try it on small samples, and leave the docs alone")
+    parser.add_argument("--successes", type=int, default=Bench.most_successes, metavar="N", help="for the part corpus")
+    parser.add_argument("--against", metavar="COMMAND", help="compare with another checkout's `oat`, and print that")
+    arguments = parser.parse_args()
+    if unknown := sorted(set(arguments.parts) - PARTS.keys()):
+        parser.error(f"there is no part {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
+    return arguments
 
 
 def main() -> None:
-    load = os.getloadavg()[0]
-    # Not at the top, since each fresh process imports this file and must not load torch.
-    from experiments.speed import against_stock, growth
-    from experiments.speed.bench import Bench
-
-    parts = {
-        "scoring": against_stock.scoring,
-        "kernel": against_stock.kernel,
-        "start": against_stock.start,
-        "fitting": against_stock.fitting,
-        "many": growth.many_runs,
-        "long": growth.long_runs,
-        "corpus": growth.many_successes,
-    }
-    parser = argparse.ArgumentParser("python -m experiments.speed", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default, all")
-    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
-    parser.add_argument("--quick", action="store_true", help="try it on small samples, and leave the docs alone")
-    arguments = parser.parse_args()
-    if unknown := sorted(set(arguments.parts) - parts.keys()):
-        parser.error(f"there is no part {unknown[0]!r}. Choose from {', '.join(parts)}.")
-    if load > _QUIET:
-        print(f"warning: the load is {load:.1f}. Other work slows torch most, which flatters oat.", file=sys.stderr)
+    arguments, load = _arguments(), os.getloadavg()[0]
     warnings.simplefilter("ignore", OatWarning)
+    for name in SETS:
+        sets.require(name, arguments.data)
+    parts = arguments.parts or ([] if arguments.against else list(PARTS))
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.data, Path(folder), arguments.quick)
-        bench.runs("airline")  # Says how to get the data, if it is missing.
-        for part in arguments.parts or parts:
-            start = time.perf_counter()
-            for name, table in parts[part](bench):
-                for row in (table.header, *table.rows):
-                    print(*(cell or "-" for cell in row), sep=" | ", flush=True)
+        bench = Bench(arguments.data, Path(folder), arguments.quick, arguments.successes)
+        if arguments.against:
+            print(markdown(*checkouts.beside(bench, arguments.against)), flush=True)
+        for part in parts:
+            started = _cpu_seconds_so_far()
+            for name, table in PARTS[part](bench):
+                print(f"\n{name}\n{markdown(*table)}", flush=True)
                 if not arguments.quick:
-                    write_table(_PAGE, name, *table)
-            print(f"({part} took {time.perf_counter() - start:.0f} s)\n", flush=True)
-    if not arguments.quick:
+                    write_table(PAGE, name, *table)
+            print(f"{part}: {_cpu_seconds_so_far() - started:.0f} s of CPU", file=sys.stderr)
+    if parts and not arguments.quick:
         header = "Processor", "Cores", "Load at the start", "Software"
-        write_table(_PAGE, "machine", header, [(_processor(), cores(), load, _software())])
+        write_table(PAGE, "machine", header, [(_processor(), os.cpu_count(), load, _software())])
+
+
+def _cpu_seconds_so_far() -> float:
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
 
 
 def _processor() -> str:
@@ -69,8 +84,7 @@ def _processor() -> str:
 
 
 def _software() -> str:
-    libraries = (f"{name} {version(name)}" for name in ("numba", "torch", "sentence-transformers"))
-    return ", ".join([f"Python {platform.python_version()}", *libraries])
+    return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _LIBRARIES)])
 
 
 if __name__ == "__main__":

@@ -11,14 +11,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from oat._data.runs import Run, Step
+from oat import Run, Step
 from oat._io.text import clip
 
 SHORT_STEPS = 3
 _LONGEST_TEXT = 300
 
 
-def write(path: Path, runs: Iterable[Run]) -> Path:
+def write(path: Path, runs: Iterable[object]) -> Path:
     with path.open("wb") as stream:
         stream.writelines(msgspec.json.encode(run) + b"\n" for run in runs)
     return path

@@ -43,17 +43,16 @@ def usage(*command: object) -> Usage:
     return Usage(*json.loads(done.stdout))
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The best of the repeats, since other load can only add time."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times)
 
 
-def fresh(work: Callable[..., Value], *arguments: object) -> Value:
-    """Call a function in a new process, where no cache has seen its input."""
+def in_new_process(work: Callable[..., Value], *arguments: object) -> Value:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.protocols import splits, trained
+from experiments.protocols import splits
 from oat._arrays import Reals
 from oat._data.runs import Run
 from oat._model.adapting import adapted
@@ -66,4 +66,4 @@ def _method(scorer: Scorer) -> DefaultMethod:
 
 def _fitted(train: list[Run]) -> Scorer:
     with warnings.catch_warnings(action="ignore"):
-        return fit_scorer(train, FitOptions(weights=_ALL, ensemble=trained(train)))
+        return fit_scorer(train, FitOptions(weights=_ALL))

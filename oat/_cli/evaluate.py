@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from oat._cli.console import open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, ModelPath, open_model
 from oat._data.runs import Run
+from oat._io.jsonout import json_line
 from oat._model.scorer import DEFAULT_ALPHA
 
 
@@ -26,7 +26,7 @@ def evaluate(
     alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
 ) -> None:
-    """Measure a model on graded runs that it was not fitted on, beside rules that need no model."""
+    """Measure a model on graded runs that it was not fitted on, beside simple rules."""
     from oat._apps.evaluation import evaluate as evaluate_model
 
     with open_output(output, [model, *inputs.files()]) as stream:
@@ -39,6 +39,6 @@ def evaluate(
         for warning in evaluation.warnings:
             warn(warning)
         if as_json or (output and output.suffix.lower() == ".json"):
-            stream.write(msgspec.json.format(msgspec.json.encode(evaluation)) + b"\n")
+            stream.write(json_line(evaluation, indent=True))
         else:
             stream.write(f"{evaluation}\n".encode())

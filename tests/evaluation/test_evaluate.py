@@ -48,6 +48,20 @@ def test_a_gain_is_over_the_best_rule(evaluation):
         assert gain.value == pytest.approx(own - max(rules))
 
 
+def test_the_diff_rule_takes_writes_and_whole_arguments_from_the_model(model, simulated):
+    """The model's excerpts are cut and masked, yet a success still equals its copy."""
+    copies = oat.read([run | {"id": f"copy-{run['id']}"} for run in simulated.successes[:20]])
+    wrong = oat.read([run for run in simulated.failures if run["metadata"]["fault"] == "wrong_argument"])
+    known_tasks = {run["task_id"] for run in simulated.successes}
+    diff = evaluate(model._scorer, copies + [run for run in wrong if run.task_id in known_tasks]).figures["diff"]
+    assert (diff["run_auroc"].value, diff["root@1"].value) == (1, 1)
+
+
+def test_rules_that_compare_runs_need_task_ids(model, graded, evaluation):
+    assert {"diff", "vote"} <= evaluation.figures.keys()
+    assert not {"diff", "vote"} & evaluate(model._scorer, oat.read(without(graded[-20:], "task_id"))).figures.keys()
+
+
 def test_what_weakens_the_figures_is_said(model, simulated):
     runs = simulated.successes[:7] + without(simulated.unseen[:2], "success")
     evaluation = evaluate(model._scorer, oat.read(runs))

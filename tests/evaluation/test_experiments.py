@@ -1,20 +1,28 @@
 """The sets, the protocols, the cache and the tables that the benchmarks rest on."""
 
 import re
+import shutil
 
 import pytest
 
 from experiments import cache, sets
-from experiments.accuracy import methods
+from experiments.accuracy import comparison, methods, rules
+from experiments.accuracy.page import Page
 from experiments.accuracy.settings import Setting
-from experiments.protocols import splits
-from experiments.tables import write_table
-from oat import OatError
+from experiments.protocols import splits, unlabelled
+from experiments.tables import empty_tables, write_table
+from oat import OatError, Run, Step
 
 
 @pytest.mark.parametrize(
     ("name", "counts"),
-    [("retail", (73, 29, 29)), ("airline", (84, 116, 70)), ("hotpot", (163, 87, 87)), ("whowhen", (0, 184, 184))],
+    [
+        ("retail", (73, 29, 29)),
+        ("airline", (84, 116, 70)),
+        ("hotpot", (163, 87, 87)),
+        ("whowhen", (0, 184, 184)),
+        ("bfcl", (590, 340, 335)),
+    ],
 )
 def test_sets(shared, name, counts):
     runs = sets.load(name, shared / "data")
@@ -28,13 +36,14 @@ def test_a_missing_set_says_how_to_get_it(tmp_path):
         sets.load("retail", tmp_path)
 
 
-@pytest.mark.parametrize("protocol", ["new", "known", "known-no-ids"])
+@pytest.mark.parametrize("protocol", ["new", "few", "taught", "known", "known-no-ids"])
 def test_no_scored_run_is_fitted_on(shared, protocol):
     for train, test in splits("airline", protocol, shared / "data"):
         fitted, scored = ({run.metadata["task"] for run in runs} for runs in (train, test))
-        assert all(run.success for run in train)
+        assert all(run.success for run in train) == (protocol != "taught")
+        assert (len(train) == 25) == (protocol == "few")
         assert not {run.id for run in train} & {run.id for run in test}
-        assert not fitted & scored if protocol == "new" else scored <= fitted
+        assert scored <= fitted if protocol.startswith("known") else not fitted & scored
         assert all((run.task_id is None) == (protocol == "known-no-ids") for run in train + test)
 
 
@@ -46,11 +55,23 @@ def test_no_scored_run_is_fitted_on(shared, protocol):
         ("whowhen:foreign", "best guess", "f1@3", 0.27),
         ("airline:known", "run length", "task_auroc", 0.54),
         ("airline:known-no-ids", "run length", "run_auroc", 0.51),
+        ("bfcl:known", "diff", "run_auroc", 0.85),
+        ("bfcl:known", "diff", "any@1", 0.42),
+        ("hotpot:known", "diff", "run_auroc", 0.91),
+        ("hotpot:ungraded", "vote", "run_auroc", 0.82),
     ],
 )
 def test_rules_score_what_an_independent_script_gave(shared, name, rule, measure, figure):
     setting = Setting(name, shared / "data")
-    assert setting.draw(methods.rules(setting)[rule], resamples=0)[measure][0] == pytest.approx(figure, abs=0.005)
+    assert setting.draw(rules.verdicts(setting)[rule], resamples=0)[measure][0] == pytest.approx(figure, abs=0.005)
+
+
+def test_a_method_sees_no_label():
+    run = Run(id="set/7/False", success=False, error_steps=[0], metadata={"task": "7"}, steps=[Step(1)])
+    (scored,), (fitted,) = unlabelled([run]), unlabelled([run], graded=True)
+    assert (scored.success, scored.error_steps, scored.metadata) == (None, None, {})
+    assert (fitted.success, fitted.error_steps, fitted.metadata) == (False, None, {})
+    assert "False" not in scored.id
 
 
 def test_the_cache_follows_the_key_and_the_source(tmp_path, monkeypatch):
@@ -79,8 +100,16 @@ def test_a_table_is_replaced_and_nothing_else(tmp_path):
             write_table(page, name, ["x"], [])
 
 
-def test_the_page_has_every_table_and_plot():
-    page = cache.ROOT / "docs" / "benchmarks.md"
-    text = page.read_text()
-    assert all("|---|" in table for table in re.findall(r"<!-- table:(.*?)<!-- /table -->", text, re.DOTALL))
-    assert all((page.parent / path).is_file() for path in re.findall(r"\((img/.*?)\)", text))
+def test_an_unfilled_table_is_named(tmp_path):
+    (page := tmp_path / "page.md").write_text("<!-- table: a -->\n<!-- /table -->\n<!-- table: b -->\n<!-- /table -->")
+    write_table(page, "a", ["x"], [[1]])
+    assert empty_tables(page) == ["b"]
+
+
+def test_a_method_that_is_a_rule_gains_nothing_over_it(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(methods, "default", lambda setting: rules.verdicts(setting)["diff"])
+    path = shutil.copy(cache.ROOT / "docs" / "accuracy.md", tmp_path / "accuracy.md")
+    comparison.write_protocol(Page(path, shared / "data", ["airline"]), "known")
+    assert re.search(
+        r"\| airline \| 0\.97 \[.*\] \| 0\.97 \(diff\) \| \+0\.00 \[\+0\.00, \+0\.00\] \|", path.read_text()
+    )

@@ -11,9 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from oat._apps.evaluation.bootstrap import Estimate, draws
 from oat._apps.evaluation.measures import Ranking, step_measures
-from oat._apps.evaluation.rules import guesses
 from oat._apps.evaluation.sheet import Sheet, Truth, Verdict
-from oat._data.runs import Call, Run, Step
 
 ITEMS = st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(0, 2), st.integers(0, 3)), min_size=2)
 
@@ -94,14 +92,3 @@ def test_copies_of_a_task_do_not_narrow_the_interval():
     binomial = 2 * 1.96 * math.sqrt(0.25 / 100)
     assert interval(1, True) == interval(4, True) == pytest.approx(binomial, rel=0.15)
     assert interval(4, False) == pytest.approx(binomial / 2, rel=0.15)
-
-
-@pytest.mark.parametrize(
-    ("tools", "last_write", "best_guess"),
-    [(["GetOrder", "refund", "cancel", "search", ""], 2, 1), (["get", "", "read"], 2, 2), (["", "", ""], 2, 1)],
-)
-def test_rules(tools, last_write, best_guess):
-    steps = [Step(n, text="long" * (n == 1), calls=[Call(tool)] * bool(tool)) for n, tool in enumerate(tools)]
-    verdicts = guesses(Run(id="r", steps=steps))
-    named = [np.argmax(verdicts[rule].steps) for rule in ("first steps", "last write", "best guess")]
-    assert named == [0, last_write, best_guess]

@@ -1,4 +1,4 @@
-"""How well a model does on graded runs, beside rules that need no model."""
+"""How well a model does on graded runs, beside simple rules."""
 
 from oat._apps.evaluation.bootstrap import Estimate
 from oat._apps.evaluation.evaluating import evaluate

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from oat._apps.evaluation.bootstrap import Estimate, best_of, draws
 from oat._apps.evaluation.result import MODEL, Evaluation
-from oat._apps.evaluation.rules import RULES, guesses
+from oat._apps.evaluation.rules import guesses
 from oat._apps.evaluation.sheet import Truth, Verdict, task_numbers
+from oat._apps.evaluation.stored import StoredSuccesses
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -18,16 +18,12 @@ from oat._model.adapting import Drift
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 _FEW = 20
-_MOST_RECALLED = 5_000
-"""Of a model's successes, how many are looked for among the runs. A few found are enough for a warning."""
 
 
 def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
-    """Runs with neither an outcome nor step labels are left out. Only scores and labels are kept in memory."""
-    library = scorer.parts.library
-    fitted_on = {_outline(library.excerpt(row).run) for row in range(min(len(library), _MOST_RECALLED))}
-    truths: list[Truth] = []
-    verdicts: defaultdict[str, list[Verdict]] = defaultdict(list)
+    """Runs with neither an outcome nor step labels are left out. Only scores, labels and outlines stay in memory."""
+    stored = StoredSuccesses(scorer)
+    truths, verdicts, outlines = [], [], []
     drift, ungraded, seen = Drift(), 0, 0
     for item in scorer.stream(runs, alpha):
         if not isinstance(item, Diagnosis):
@@ -36,21 +32,22 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
             ungraded += 1
             continue
         truths.append(Truth.of(item.run))
-        for method, verdict in {MODEL: Verdict.of(item), **guesses(item.run)}.items():
-            verdicts[method].append(verdict)
+        verdicts.append(Verdict.of(item))
+        outlines.append(stored.outline(item.run))
         drift.add(item.distance)
-        seen += bool(item.run.success) and _outline(item.run) in fitted_on
+        seen += bool(item.run.success) and item.run in stored
     if not truths:
         raise OatError(
             f"there is nothing to measure against: of {counted(ungraded, 'run')}, none has an outcome or step labels. "
             "Give each a `success` field, or use --labels FILE or --outcome FIELD."
         )
-    drawn = {method: draws(truths, own) for method, own in verdicts.items()}
+    rules = guesses(outlines, stored.outlines())
+    drawn = {method: draws(truths, own) for method, own in {MODEL: verdicts, **rules}.items()}
     figures = {
         method: {measure: Estimate.of(values) for measure, values in own.items() if not math.isnan(values[0])}
         for method, own in drawn.items()
     }
-    best = {measure: rule for measure in figures[MODEL] if (rule := best_of(RULES, measure, drawn))}
+    best = {measure: rule for measure in figures[MODEL] if (rule := best_of(rules, measure, drawn))}
     far = drift.warning() if scorer.parts.offsets is None else None
     return Evaluation(
         model=scorer.fingerprint,
@@ -63,11 +60,6 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         gains={measure: Estimate.of(drawn[MODEL][measure] - drawn[rule][measure]) for measure, rule in best.items()},
         warnings=[*_warnings(truths, ungraded, seen), *filter(None, [far])],
     )
-
-
-def _outline(run: Run) -> Hashable:
-    """What a run shares with the cut and masked excerpt that a model keeps of it."""
-    return run.id, run.task_id, run.task[:20], *((step.text[:20], *(c.name for c in step.calls)) for step in run.steps)
 
 
 def _warnings(truths: list[Truth], ungraded: int, seen: int) -> Iterator[str]:

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 
 from oat._apps.evaluation.measures import STEP_MEASURES, Ranking, mean, step_measures, top_shares
-from oat._arrays import Ints, Reals
+from oat._arrays import Flags, Ints, Reals
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run
 from oat._errors import OatError
 
 OF_STEPS = (*STEP_MEASURES, "agent@1", "step_precision", "step_recall")
 _OF_FLAGS = ("run_precision", "run_recall", "false_alarm")
-OF_RUNS = ("run_auroc", "task_auroc", "run_auprc", "caught@10%", *_OF_FLAGS)
-_MEANS = (*OF_STEPS, *_OF_FLAGS)
+OF_RUNS = ("run_auroc", "task_auroc", "run_auprc", "caught@10%", "best_of_n", *_OF_FLAGS)
+_MEANS = (*OF_STEPS, "best_of_n", *_OF_FLAGS)
 
 
 class Truth(msgspec.Struct, frozen=True):
@@ -61,14 +62,18 @@ class Sheet:
     def __init__(self, truths: Sequence[Truth], verdicts: Sequence[Verdict]) -> None:
         pairs = list(zip(truths, verdicts, strict=True))
         marks = [_marks(*pair) for pair in pairs]
-        table = np.array([[row.get(name, math.nan) for name in _MEANS] for row in marks])
-        self._applies, self._marks = 1.0 * ~np.isnan(table), np.nan_to_num(table)
         ranked = [n for n, (truth, verdict) in enumerate(pairs) if None not in (truth.success, verdict.score)]
         self._ranked = np.array(ranked, np.int64)
-        scores, failed = np.array([verdicts[n].score for n in ranked]), [not truths[n].success for n in ranked]
+        scores = np.array([verdicts[n].score for n in ranked])
+        failed = np.array([not truths[n].success for n in ranked], np.bool_)
+        tasks = task_numbers(truths)[self._ranked]
+        for place, share in _best_of_n(scores, failed, tasks):
+            marks[ranked[place]]["best_of_n"] = share
+        table = np.array([[row.get(name, math.nan) for name in _MEANS] for row in marks])
+        self._applies, self._marks = 1.0 * ~np.isnan(table), np.nan_to_num(table)
         self._overall = Ranking(scores, failed)
         self._in_strata = Ranking(scores, failed, [truths[n].stratum for n in ranked])
-        self._in_tasks = Ranking(scores, failed, task_numbers(truths)[self._ranked])
+        self._in_tasks = Ranking(scores, failed, tasks)
 
     def figures(self, weights: Reals | None = None) -> dict[str, float]:
         """Every measure, NaN where it does not apply. The runs of one task must have one weight."""
@@ -91,6 +96,16 @@ def task_numbers(truths: Sequence[Truth]) -> Ints:
     numbers: dict[str | int, int] = {}
     keys = (place if truth.task is None else truth.task for place, truth in enumerate(truths))
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _best_of_n(scores: Reals, failed: Flags, tasks: Ints) -> Iterator[tuple[int, float]]:
+    """For each task with both outcomes: the place of one of its runs, and the chance that its lowest run succeeded."""
+    places_by_task = defaultdict(list)
+    for place, task in enumerate(tasks.tolist()):
+        places_by_task[task].append(place)
+    for places in places_by_task.values():
+        if 0 < failed[places].sum() < len(places):
+            yield places[0], float(top_shares(-scores[places], 1) @ ~failed[places])
 
 
 def _marks(truth: Truth, verdict: Verdict) -> dict[str, float]:

@@ -1,11 +1,9 @@
-"""The measures behind docs/prefilter.md."""
-
-from collections import defaultdict
+"""The pre-filter's measures in docs/accuracy.md."""
 
 import pytest
 
 import oat
-from experiments import prefilter
+from experiments.accuracy import prefilter
 
 
 def test_a_perfect_ranking_catches_a_failure_with_each_call_and_ties_catch_the_budget():
@@ -20,7 +18,7 @@ def test_a_replayed_run_alarms_where_its_messages_do(model, simulated):
     monitor = model.monitor(task_id=plain["task_id"])
     for message in plain["messages"]:
         monitor.add(message)
-    alarm = prefilter._watched(model, oat.read(plain)[0], defaultdict(list))
+    alarm = prefilter._watched(model, oat.read(plain)[0])
     assert (alarm.step, alarm.before_call) == (monitor.alarm.index, monitor.alarm.stage == "before")
 
 

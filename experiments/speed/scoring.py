@@ -1,0 +1,67 @@
+"""Scoring: from file to result beside the peers, a step at a time, and the start of a process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from experiments.speed import fresh
+from experiments.speed.bench import COMPARISON, SETS, Bench, Table, compared, figure
+from experiments.speed.timing import OAT, cpu_seconds, in_new_process
+
+_RUNS_A_DAY = 100_000_000
+_SECONDS_A_DAY = 86_400
+
+
+def beside_peers(bench: Bench) -> Iterator[tuple[str, Table]]:
+    from experiments.speed import peers
+
+    rows, days, repeats = [], [], bench.sized(2, 1)
+    for name in SETS:
+        file, model = bench.file(name), bench.model(name)
+        own = min(in_new_process(fresh.file_to_result, model, file) for _ in range(repeats))
+        detectors = {"torchcde": peers.cde_detector(), "KNN": peers.knn_detector(peers.embed(bench.successes(name)))}
+        # The two peers share their first stage, which is timed once for both.
+        embedding, embedded = cpu_seconds(partial(peers.embed, file), repeats), peers.embed(file)
+        others = {
+            f"model2vec and {label}": embedding
+            + cpu_seconds(partial(peers.write_scores, embedded, detector, bench.folder / "peer.jsonl"), repeats)
+            for label, detector in detectors.items()
+        }
+        if name == SETS[0]:
+            others["MiniLM's embedding alone"] = peers.minilm_seconds(file, bench.sized(12, 2))
+        runs, steps = len(embedded.ids), len(embedded.vectors)
+        rows += [
+            compared(f"{name}, against {peer}", steps / own, steps / spent, "steps/s") for peer, spent in others.items()
+        ]
+        files_a_day = _RUNS_A_DAY / runs
+        needs = (
+            own * files_a_day / _SECONDS_A_DAY,
+            file.stat().st_size * files_a_day / _SECONDS_A_DAY / 1e6,
+            model.with_suffix(".results").stat().st_size * files_a_day / 1e9,
+        )
+        days.append((name, *map(figure, (steps / runs, runs / own, *needs))))
+    yield "scoring", Table(COMPARISON, rows)
+    header = "Runs like", "Steps a run", "Runs/s on a core", "Cores", "Input, MB/s", "Results, GB a day"
+    yield "day", Table(header, days)
+
+
+def live(bench: Bench) -> Iterator[tuple[str, Table]]:
+    model, file = bench.model("airline"), bench.file("airline")
+    before, whole = 1e3 * np.array(in_new_process(fresh.step_by_step, model, file)).T
+    bulk = 1e3 * min(in_new_process(fresh.in_bulk, model, file) for _ in range(bench.sized(2, 1))) / len(whole)
+    times = {"The verdict before a step's calls run": before, "That, and the verdict on its results": whole}
+    rows = [
+        (what, *(f"{figure(ms)} ms" for ms in (each.mean(), np.quantile(each, 0.99))), f"{figure(each.mean() / bulk)}x")
+        for what, each in times.items()
+    ]
+    header = "For one step", "Mean", "99th percentile", "Mean, over a step in bulk"
+    yield "live", Table(header, [("Scoring in bulk", f"{figure(bulk)} ms", None, None), *rows])
+
+
+def start(bench: Bench) -> Iterator[tuple[str, Table]]:
+    used = bench.start_up(OAT, bench.model("airline"))
+    row = "`oat score` on one short run", f"{figure(used.cpu_seconds)} s", f"{figure(used.megabytes)} MB"
+    yield "start", Table(("Command", "CPU time", "Peak memory"), [row])

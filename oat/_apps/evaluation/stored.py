@@ -1,0 +1,55 @@
+"""Outlines of runs as a model sees them, and of the successes that it stores."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from oat._apps.evaluation.outline import Action, Outline
+from oat._apps.evaluation.rules import MOST_COMPARED
+from oat._data.runs import Run
+from oat._model.measuring import call_statuses
+from oat._model.scorer import Scorer
+from oat._precedents.library import digests_of, task_key
+
+_MOST_RECALLED = 5_000
+"""Of a model's successes, how many are read. That is enough to tell how they end, and to recognise a few."""
+
+
+class StoredSuccesses:
+    """It recognises a run that the model was fitted on, and gathers the successes that the rules compare with."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._parts, self._library = scorer.parts, scorer.parts.library
+        self._rows = set(range(min(len(self._library), _MOST_RECALLED)))
+        self._identities = {_identity(self._library.excerpt(row).run) for row in self._rows}
+
+    def __contains__(self, run: Run) -> bool:
+        return _identity(run) in self._identities
+
+    def outline(self, run: Run) -> Outline:
+        """The successes of the run's task will be among `outlines`."""
+        self._rows.update(self._library.by_task.get(task_key(run), [])[-MOST_COMPARED:])
+        return self._outline(run, ([digests_of(call) for call in step.calls] for step in run.steps))
+
+    def outlines(self) -> list[Outline]:
+        # An excerpt's arguments are cut and masked, but its digests are those of the whole values.
+        excerpts = map(self._library.excerpt, sorted(self._rows))
+        return [self._outline(excerpt.run, excerpt.digests) for excerpt in excerpts]
+
+    def _outline(self, run: Run, digests: Iterable[list[dict[str, int]]]) -> Outline:
+        actions = [
+            [
+                Action(
+                    hash((call.name, *sorted(arguments.items()))), status.writes, status.writes and not status.failed
+                )
+                for call, status, arguments in zip(step.calls, statuses, of_step, strict=True)
+            ]
+            for step, statuses, of_step in zip(run.steps, call_statuses(self._parts, run), digests, strict=True)
+        ]
+        return Outline.of(run, actions)
+
+
+def _identity(run: Run) -> Hashable:
+    """What a run shares with the cut and masked excerpt that a model keeps of it."""
+    steps = ((step.text[:20], *(call.name for call in step.calls)) for step in run.steps)
+    return run.id, run.task_id, run.task[:20], *steps
