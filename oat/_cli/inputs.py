@@ -52,6 +52,7 @@ class Inputs:
         if self._reported or not (tally.runs or tally.skipped):
             return
         self._reported = True
+        tally.check_outcome(self.options)
         found = [tally.summary()] if tally.runs else []
         for line in found + ([tally.passed_over_report()] if tally.passed_over else []):
             note(line)

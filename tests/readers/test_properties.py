@@ -88,7 +88,7 @@ def test_any_bytes(tmp_path_factory, start, rest):
 def test_any_label_file(tmp_path_factory, content):
     path = save(tmp_path_factory.getbasetemp() / "any.csv", content)
     try:
-        assert ReadOptions(labels=path).label_table.entries
+        assert ReadOptions(labels=path).label_table.ids
     except OatError as error:
         assert str(error).startswith(str(path))
 

@@ -183,14 +183,9 @@ def tau2():
         listed = [{"id": i, "name": name, "arguments": given, "requestor": "assistant"} for i, name, given, _ in made]
         return [{"role": "assistant", "content": text, "tool_calls": listed or None}]
 
-    own_call = {
-        "role": "user",
-        "content": None,
-        "tool_calls": [{"id": "u", "name": "check_wallet", "requestor": "user"}],
-    }
     messages = _written(
         lambda text: [],
-        lambda text: [own_call, {"role": "tool", "id": "u", "content": "a card", "requestor": "user"}, user(text)],
+        lambda text: [user(text)],
         turn,
         lambda made: [{"role": "tool", "id": i, "content": r, "error": False} for i, _, _, r in reversed(made)],
     )

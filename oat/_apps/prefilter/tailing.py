@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from oat._data.readers import Limits
 from oat._data.readers.bytestream import ByteStream
-from oat._data.readers.chunking import _lines as split_lines
+from oat._data.readers.chunking import split_lines
 from oat._errors import OatError
 
 Batch = list[bytes | OatError]

@@ -6,7 +6,7 @@ Containers know nothing of formats, and formats leave the dialects of messages t
 """
 
 from oat._data.readers.bytestream import read_text
-from oat._data.readers.chunking import Chunk, chunks, stream_lines
+from oat._data.readers.chunking import Chunk, chunks
 from oat._data.readers.decoding import decode
 from oat._data.readers.formats.converted import converted_line
 from oat._data.readers.labels import LabelSource
@@ -39,6 +39,5 @@ __all__ = [
     "received_spans",
     "register_reader",
     "stream",
-    "stream_lines",
     "stream_runs",
 ]

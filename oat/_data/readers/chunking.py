@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, BinaryIO, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from oat._data.readers import tables
 from oat._data.readers.archives import eval_samples
@@ -124,7 +124,7 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
         for n, chunk in enumerate(pieces):
             yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
     elif not file.companions and not is_otlp(head) and _has_a_run_a_line(blocks.ahead(), options):
-        yield from _line_chunks(file, _lines(blocks.rewound(), options.limits))
+        yield from _line_chunks(file, split_lines(blocks.rewound(), options.limits))
     else:
         data = joined(blocks.ahead(), options.limits)
         blocks.forget()
@@ -175,7 +175,7 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
             if is_huge := size > options.limits.file_bytes:
                 return
 
-    lines = (line for line in _lines(bounded(), options.limits) if isinstance(line, OatError) or line.strip())
+    lines = (line for line in split_lines(bounded(), options.limits) if isinstance(line, OatError) or line.strip())
     head = list(islice(lines, 3))
     if len(head) < 2:
         # One JSON value on one line, or else a line so long that the bound fell within it.
@@ -187,12 +187,7 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
     return layout(chain([opening], records), options) == "runs"
 
 
-def stream_lines(file: BinaryIO, limits: Limits) -> Iterator[bytes | OatError]:
-    """The lines of a buffered file or pipe as they arrive, ready for `loads` whatever their encoding was."""
-    return _lines(ByteStream(file, limits), limits)
-
-
-def _lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | OatError]:
+def split_lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | OatError]:
     """Each line, or a refusal in place of one that is too long, which is never held."""
     limit = limits.record_bytes
     too_long = limits.exceeded("record_mb", "the line's size")

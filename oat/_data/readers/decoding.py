@@ -14,6 +14,7 @@ from oat._data.readers.documents import Entry, entries, parse
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.grading import grade
 from oat._data.readers.jsontext import TOO_DEEP
+from oat._data.readers.notices import listening
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.tally import Tally
 from oat._data.readers.tasks import name_task
@@ -38,7 +39,7 @@ class _Decoder:
 
     def decode(self) -> list[Run | Skipped]:
         chunk = self.chunk
-        with self._guard("", ""):
+        with listening(self.origin.note), self._guard("", ""):
             if chunk.kind == "problem":
                 raise chunk.data
             if chunk.kind == "lines":

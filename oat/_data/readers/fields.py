@@ -8,7 +8,7 @@ from oat._data.readers.outcomes import lookup
 from oat._data.readers.values import mapping
 from oat._data.runs import Run
 
-# Where tools put what their users attach to a run. Those that end in a name of a tool are prefixes of attributes.
+# Where tools put what their users attach to a run. The dotted ones are mostly prefixes of span attributes.
 _HOLDERS = (
     "scores",
     "metadata",
@@ -30,7 +30,8 @@ def field_value(run: Run, record: Any, path: str) -> Any:
             return value
     keys = mapping(record).keys()
     for holder in _HOLDERS:
-        is_present = holder in keys or "." in holder
-        if is_present and (value := lookup(record, f"{holder}.{path}")) is not None:
+        full_path = f"{holder}.{path}"
+        may_hold = full_path in keys or holder in keys or holder.partition(".")[0] in keys
+        if may_hold and (value := lookup(record, full_path)) is not None:
             return value
     return None

@@ -82,16 +82,20 @@ def arguments(value: Any) -> Json | str:
     if value is None or value == "":
         return {}
     value = unwrapped(value)
-    if isinstance(value, str) and value.startswith("{'") and len(value) < _LONGEST_REPR:
-        value = _from_repr(value)
+    if isinstance(value, str) and value.startswith("{'"):
+        literal = python_literal(value)
+        value = literal if isinstance(literal, dict) else value
     return value if isinstance(value, dict) else string(value)
 
 
-def _from_repr(text: str) -> Any:
+def python_literal(text: str) -> Any:
+    """The dict or list that Python printed as this text, or else the text."""
+    if len(text) >= _LONGEST_REPR:
+        return text
     try:
         with warnings.catch_warnings(action="ignore"):
             value = ast.literal_eval(text)
-        return _repaired(value) if isinstance(value, dict) else text
+        return _repaired(value) if isinstance(value, dict | list) else text
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError):
         return text
 

@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import csv
-import io
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oat._data.readers.bytestream import read_whole
-from oat._data.readers.jsontext import BrokenJsonError, decode_text, loads, plain, unwrapped
+from oat._data.readers.bytestream import read_text
+from oat._data.readers.jsontext import plain
+from oat._data.readers.labelfiles import (
+    ID_COLUMNS,
+    OUTCOME_COLUMNS,
+    Row,
+    column_name,
+    first_column,
+    json_rows,
+    keyed_rows,
+    table_rows,
+)
 from oat._data.readers.limits import Limits
-from oat._data.readers.outcomes import OUTCOME_FIELDS, lookup, number, verdict
-from oat._data.readers.values import Json, dig, encodable, identifier, items, mapping, objects, string
+from oat._data.readers.outcomes import lookup, number, verdict
+from oat._data.readers.values import Json, dig, encodable, identifier, objects, string
 from oat._data.runs import Run
 from oat._errors import OatError
 
 LabelSource = str | os.PathLike[str] | Mapping[Any, Any]
 
-_RUN_COLUMNS = ("id", "run_id", "run", "trace_id", "session_id", "trajectory_id", "traj_id", "trial_name", "file")
-_TASK_COLUMNS = ("instance_id", "task_id")
-_OUTCOME_COLUMNS = ("outcome", *OUTCOME_FIELDS, "pass", "correct", "label", "result", "grade", "score", "status")
 _STEP_COLUMNS = ("error_steps", "error_step")
-_DELIMITERS = ",;\t|"
-_TITLE_ROWS = 20
+# Spreadsheets and data frames drop the zeros before a number, and add decimals or an apostrophe.
+_WHOLE_NUMBER = re.compile(r"'?0*(\d+)(?:[.,]0+)?")
+_HEX_ID = re.compile(r"(?:0x)?([0-9a-f][0-9a-f-]{15,})", re.IGNORECASE)
 
 
 class Label(NamedTuple):
@@ -38,33 +45,64 @@ class Label(NamedTuple):
 
 
 @dataclass
-class Labels:
-    entries: dict[str, Label] = field(default_factory=dict)
-    by_task: bool = False
-    """Whether the keys name tasks, as in a SWE-bench report."""
+class LabelIndex:
+    """Labels by id. An id is found as it is written, or else in another spelling."""
 
-    def add(self, key: object, label: Label) -> None:
+    entries: dict[str, Label] = field(default_factory=dict)
+    _by_spelling: dict[str, str] = field(default_factory=dict)
+
+    def add(self, key: object, label: Label, alias: str | None = None) -> None:
         name = (identifier(key) or "").strip()
         if not name:
             raise OatError("the id is empty. Fill it in or remove the row.")
         if self.entries.setdefault(name, label) != label:
             raise OatError(f"{name!r} is labelled twice, in different ways. Keep one label.")
+        for spelling in filter(None, (name, alias)):
+            self._by_spelling.setdefault(_normalised(spelling), name)
+
+    def find(self, ids: Iterable[str | None]) -> tuple[str, Label] | None:
+        """The label of the first of these ids that has one, with the id as the labels write it."""
+        for given in map(str.strip, filter(None, ids)):
+            name = given if given in self.entries else self._by_spelling.get(_normalised(given))
+            if name is not None:
+                return name, self.entries[name]
+        return None
+
+
+@dataclass
+class Labels:
+    runs: LabelIndex = field(default_factory=LabelIndex)
+    tasks: LabelIndex = field(default_factory=LabelIndex)
+    """Labels for every run of a task, as in a SWE-bench report."""
+    has_named_outcome: bool = False
+    """Whether the outcomes are those of the column that the user named."""
+    columns: list[str] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.runs.entries | self.tasks.entries)
+
+    def no_such_column(self, name: str) -> OatError:
+        return OatError(
+            f"--outcome names {name!r}, which is no column of the labels ({', '.join(self.columns)[:200]}) "
+            "and no field of a run. Check its spelling."
+        )
 
 
 def load_labels(source: LabelSource, outcome: str | None, threshold: float | None, limits: Limits) -> Labels:
     name = "labels" if isinstance(source, Mapping) else encodable(os.fspath(source))
     try:
         if isinstance(source, Mapping):
-            rows = _keyed_rows(plain(source))
+            rows = keyed_rows(plain(source))
         else:
-            text = encodable(decode_text(read_whole(Path(source).expanduser(), limits)))
-            rows = _json_rows(text) if text.lstrip()[:1] in ("{", "[") else _table_rows(text, outcome)
-        labels = _gathered(rows, outcome, threshold)
+            text = read_text(Path(source).expanduser(), limits)
+            rows = json_rows(text) if text.lstrip()[:1] in ("{", "[") else table_rows(text, outcome)
+        labels = _gathered(list(rows), outcome, threshold)
     except csv.Error as error:
         raise OatError(f"{name}: not a valid table ({error}). Save it again as CSV.") from None
     except OatError as error:
         raise OatError(f"{name}: {error}") from None
-    if not labels.entries:
+    if not labels.ids:
         raise OatError(f"{name} holds no labels. Give rows of id and outcome.")
     return labels
 
@@ -87,33 +125,57 @@ def steps_holding(run: Run, messages: list[int]) -> list[int]:
     return list(dict.fromkeys(max(bisect_right(sources, index) - 1, 0) for index in messages))
 
 
-def _gathered(rows: Iterator[tuple[str, Json]], outcome: str | None, threshold: float | None) -> Labels:
-    labels = Labels()
+def _normalised(name: str) -> str:
+    found = _WHOLE_NUMBER.fullmatch(name) or _HEX_ID.fullmatch(name)
+    return found[1].lower().lstrip("0") if found else name
+
+
+def _gathered(rows: list[Row], outcome: str | None, threshold: float | None) -> Labels:
+    columns = list(dict.fromkeys(column for row in rows for column in row.cells))
+    labels = Labels(has_named_outcome=bool(outcome and _has_column(columns, rows, outcome)), columns=columns)
     for place, given in rows:
-        row = {_column(name): value for name, value in given.items()}
+        row = _by_column(given)
         try:
-            key = _first_column(row, (*_RUN_COLUMNS, *_TASK_COLUMNS))
+            key = first_column(row, ID_COLUMNS)
             if key is None:
                 raise OatError("there is no `id`. Give each label the id of its run.")
-            if "root_cause" in row and "failures" in row:
-                labels.by_task = True
-                labels.add(row[key], _agentrx_label(row))
-            else:
-                labels.by_task = labels.by_task or key in _TASK_COLUMNS
-                labels.add(row[key], _label(row, outcome, threshold))
+            is_agentrx = "root_cause" in row and "failures" in row
+            label = _agentrx_label(row) if is_agentrx else _label(given, outcome, labels.has_named_outcome, threshold)
+            if is_agentrx or key in ("task_id", "instance_id"):
+                labels.tasks.add(row[key], label)
+            # SWE-bench's instance ids also name runs and their files.
+            is_instance_name = key == "instance_id" and number(row[key]) is None
+            if is_instance_name or key not in ("task_id", "instance_id"):
+                labels.runs.add(row[key], label, identifier(row.get("trace_id")))
         except OatError as error:
             raise OatError(f"{place}: {error}") from None
     return labels
 
 
-def _label(row: Json, outcome: str | None, threshold: float | None) -> Label:
-    steps_column = _first_column(row, _STEP_COLUMNS)
+def _by_column(cells: Json) -> Json:
+    return {column_name(name): value for name, value in cells.items()}
+
+
+def _named_value(cells: Json, path: str) -> Any:
+    value = lookup(cells, path)
+    return lookup(_by_column(cells), column_name(path)) if value is None else value
+
+
+def _has_column(columns: list[str], rows: list[Row], name: str) -> bool:
+    is_listed = column_name(name) in map(column_name, columns)
+    return is_listed or any(_named_value(row.cells, name) is not None for row in rows)
+
+
+def _label(cells: Json, wanted: str | None, has_wanted: bool, threshold: float | None) -> Label:
+    row = _by_column(cells)
+    steps_column = first_column(row, _STEP_COLUMNS)
     steps = step_numbers(row[steps_column]) if steps_column else None
-    if outcome and (named := lookup(row, _column(outcome))) is not None:
-        return Label(verdict(named, threshold, outcome), steps)
-    column = _first_column(row, _OUTCOME_COLUMNS)
-    if column is None and steps_column is None and not (outcome and _column(outcome) in row):
-        raise OatError(f"none of {', '.join(row)} is an outcome. Call it `outcome`, or name it with --outcome.")
+    if wanted and has_wanted:
+        return Label(verdict(_named_value(cells, wanted), threshold, wanted), steps)
+    column = first_column(row, OUTCOME_COLUMNS)
+    if column is None and steps_column is None:
+        lacking = f"is called {wanted!r}" if wanted else "is an outcome"
+        raise OatError(f"none of {', '.join(row)} {lacking}. Call the column `outcome`, or name it with --outcome.")
     success = verdict(row[column], threshold, column) if column else None
     return Label(False if success is None and steps else success, steps)
 
@@ -124,94 +186,3 @@ def _agentrx_label(row: Json) -> Label:
     failures = sorted(objects(row["failures"]), key=lambda failure: string(failure.get("failure_id")) != string(root))
     numbers = step_numbers([failure.get("step_number") for failure in failures]) or []
     return Label(False, [max(n - 1, 0) for n in numbers], by_message=True)
-
-
-def _column(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
-def _first_column(row: Json, names: tuple[str, ...]) -> str | None:
-    return next((name for name in names if name in row), None)
-
-
-def _json_rows(text: str) -> Iterator[tuple[str, Json]]:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    try:
-        document = loads(text)
-    except BrokenJsonError as error:
-        if not isinstance(unwrapped(lines[0][1]), dict):
-            raise OatError(f"line {error.line}: {error}") from None
-        for n, line in lines:
-            try:
-                yield f"line {n}", mapping(loads(line))
-            except OatError as cause:
-                raise OatError(f"line {n}: {cause}") from None
-        return
-    if isinstance(document, list):
-        for n, row in enumerate(document, 1):
-            yield f"item {n}", dict(zip(("id", "outcome"), row, strict=False)) if items(row) else mapping(row)
-    elif _first_column(document, (*_RUN_COLUMNS, *_TASK_COLUMNS)):
-        yield "line 1", document
-    elif any(isinstance(document.get(key), list) for key in ("resolved_ids", "resolved")):
-        yield from _swe_bench_rows(document)
-    else:
-        yield from _keyed_rows(document)
-
-
-def _keyed_rows(document: Json) -> Iterator[tuple[str, Json]]:
-    for key, value in document.items():
-        fields = value if isinstance(value, dict) else {"outcome": value}
-        # SWE-bench's report on one instance has this shape.
-        yield f"entry {key!r}", {"instance_id" if "resolved" in fields else "id": key, **fields}
-
-
-def _swe_bench_rows(report: Json) -> Iterator[tuple[str, Json]]:
-    """An instance whose grading crashed is unknown; an empty patch is a failure."""
-    grades: dict[str, bool | None] = {}
-    for keys, success in (
-        (("generated", "applied", "unresolved_ids", "unresolved", "empty_patch_ids"), False),
-        (("error_ids", "no_logs", "install_fail", "reset_failed", "test_errored"), None),
-        (("resolved_ids", "resolved"), True),
-    ):
-        grades |= {string(instance): success for key in keys for instance in items(report.get(key))}
-    return ((f"entry {key!r}", {"instance_id": key, "resolved": success}) for key, success in grades.items())
-
-
-def _table_rows(text: str, outcome: str | None) -> Iterator[tuple[str, Json]]:
-    delimiter, header_line, header = _header(text, outcome)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        cells = [cell.strip() for cell in cells]
-        if reader.line_num <= header_line or not any(cells) or cells == header:
-            continue
-        if any(cells[len(header) :]):
-            raise OatError(
-                f"line {reader.line_num}: there are more cells than the {len(header)} columns. "
-                f"Put quotes around a value that holds {delimiter!r}."
-            )
-        yield f"line {reader.line_num}", dict(zip(header, cells + [""] * len(header), strict=False))
-
-
-def _header(text: str, outcome: str | None) -> tuple[str, int, list[str]]:
-    """The delimiter, and the line and the names of the header. Title rows may come before it, or it may be absent."""
-    lines = io.StringIO(text, newline="").readlines()[:_TITLE_ROWS]
-    rows = [
-        (delimiter, n, [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))])
-        for n, line in enumerate(lines, 1)
-        for delimiter in _DELIMITERS
-        if delimiter in line
-    ]
-    for delimiter, n, cells in rows:
-        if {_column(cell) for cell in cells} & {*_RUN_COLUMNS, *_TASK_COLUMNS} and sum(map(bool, cells)) > 1:
-            return delimiter, n, cells
-    # Semicolons go first, because a comma beside them is a decimal one.
-    for delimiter, n, cells in sorted(rows, key=lambda row: (row[1], row[0] == ",")):
-        if len(cells) in (2, 3) and cells[1]:
-            if _column(cells[1]) in (*_OUTCOME_COLUMNS, _column(outcome or "")):
-                return delimiter, n, ["id", *cells[1:]]
-            try:
-                verdict(cells[1], 0, "outcome")
-            except OatError:
-                continue
-            return delimiter, n - 1, ["id", "outcome", "error_steps"][: len(cells)]
-    raise OatError("no header names an `id` column. Begin the table with the line id,outcome.")

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from oat._data.readers.content import (
     CallPart,
     Content,
+    call_id_of,
     call_of,
     failed,
+    holds_results,
+    item_call,
     reasoning_of,
-    result_text,
     split_content,
-    text_of,
 )
+from oat._data.readers.dialects import is_pydantic_message, unpacked
 from oat._data.readers.jsontext import plain, unwrapped
-from oat._data.readers.textcalls import between, tagged_calls
+from oat._data.readers.notices import report_unknown
+from oat._data.readers.parts import result_text, text_of
+from oat._data.readers.textcalls import between, calls_in_text
 from oat._data.readers.transcript import Transcript
 from oat._data.readers.values import Json, dig, first, items, mapping, objects, string, word
 from oat._data.runs import Step
@@ -27,12 +32,21 @@ _ROLES = {
     **dict.fromkeys(("user", "human", "customer", "environment"), "user"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function", "observation", "ipython", "tool-response", "tool_response"), "tool"),
+    # A system prompt that comes again with every request.
+    "instructions": "instructions",
     # Bookkeeping. An exit message says how the run ended, which must not reach a step.
     **dict.fromkeys(("exit", "remove"), "none"),
 }
 _USUAL_ROLES = ("assistant", "tool", "user")
-_ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools")
-_ITEM_KEYS = {"type", "id", "call_id", "status", "name", "result", "results", "output", "outputs", "error"}
+_ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools", "_call_result")
+_RESULT_ITEM_ENDINGS = ("_output", "_call_result")
+# Items of the Responses API that set the model up, and are no part of the conversation.
+_SETTING_ITEMS = {"additional_tools", "configuration_update", "current_time_reminder", "reasoning_deadline"}
+_SETTING_ITEMS |= {"compaction", "compaction_trigger"}
+_RESULT_PREFIXES = ("OBSERVATION:", "Observation:", "API output:")
+# How smolagents reports that a call raised, and the advice that it adds each time.
+_CALL_ERROR = re.compile(r"^(?:Call id: \S+\n)?Error:\n", re.MULTILINE)
+_RETRY_ADVICE = "\nNow let's retry:"
 
 
 def role_of(message: Json) -> str | None:
@@ -46,18 +60,25 @@ def role_of(message: Json) -> str | None:
 def is_item(message: Json) -> bool:
     """Whether this is an item of OpenAI's Responses API other than a message."""
     kind = message.get("type")
-    return isinstance(kind, str) and not message.get("role") and (kind == "reasoning" or kind.endswith(_ITEM_ENDINGS))
+    if not isinstance(kind, str) or message.get("role"):
+        return False
+    return kind in ("reasoning", "program") or kind.endswith(_ITEM_ENDINGS)
+
+
+def is_turn(message: Json) -> bool:
+    """Whether the model wrote this message or item."""
+    return role_of(message) == "assistant" or (is_item(message) and not message["type"].endswith(_RESULT_ITEM_ENDINGS))
 
 
 def opened(message: Json) -> Json:
-    """The message inside LangChain's serialised forms, or inside a chat completion."""
+    """The message inside LangChain's serialised forms, a chat completion or one of its choices."""
     if message.get("role"):
         return message
     if isinstance(message.get("kwargs"), dict) and items(message.get("id")):
         return {**message["kwargs"], "type": message["id"][-1]}
     if isinstance(message.get("data"), dict) and role_of(message):
         return {**message["data"], "type": message["type"]}
-    choices = objects(message.get("choices"))
+    choices = [message] if "finish_reason" in message else objects(message.get("choices"))
     if choices and isinstance(choices[0].get("message"), dict):
         return {"role": "assistant", **choices[0]["message"]}
     return message
@@ -67,7 +88,7 @@ def is_message(value: object) -> bool:
     if not isinstance(value, dict) or isinstance(value.get("messages"), list):
         return False
     message = opened(value)
-    if isinstance(message.get("role"), str) or is_item(message):
+    if isinstance(message.get("role"), str) or is_item(message) or is_pydantic_message(message):
         return True
     return role_of(message) is not None and "content" in message and "sessionId" not in message
 
@@ -76,7 +97,7 @@ def content_of(message: Json) -> Content:
     """All that a message holds, with each call once though LangChain may write it three times."""
     body = message.get("content")
     if body is None:
-        body = message.get("parts") or message.get("text") or message.get("refusal") or ""
+        body = first(message, "parts", "text", "refusal") or dig(message, "audio", "transcript") or ""
     text, reasoning, calls, results = (body, "", [], []) if isinstance(body, str) else split_content(body)
     extra = mapping(message.get("additional_kwargs"))
     listed = message.get("tool_calls")
@@ -91,6 +112,7 @@ def content_of(message: Json) -> Content:
         ids = {string(call.id) for call in made} if calls else ()
         calls = [call for call in calls if string(call.id) not in ids] + made if calls else made
     thought = message.get("reasoning_content") or message.get("reasoning") or extra.get("reasoning_content")
+    thought = thought or message.get("thinking") or message.get("tool_plan")
     if thought and not reasoning:
         reasoning = reasoning_of(thought) if isinstance(thought, dict) else text_of(thought)
     return Content(text, reasoning, calls, results)
@@ -129,6 +151,10 @@ class StepBuilder(Transcript):
         """Take one plain message. Text may lag until `settle`."""
         if not isinstance(message, dict):
             message = _from_other(message, source)
+        if ("parts" in message or "toolInvocations" in message) and (several := unpacked(message)) is not None:
+            for inner in several:
+                self.take(inner, source, agent)
+            return
         role = message.get("role")
         if role not in _USUAL_ROLES:
             message = opened(message)
@@ -149,6 +175,8 @@ class StepBuilder(Transcript):
                 f"message {source} has the role {string(message.get('role'))[:40]!r}. "
                 "Use system, user, assistant or tool, and give an agent's own name as `name`."
             )
+        elif (kind := string(message["type"])) not in _SETTING_ITEMS:
+            report_unknown("a message", kind, "it is left out")
 
     def written_calls(self, step: Step, calls: list[CallPart]) -> None:
         """Add calls that were found in a step's text. The next user messages answer them."""
@@ -164,11 +192,17 @@ class StepBuilder(Transcript):
         text, reasoning, calls, results = content_of(message)
         self.recorded = self.recorded or bool(text or reasoning or calls) or message.get("content") is not None
         written: list[CallPart] = []
-        if not calls and "<" in text:
-            text, written = tagged_calls(text)
+        if not calls and text:
+            text, written, thought = calls_in_text(text)
+            reasoning = reasoning or thought
         body = message.get("content")
         is_output = isinstance(body, list) and any(part.get("type") == "output_text" for part in objects(body))
-        if self._open and self._open_to_text:
+        # smolagents lists a turn's calls in a message of their own.
+        is_call_list = bool(written) and message.get("role") == "tool-call"
+        if is_call_list and self._open and self._open.calls:
+            self._text_calls = len(self._open.calls)
+            return
+        if self._open and (self._open_to_text or is_call_list):
             step = self._open
             self.say(step, text, reasoning)
         else:
@@ -183,19 +217,27 @@ class StepBuilder(Transcript):
 
     def _heard(self, role: str, message: Json) -> None:
         body = message.get("content")
+        if message.get("role") == "tool-response" and (self._text_calls or _RETRY_ADVICE in text_of(body)):
+            self._answer_written(text_of(body))
+            return
         if role == "tool" and isinstance(body, str):
             self._tool(message, body)
+            return
+        if role == "tool" and body is not None and not holds_results(body):
+            self._tool(message, result_text(body))
             return
         text, _, _, results = (body, "", (), ()) if isinstance(body, str) else content_of(message)
         for result in results:
             self.result(result.text, result.id, error=result.error, name=result.name)
-        if role == "tool" and not results:
-            self._tool(message, text if body is None else result_text(body))
+        if role == "tool" and not results and body is None:
+            self._tool(message, text)
         elif role == "system":
             self.system(text)
+        elif role == "instructions":
+            self.system("" if self.steps or self.context else text)
         elif role == "user" and self._text_calls and not results:
             self._answer_written(text)
-        elif role != "none":
+        elif role == "user":
             self.user(text)
 
     def _tool(self, message: Json, text: str) -> None:
@@ -213,32 +255,47 @@ class StepBuilder(Transcript):
 
     def _answer_written(self, text: str) -> None:
         rest, responses = between(text, "<tool_response>", "</tool_response>")
-        for response in responses or [text.removeprefix("OBSERVATION:").removeprefix("Observation:")]:
+        if not responses:
+            self.observe(text)
+            return
+        for response in responses:
             self.result(response.strip())
-        self._text_calls = max(self._text_calls - len(responses), 0) if responses else 0
-        if responses:
-            self.reply(rest)
+        self._text_calls = max(self._text_calls - len(responses), 0)
+        self.reply(rest)
+
+    def observe(self, text: str, error: str | None = None) -> None:
+        """Answer all the calls of the last step with one text, a line each if it has as many lines as they."""
+        if error is None and (found := _CALL_ERROR.search(text) if _RETRY_ADVICE in text else None):
+            text, error = text[: found.start()], text[found.end() :].partition(_RETRY_ADVICE)[0]
+        for prefix in _RESULT_PREFIXES:
+            text = text.removeprefix(prefix)
+        text = "\n".join(filter(None, (text.strip(), error)))
+        waiting = sum(call.result is None for step in self.steps[-1:] for call in step.calls)
+        if error is not None and not waiting and self.steps and self.steps[-1].calls:
+            # The error follows what the call printed before it raised.
+            call = self.steps[-1].calls[-1]
+            call.result, call.error = f"{call.result}\n{text}".strip(), True
+            return
+        lines = text.split("\n")
+        is_line_each = error is None and len(lines) == waiting
+        for answer in lines if is_line_each else [text, *[""] * (waiting - 1)]:
+            self.result(answer, error=error is not None)
+        self._text_calls = 0
 
     def _item(self, item: Json, source: int, agent: object) -> None:
         kind = item["type"]
-        if kind.endswith("_output"):
+        if kind.endswith(_RESULT_ITEM_ENDINGS):
             self._open = None
-            self.result(result_text(first(item, "output", "tools")), first(item, "call_id", "id"), error=failed(item))
-        elif kind == "reasoning" or kind.endswith("_call"):
+            self.result(result_text(first(item, "output", "result", "tools")), call_id_of(item), error=failed(item))
+        elif kind in ("reasoning", "program") or kind.endswith("_call"):
             step = self._open = self._open or self.turn(source, agent)
             self._open_to_text = self.recorded = True
             if kind == "reasoning":
                 self.say(step, reasoning=reasoning_of(item))
                 return
-            given = first(item, "arguments", "input", "action", "operation")
-            if given is None and not item.get("name"):
-                given = {key: value for key, value in item.items() if key not in _ITEM_KEYS and value is not None}
-            call = self.call(step, item.get("name") or kind.removesuffix("_call"), given, first(item, "call_id", "id"))
-            # A call that the provider ran carries its own result.
-            output = first(item, "output", "outputs", "results", "error")
-            call.error = failed(item)
-            if output is not None or kind in ("web_search_call", "image_generation_call"):
-                call.result = result_text(output)
+            made, result = item_call(item)
+            call = self.call(step, *made)
+            call.result, call.error = result.text if result else None, failed(item)
 
 
 def _from_other(message: Any, source: int) -> Json:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.jsontext import unquoted, unwrapped
 from oat._data.readers.values import Json, first, mapping, string, word
 from oat._errors import OatError
 
@@ -45,7 +45,9 @@ def verdict(value: object, threshold: float | None, field: str) -> bool | None:
             return _WORDS[word(value)]
         raise OatError(f"`{field}` is {string(value)[:40]!r}, which is no outcome. Use true or false, or a number.")
     if threshold is not None:
-        return score >= threshold - _TOLERANCE
+        # A threshold of 80 for "85%" counts in per cent, and one of 0.8 as a share.
+        is_in_percent = threshold > 1 and word(value).endswith("%")
+        return score >= (threshold / 100 if is_in_percent else threshold) - _TOLERANCE
     if math.isclose(score, 1, abs_tol=_TOLERANCE) or score in (0, -1):
         return score > 0
     raise OatError(f"`{field}` is {score:g}, which could mean either outcome. Give --threshold, the least that passes.")
@@ -71,6 +73,18 @@ def own_outcome(record: Json, doubt: Callable[[str], None]) -> bool | None:
     return None
 
 
+def score_value(score: Json) -> Any:
+    """What a score says. The number beside a category means nothing, unless the categories were given numbers."""
+    category = first(score, "stringValue", "string_value")
+    if category is not None and word(first(score, "dataType", "data_type")) not in ("boolean", "numeric"):
+        is_numbered = first(score, "configId", "config_id") is not None and score.get("value") is not None
+        return score["value"] if is_numbered and word(category) not in _WORDS else category
+    value = first(score, "value", "score", "avg", "label")
+    # LangSmith counts how often each category was given.
+    counted = list(mapping(score.get("values")))
+    return unquoted(counted[0]) if value is None and len(counted) == 1 else value
+
+
 def lookup(record: Any, path: str) -> Any:
     """The value at a dotted path. Keys may hold dots themselves, and a list of named scores is searched by name."""
     record = unwrapped(record)
@@ -80,7 +94,7 @@ def lookup(record: Any, path: str) -> Any:
     fields = mapping(record)
     if path in fields:
         value = fields[path]
-        return first(value, "value", "score", "avg") if isinstance(value, dict) else value
+        return score_value(value) if isinstance(value, dict) else value
     for dot in re.finditer(r"\.", path):
         if (value := lookup(fields.get(path[: dot.start()]), path[dot.end() :])) is not None:
             return value

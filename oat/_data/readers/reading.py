@@ -18,9 +18,10 @@ from oat._errors import OatError, OatWarning
 
 def stream(source: Source, options: ReadOptions | None = None, tally: Tally | None = None) -> Iterator[Run | Skipped]:
     """Each run in input order, with a Skipped in place of one that cannot be read. Every run has a step."""
-    options = options or ReadOptions()
+    options, tally = options or ReadOptions(), tally or Tally()
     for chunk in chunks(source, options):
         yield from decode(chunk, options, tally)
+    tally.check_outcome(options)
 
 
 def read(

@@ -28,6 +28,8 @@ class Tally:
     first_passed_over: list[str] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     labels_used: Counter[str] = field(default_factory=Counter)
+    has_outcome_field: bool = False
+    """Whether any run has the field that the user named as the outcome."""
     # One id a line. A set of strings would take five times the room.
     _ids: bytearray = field(default_factory=bytearray, repr=False)
 
@@ -57,6 +59,7 @@ class Tally:
         self.outcomes.update(other.outcomes)
         self.notes.update(other.notes)
         self.labels_used.update(other.labels_used)
+        self.has_outcome_field |= other.has_outcome_field
         self.steps += other.steps
         self.calls += other.calls
         self.skipped += other.skipped
@@ -87,13 +90,19 @@ class Tally:
             lines.append(f"Skipped {self.skipped - len(lines):,} more, {self.skipped:,} in all.")
         return lines
 
+    def check_outcome(self, options: ReadOptions) -> None:
+        """With labels, the named outcome is a column of theirs or a field of the runs. Else it is a slip."""
+        labels = options.label_table
+        if self.runs and labels and options.outcome and not (labels.has_named_outcome or self.has_outcome_field):
+            raise labels.no_such_column(options.outcome)
+
     def warnings(self, options: ReadOptions) -> list[str]:
         """What the user should know about the runs that were read."""
         lines = [f"In {counted(n, 'run')}, {note}." for note, n in self.notes.items()]
         if repeated := self.repeated_ids():
             lines.append(f"Repeated ids, all kept ({len(repeated):,}): {_some(repeated)}.")
         if options.label_table:
-            if unmatched := [key for key in options.label_table.entries if key not in self.labels_used]:
+            if unmatched := [key for key in options.label_table.ids if key not in self.labels_used]:
                 example = next(self._each_id(), b"").decode().strip()
                 hint = f" Run ids look like {example!r}." if example and not self.labels_used else ""
                 lines.append(f"Labels that match no run ({len(unmatched):,}): {_some(unmatched)}.{hint}")

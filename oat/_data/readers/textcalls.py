@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from oat._data.readers.content import CallPart, call_of
-from oat._data.readers.jsontext import arguments
+from oat._data.readers.jsontext import arguments, python_literal, unwrapped
+from oat._data.readers.values import first, mapping, objects, string
 
 _ACTION = re.compile(r"^Action(?: \d+)?:[ \t]*", re.MULTILINE)
 _ACTION_INPUT = re.compile(r"^Action Input(?: \d+)?:", re.MULTILINE)
+_JSON_ACTION = re.compile(r"^Action:\s*(?:```(?:json)?\s*)?(\{.*\})\s*(?:```\s*)?\Z", re.MULTILINE | re.DOTALL)
+# Actions that speak to the person, and are no tool.
+_SPEAKING_ACTIONS = ("respond", "Final Answer")
+_CALL_LIST = "Calling tools:\n["
 _NAME = re.compile(r"[^\s\[(]*")
 
 
@@ -20,6 +26,40 @@ def between(text: str, opening: str, closing: str) -> tuple[str, list[str]]:
         return text, []
     parts = [piece.partition(closing) for piece in pieces]
     return (head + "".join(after for _, _, after in parts)).strip(), [inside for inside, _, _ in parts]
+
+
+class WrittenCalls(NamedTuple):
+    text: str
+    calls: list[CallPart]
+    reasoning: str = ""
+
+
+def calls_in_text(text: str) -> WrittenCalls:
+    """The calls in a turn's text, in those notations that prose does not fall into by chance."""
+    if "<" in text and (tagged := WrittenCalls(*tagged_calls(text))).calls:
+        return tagged
+    if _CALL_LIST in text:
+        # smolagents replays its calls as a Python list.
+        before, _, listed = text.partition(_CALL_LIST)
+        if calls := [call_of(call) for call in objects(python_literal("[" + listed.strip()))]:
+            return WrittenCalls(before.strip(), calls)
+    if "Action:" in text:
+        return _action_calls(text)
+    return WrittenCalls(text, [])
+
+
+def _action_calls(text: str) -> WrittenCalls:
+    if _ACTION_INPUT.search(text):
+        return WrittenCalls(*react_calls(text))
+    found = _JSON_ACTION.match(text, text.rfind("Action:"))
+    action = mapping(unwrapped(found[1])) if found else {}
+    name, given = first(action, "name", "action"), first(action, "arguments", "action_input")
+    if found is None or not isinstance(name, str) or given is None:
+        return WrittenCalls(text, [])
+    thought = text[: found.start()].strip()
+    if name in _SPEAKING_ACTIONS:
+        return WrittenCalls(string(mapping(given).get("content", given)), [], thought)
+    return WrittenCalls(thought, [CallPart(name, given, None)])
 
 
 def tagged_calls(text: str) -> tuple[str, list[CallPart]]:

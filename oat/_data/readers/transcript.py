@@ -6,6 +6,7 @@ from collections import deque
 from typing import Any
 
 from oat._data.readers.jsontext import arguments
+from oat._data.readers.opaque import without_base64
 from oat._data.readers.values import identifier, string
 from oat._data.runs import Call, Run, Step
 
@@ -42,7 +43,7 @@ class Transcript:
             self._append(step or self.steps[-1], "reply", text)
 
     def turn(self, source: int, agent: object = None, text: str = "", reasoning: str = "") -> Step:
-        step = Step(source, identifier(agent), text, reasoning)
+        step = Step(source, identifier(agent), without_base64(text), reasoning)
         self.steps.append(step)
         return step
 
@@ -69,7 +70,7 @@ class Transcript:
         if call is None:
             self.reply(text)
         else:
-            call.result, call.error = text, call.error or error
+            call.result, call.error = without_base64(text), call.error or error
 
     def awaits(self, call_id: object) -> bool:
         """Whether a call with this id has no result yet."""
@@ -96,6 +97,7 @@ class Transcript:
     def _append(self, owner: object, field: str, text: str) -> None:
         if not text:
             return
+        text = without_base64(text)
         if getattr(owner, field):
             self._pieces.setdefault((id(owner), field), (owner, []))[1].append(text)
         else:

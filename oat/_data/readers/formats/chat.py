@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from oat._data.readers.content import text_of
+from oat._data.readers.dialects import is_pydantic_message, is_ui_message
 from oat._data.readers.format import NO_CONTENT, Format, Origin
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.labels import step_numbers
-from oat._data.readers.messages import StepBuilder, is_item, is_message, opened
+from oat._data.readers.messages import StepBuilder, is_item, is_message, is_turn, opened
 from oat._data.readers.outcomes import own_outcome
-from oat._data.readers.values import Json, dig, first, items, mapping, objects
+from oat._data.readers.parts import instructions_in
+from oat._data.readers.replies import enveloped_reply, reply_in
+from oat._data.readers.values import Json, dig, first, items, objects
 from oat._data.runs import Run
 from oat._errors import OatError
 
@@ -20,29 +22,36 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking",
 
 def messages_in(record: Json) -> list[Any] | None:
     """The conversation in a record, followed by the reply where the record also holds a response."""
-    response = mapping(unwrapped(record.get("response"))) or record
     listed = unwrapped(record.get("messages"))
-    reply = []
-    if (response is not record and is_message(response)) or opened({"choices": response.get("choices")}).get("role"):
-        reply = [response]
-    elif response is not record or listed is None:
-        # Beside `messages`, a data set's `output` is more likely the expected answer.
-        reply = [item for item in items(unwrapped(response.get("output"))) if is_message(item)]
+    reply = _reply(record, listed)
     if isinstance(listed, list):
         return listed + reply if reply else listed
     for value in (*map(record.get, _USUAL_KEYS), dig(record, "values", "messages")):
         if any(map(is_message, items(listed := unwrapped(value))[:3])):
             return [*listed, *reply]
     if reply:
-        return [{"role": "user", "content": record["input"]}, *reply] if record.get("input") else reply
+        asked = first(record, "input", "contents", "prompt")
+        return [{"role": "user", "content": asked}, *reply] if asked else reply
     others = [value for value in record.values() if isinstance(value, list) and value and is_message(value[0])]
     # Two conversations in one record, such as a chosen and a rejected one, leave no way to pick.
     return others[0] if len(others) == 1 else None
 
 
+def _reply(record: Json, listed: Any) -> list[Any]:
+    response = record.get("response")
+    if reply := enveloped_reply(record) or (reply_in(response) if response else []):
+        # A logger may have added the reply to the messages already.
+        return [] if items(listed)[-len(reply) :] == reply else reply
+    awaits_reply = any(not is_turn(opened(message)) for message in objects(items(listed)[-1:]))
+    if awaits_reply and isinstance(response, str) and response:
+        return [{"role": "assistant", "content": response}]
+    # Beside `messages`, a data set's `output` is more likely the expected answer.
+    return [] if listed is not None else [item for item in items(unwrapped(record.get("output"))) if is_message(item)]
+
+
 def read_messages(record: Json, messages: list[Any]) -> StepBuilder:
     builder = StepBuilder()
-    builder.system(text_of(first(record, "system", "instructions", "system_instruction")))
+    builder.system(instructions_in(record))
     builder.extend(messages)
     if builder.steps and not builder.recorded:
         raise OatError(NO_CONTENT)
@@ -55,7 +64,7 @@ def described(builder: StepBuilder, record: Json, origin: Origin) -> Run:
     return builder.run(
         first(record, "id", "run_id", "traj_id", "instance_id"),
         first(record, "task_id", "instance_id"),
-        tools=objects(unwrapped(first(record, "tools", "functions"))),
+        tools=objects(unwrapped(first(record, "tools", "functions") or dig(record, "toolConfig", "tools"))),
         success=own_outcome(record, origin.doubt),
         error_steps=step_numbers(record.get("error_steps")),
         metadata=metadata if isinstance(metadata, dict) else {} if metadata is None else {"value": metadata},
@@ -72,12 +81,22 @@ def read(record: Json, origin: Origin) -> Run:
         raise origin.limits.exceeded("steps", f"its length, {turns:,} steps,")
     if record.get("previous_response_id"):
         origin.note("earlier turns are on the provider's server (previous_response_id) and not in the file")
+    if isinstance(record.get("response"), dict | list) and _lost_reply(record, messages):
+        origin.note("the last response holds no reply that oat can read, so the last step may be missing")
     return described(read_messages(record, messages), record, origin)
+
+
+def _lost_reply(record: Json, messages: list[Any]) -> bool:
+    return bool(record["response"]) and not any(is_turn(opened(message)) for message in objects(messages[-1:]))
 
 
 def dialect(record: Json) -> str:
     """The dialects are all read by the same code, and differ only in what the summary calls them."""
     for message in objects(messages_in(record)):
+        if is_pydantic_message(message):
+            return PYDANTIC_AI.name
+        if is_ui_message(message):
+            return VERCEL.name
         if kind := message.get("type"):
             if "lc" in message or kind in ("human", "ai"):
                 return LANGCHAIN.name
@@ -86,6 +105,8 @@ def dialect(record: Json) -> str:
         body = message.get("content")
         if isinstance(body, list) and any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(body)):
             return ANTHROPIC.name
+        if isinstance(body, list) and any(block.get("type") == "tool-call" for block in objects(body)):
+            return VERCEL.name
     return OPENAI.name
 
 
@@ -98,3 +119,5 @@ OPENAI = Format("openai", detect, read, name_of=dialect)
 RESPONSES = Format("openai-responses", detect, read)
 ANTHROPIC = Format("anthropic", detect, read)
 LANGCHAIN = Format("langchain", detect, read)
+PYDANTIC_AI = Format("pydantic-ai", detect, read)
+VERCEL = Format("vercel-ai", detect, read)

@@ -8,11 +8,15 @@ from pathlib import Path
 from oat._data.readers.bytestream import peek
 from oat._data.readers.format import Origin
 from oat._data.readers.outcomes import full_reward, number
-from oat._data.readers.values import Json, dig, encodable, identifier, mapping, objects
+from oat._data.readers.values import Json, dig, encodable, identifier, mapping, objects, string
 from oat._data.runs import Run
 
-# The verifier still grades an agent that ran out of time. Any other exception is a crash.
-_OUT_OF_TIME = "AgentTimeoutError"
+# Harbor counts the reward after these, as they are the agent's own doing. Its newer results say so themselves.
+_AGENT_ERRORS = {
+    *("AgentTimeoutError", "NonZeroAgentExitCodeError", "AgentSafetyRefusalError", "ContentPolicyViolationError"),
+    *("ContextWindowExceededError", "ContextLengthExceededError", "OutputTokenExceededError"),
+    "OutputLengthExceededError",
+}
 
 
 def trial_files(paths: Sequence[Path]) -> dict[Path, Path]:
@@ -46,11 +50,18 @@ def add_trial(run: Run, origin: Origin) -> None:
     )
     crash = dig(graded, "exception_info", "exception_type")
     run.metadata |= {key: value for key, value in (("scores", rewards), ("exception", crash)) if value}
-    if crash in (None, _OUT_OF_TIME) and rewards:
+    if rewards and _is_reward_valid(mapping(graded.get("exception_info"))):
         if "reward" in rewards or len(rewards) == 1:
             run.success = full_reward(rewards.get("reward", next(iter(rewards.values()))))
         else:
             origin.doubt("there are several rewards and none is called `reward`: name one with --outcome")
+
+
+def _is_reward_valid(exception: Json) -> bool:
+    for policy in ("policy_override", "policy"):
+        if isinstance(is_valid := dig(exception, policy, "has_valid_reward"), bool):
+            return is_valid
+    return not exception or string(exception.get("exception_type")) in _AGENT_ERRORS
 
 
 def _is_main(path: Path) -> bool:

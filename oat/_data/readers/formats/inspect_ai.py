@@ -8,7 +8,7 @@ from typing import Any
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats.chat import read_messages
 from oat._data.readers.messages import role_of
-from oat._data.readers.outcomes import number
+from oat._data.readers.outcomes import full_reward, number
 from oat._data.readers.spans.assembly import assemble
 from oat._data.readers.spans.span import Span
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, present, string
@@ -27,7 +27,9 @@ def split(record: Json, origin: Origin) -> Iterator[Json]:
     for sample in [record] if "epoch" in record else objects(record.get("samples")):
         name = identifier(sample.get("id"))
         run_id = name and f"{name}_epoch_{string(sample.get('epoch'))}"
-        yield {**sample, "id": run_id, "sample_id": name, "eval": record.get("eval")}
+        # Inspect leaves a sample that was invalidated out of its results.
+        voided = {"scores": None, "score": None} if sample.get("invalidation") else {}
+        yield {**sample, **voided, "id": run_id, "sample_id": name, "eval": record.get("eval")}
 
 
 def read(sample: Json, origin: Origin) -> Run:
@@ -47,6 +49,9 @@ def read(sample: Json, origin: Origin) -> Run:
     scores = {name: _numeric(grade) for name, grade in grades_by_name.items()}
     run.metadata |= present(mapping(sample.get("eval")), "model") | present(sample, "epoch")
     run.metadata |= {"scores": scores} if scores else {}
+    if sample.get("invalidation"):
+        run.metadata["invalidated"] = True
+        origin.doubt("the sample was invalidated, so its scores are not used")
     if scores and not sample.get("error"):
         grades = {_passes(grade) for grade in grades_by_name.values()}
         run.success = grades.pop() if len(grades) == 1 else None
@@ -65,6 +70,8 @@ def _grades(sample: Json) -> Json:
 
 def _numeric(grade: object) -> object:
     score = _LETTERS.get(string(grade), number(grade))
+    if score is None and (passed := full_reward(grade)) is not None:
+        return float(passed)
     return grade if score is None else score
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.spans.assembly import assemble
+from oat._data.readers.outcomes import score_value
+from oat._data.readers.spans.assembly import assemble, find_plain_tools
 from oat._data.readers.spans.span import Kind, Span, nanoseconds
 from oat._data.readers.values import Json, dig, first, identifier, mapping, objects, string, word
 from oat._data.runs import Run
@@ -47,16 +48,12 @@ def split_observations(observations: list[Json], origin: Origin) -> Iterator[Jso
 
 def read(trace: Json, origin: Origin) -> Run:
     spans = [_span(observation, source) for source, observation in trace["observations"]]
-    called = {string(call.name) for span in spans if span.kind == "model" for call in span.calls()}
-    parents = {span.parent for span in spans}
     for span in spans:
-        # Older integrations type a tool as a plain span.
-        if span.kind == "other" and span.name in called and span.id not in parents:
-            span.kind = "tool"
         if span.kind == "tool":
             span.take_tool_message()
+    find_plain_tools(spans, spans)
     root = Span(source=0, id=None, given=trace.get("input"), returned=trace.get("output")).take_payloads()
-    scores = {string(s.get("name")): first(s, "value", "stringValue") for s in objects(trace.get("scores"))}
+    scores = {string(s.get("name")): score_value(s) for s in objects(trace.get("scores"))}
     metadata = {"scores": scores, "session_id": trace.get("sessionId")}
     return assemble([root, *spans], origin, trace["id"], {key: value for key, value in metadata.items() if value})
 

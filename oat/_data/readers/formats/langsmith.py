@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.outcomes import score_value
 from oat._data.readers.spans.assembly import assemble
 from oat._data.readers.spans.span import Kind, Span, nanoseconds
 from oat._data.readers.values import Json, dig, first, identifier, mapping, objects, string, word
@@ -36,7 +37,8 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 
 def read(trace: Json, origin: Origin) -> Run:
-    scores = {name: dig(stats, "avg") for name, stats in mapping(unwrapped(trace.get("feedback_stats"))).items()}
+    feedback = mapping(unwrapped(trace.get("feedback_stats")))
+    scores = {name: score_value(mapping(stats)) for name, stats in feedback.items()}
     spans = [_span(run, trace["id"]) for run in trace["runs"]]
     run = assemble(spans, origin, trace["id"], {"scores": scores} if scores else {})
     run.task_id = identifier(trace.get("reference_example_id"))

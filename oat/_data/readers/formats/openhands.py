@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from oat._data.readers.content import call_of, result_text, text_of
+from oat._data.readers.content import call_of, failed
 from oat._data.readers.format import Format, Origin
-from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.jsontext import arguments, unwrapped
+from oat._data.readers.notices import report_unknown
 from oat._data.readers.outcomes import own_outcome
+from oat._data.readers.parts import result_text, text_of
 from oat._data.readers.transcript import Transcript
 from oat._data.readers.values import Json, dig, encodable, first, items, mapping, objects, present, string, word
-from oat._data.runs import Run, Step
+from oat._data.runs import Call, Run, Step
 
 _BOOKKEEPING = {"null", "recall", "change_agent_state", "agent_state_changed", "initialize", "loop_recovery"}
 _NOT_ARGUMENTS = {
@@ -23,6 +25,11 @@ _NOT_ARGUMENTS = {
     "translated_ipython_code",
 }
 _KINDS = ("Event", "Condensation", "UserRejectObservation")
+_SDK_BOOKKEEPING = (
+    *("Condensation", "Conversation", "LLMCompletionLog", "StreamingDelta", "HookExecution", "SecurityAnalysis"),
+    *("Pause", "Interrupt", "Token"),
+)
+_ACP = object()
 _EVENT_FILE = re.compile(r"event-(\d+)-.*\.json")
 
 
@@ -84,6 +91,7 @@ class _Reader(Transcript):
         super().__init__()
         self.tools: list[Json] = []
         self._response: object = None
+        self._acp_calls: dict[str, Call] = {}
         for source, event in enumerate(events):
             if event.get("kind"):
                 self._sdk_event(event, source)
@@ -153,6 +161,31 @@ class _Reader(Transcript):
             self.result(result_text(first(seen, "content", "output")), call_id, error=error)
         elif kind in ("AgentErrorEvent", "UserRejectObservation"):
             self.result(string(first(event, "error", "rejection_reason")), call_id, error=True)
+        elif kind == "ACPToolCallEvent":
+            self._acp_event(event, source)
+        elif not string(kind).startswith(_SDK_BOOKKEEPING):
+            report_unknown("an event", string(kind), "it is left out")
+
+    def _acp_event(self, event: Json, source: int) -> None:
+        """A call of an agent that runs outside OpenHands. It is reported again whenever its state changes."""
+        key = string(event.get("tool_call_id")) or f"event {source}"
+        call = self._acp_calls.get(key)
+        if call is None:
+            # A call that starts while another is running came in the same reply.
+            is_parallel = self._response is _ACP and any(made.result is None for made in self.steps[-1].calls)
+            step = self.steps[-1] if is_parallel else self.turn(source)
+            self._response = _ACP
+            call = self._acp_calls[key] = self.call(step, "", None, key)
+        # The title of a command or a file's edit is its arguments, and that of any other tool is its name.
+        has_kind = event.get("tool_kind") not in (None, "other")
+        call.name = string(event.get("tool_kind" if has_kind else "title")) or call.name
+        call.arguments = (
+            arguments(event.get("raw_input")) or call.arguments or (present(event, "title") if has_kind else {})
+        )
+        output = first(event, "raw_output", "content")
+        call.error = failed(event)
+        if event.get("status") not in ("pending", "in_progress"):
+            call.result = (call.result or "") if output is None else result_text(output)
 
 
 def _as_the_model_wrote(made: Json) -> Any:

@@ -8,12 +8,16 @@ from pathlib import Path
 
 from oat._data.readers.bytestream import peek
 from oat._data.readers.format import NO_ROOT, Format, Origin
-from oat._data.readers.spans.assembly import assemble
+from oat._data.readers.jsontext import unquoted
+from oat._data.readers.spans.assembly import assemble, find_plain_tools
 from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans
 from oat._data.readers.spans.conventions import interpreted, scores
 from oat._data.readers.spans.tree import SpanTree
 from oat._data.readers.values import Json, first, identifier, present
 from oat._data.runs import Run
+
+_LANGFUSE_TYPE = "langfuse.observation.type"
+_SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 
 
 def split(records: list[Json], origin: Origin) -> Iterator[Json]:
@@ -39,7 +43,7 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
         yield {
             **spans[0].resource,
             **attributes,
-            "id": spans[0].written_trace_id if is_one_trace else session,
+            "id": (attributes.get("mlflow.traceRequestId") or spans[0].written_trace_id) if is_one_trace else session,
             "session_id": session,
             "spans": spans,
             "omits_roots": omits_roots,
@@ -47,8 +51,8 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 
 def session_of(spans: list[Recorded]) -> str | None:
-    sessions = (identifier(first(one.attributes, "gen_ai.conversation.id", "session.id")) for one in spans)
-    return next(filter(None, sessions), None)
+    sessions = (first(one.attributes, *_SESSION_KEYS) or one.resource.get("mlflow.trace.session") for one in spans)
+    return identifier(unquoted(next(filter(None, sessions), None)))
 
 
 def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:
@@ -66,7 +70,9 @@ def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:
 def read(trace: Json, origin: Origin) -> Run:
     graded = {name: score for one in trace["spans"] for name, score in scores(one).items()}
     metadata = present(trace, "session_id") | ({"scores": graded} if graded else {})
-    run = assemble([one.span for one in trace["spans"]], origin, trace["id"], metadata)
+    spans = [one.span for one in trace["spans"]]
+    find_plain_tools(spans, [one.span for one in trace["spans"] if one.attributes.get(_LANGFUSE_TYPE) == "span"])
+    run = assemble(spans, origin, trace["id"], metadata)
     if trace["omits_roots"]:
         origin.notes.pop(NO_ROOT, None)
     return run

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from oat._data.readers.content import CallPart, text_of
+from oat._data.readers.content import CallPart
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.messages import StepBuilder, role_of
-from oat._data.readers.outcomes import own_outcome
+from oat._data.readers.outcomes import OUTCOME_FIELDS, own_outcome
+from oat._data.readers.parts import text_of
 from oat._data.readers.textcalls import command_call, last_fence
-from oat._data.readers.values import Json, dig, encodable, first, mapping, objects, present, string, word
+from oat._data.readers.values import Json, dig, encodable, first, identifier, mapping, objects, present, string, word
 from oat._data.runs import Run
 
 _RETURN_CODE = re.compile(r"\s*<returncode>(-?\d{1,9})</returncode>")
@@ -29,9 +31,27 @@ def split(record: Json, origin: Origin) -> Iterator[Json]:
     """Each try of a retrying agent is a run."""
     instance = _instance(record, origin)
     attempts = objects(record.get("attempts"))
-    for n, attempt in enumerate(attempts or [record], 1):
-        name = f"{instance}/{n}" if instance and len(attempts) > 1 else instance
-        yield {**attempt, "id": record.get("id") or name, "instance_id": instance}
+    name = identifier(record.get("id") or instance)
+    if len(attempts) < 2:
+        yield {**present(record, *OUTCOME_FIELDS), **(attempts or [record])[0], "id": name, "instance_id": instance}
+        return
+    for index, attempt in enumerate(attempts):
+        # Only the chosen attempt's patch is submitted, so only it can have been graded.
+        is_chosen = index == dig(record, "info", "best_attempt_idx")
+        yield {
+            **(present(record, *OUTCOME_FIELDS) if is_chosen else {}),
+            **attempt,
+            "id": name and f"{name}/{index + 1}",
+            "instance_id": instance,
+            "metadata": mapping(attempt.get("metadata")) | {"chosen_attempt": is_chosen},
+        }
+
+
+def attempt_files(paths: Sequence[Path]) -> dict[Path, Path]:
+    """A retrying agent also saves each attempt in a folder of its own."""
+    listed = set(paths)
+    wholes = {path: path.parent.parent / path.name for path in paths if path.parent.name.startswith("attempt_")}
+    return {part: whole for part, whole in wholes.items() if part.suffix == ".traj" and whole in listed}
 
 
 def read(record: Json, origin: Origin) -> Run:
@@ -108,5 +128,5 @@ def _described(builder: StepBuilder, record: Json, origin: Origin, run_id: objec
     return builder.run(run_id, task_id, success=own_outcome(record, origin.doubt), metadata=metadata)
 
 
-FORMAT = Format("swe-agent", detect, read, split)
+FORMAT = Format("swe-agent", detect, read, split, companions=attempt_files)
 MINI = Format("mini-swe-agent", detect_mini, read_mini)

@@ -1,4 +1,4 @@
-"""Result files of tau-bench and tau2-bench. Their answer keys and the simulated user's own calls are left out."""
+"""Result files of tau-bench and tau2-bench. Their answer keys are left out."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats.chat import described, read_messages
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder
+from oat._data.readers.messages import StepBuilder, content_of, role_of
 from oat._data.readers.outcomes import full_reward
 from oat._data.readers.values import Json, dig, identifier, items, mapping, objects, present, string, word
 from oat._data.runs import Run
@@ -43,10 +43,9 @@ def read_tau2(simulation: Json, origin: Origin) -> Run:
     environment = simulation["environment"]
     builder = StepBuilder()
     builder.system(string(simulation.get("policy") or environment.get("policy")))
-    for source, message in _messages(simulation):
-        for inner in objects(message.get("tool_messages")) or [message]:
-            if word(inner.get("requestor")) != "user":
-                builder.take(inner, source)
+    for source, outer in _messages(simulation):
+        for message in objects(outer.get("tool_messages")) or [outer]:
+            _take_tau2(builder, message, source)
     crashed = simulation.get("termination_reason") == "infrastructure_error"
     # Every domain counts its tasks from 0.
     domain, task = identifier(environment.get("domain_name")), identifier(simulation.get("task_id"))
@@ -58,6 +57,18 @@ def read_tau2(simulation: Json, origin: Origin) -> Run:
         success=None if crashed else full_reward(dig(simulation, "reward_info", "reward")),
         metadata=present(simulation, "trial", "termination_reason"),
     )
+
+
+def _take_tau2(builder: StepBuilder, message: Json, source: int) -> None:
+    """What the person does on their own device goes into the step's reply, as it is no act of the agent."""
+    role = role_of(message)
+    if role == "tool" and word(message.get("requestor")) == "user":
+        builder.reply(f"[{'error' if message.get('error') else 'result'}] {string(message.get('content'))}")
+        return
+    builder.take(message, source)
+    if role == "user":
+        for call in content_of(message).calls:
+            builder.reply(f"[user calls {string(call.name)}({string(call.arguments or None)})]")
 
 
 def _messages(simulation: Json) -> list[tuple[int, Json]]:
@@ -81,6 +92,10 @@ def _from_ticks(ticks: list[Json]) -> list[tuple[int, Json]]:
             speaking[role]["content"] += string(chunk.get("content"))
             if calls:
                 speaking.pop(role)["tool_calls"] = calls
+        if user_calls := objects(tick.get("user_tool_calls")):
+            turns.append((source, {"role": "user", "tool_calls": user_calls}))
+        for result in objects(tick.get("user_tool_results")):
+            turns.append((source, {"role": "tool", **result, "requestor": "user"}))
         turns += [(source, {"role": "tool", **result}) for result in objects(tick.get("agent_tool_results"))]
     return turns
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.jsontext import unquoted, unwrapped
+from oat._data.readers.outcomes import number
 from oat._data.readers.spans.ids import SPAN_ID_BYTES, TRACE_ID_BYTES, hex_id
 from oat._data.readers.spans.span import Span, nanoseconds
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
@@ -39,6 +40,7 @@ class Recorded:
     """The trace's id as the file spells it, which names the run."""
     resource: Json = field(default_factory=dict)
     """The attributes of the process that made the span."""
+    has_dropped_attributes: bool = False
 
 
 def holds_spans(record: Json) -> bool:
@@ -50,16 +52,26 @@ def holds_spans(record: Json) -> bool:
 
 
 def recorded_spans(records: list[Json]) -> list[Recorded]:
+    """Each span once, with its logs. Exporters repeat a batch after a timeout, and some send a span as it starts."""
     found = [recorded_span(raw, source) for source, raw in enumerate(span for r in records for span in span_records(r))]
-    spans = {(one.span.trace, one.span.id): one for one in found if not one.is_log}
-    kept = [one for one in found if not one.is_log]
-    for log in sorted((one for one in found if one.is_log), key=lambda log: log.span.start):
+    spans: dict[tuple[str | None, str | None], Recorded] = {}
+    for one in (one for one in found if not one.is_log):
+        key = one.span.trace, one.span.id
+        spans[key] = max(spans.get(key, one), one, key=_fullness)
+    logs = {
+        (log.span.trace, log.span.id, log.span.start or log.span.source, string(log.events)): log
+        for log in found
+        if log.is_log
+    }
+    for log in sorted(logs.values(), key=lambda log: log.span.start):
         owner = spans.setdefault((log.span.trace, log.span.id), log)
-        if owner is log:
-            kept.append(log)
-        else:
+        if owner is not log:
             owner.events += log.events
-    return kept
+    return list(spans.values())
+
+
+def _fullness(recorded: Recorded) -> tuple[int, bool]:
+    return len(recorded.attributes) + len(recorded.events), recorded.span.end > 0
 
 
 def span_records(record: Json, depth: int = 0) -> Iterator[Json]:
@@ -82,6 +94,9 @@ def recorded_span(raw: Json, source: int) -> Recorded:
     context = mapping(raw.get("context"))
     columns = {key.removeprefix("attributes."): value for key, value in raw.items() if key.startswith("attributes.")}
     attributes = _flat(columns | _attributes(first(raw, "attributes", "tags")))
+    if "mlflow.spanType" in attributes or "mlflow.traceRequestId" in attributes:
+        # MLflow writes every attribute as JSON.
+        attributes = {key: unquoted(value) for key, value in attributes.items() if value != "null"}
     if raw.get("span_kind"):
         attributes.setdefault("openinference.span.kind", raw["span_kind"])
     events = [_event(event) for event in objects(unwrapped(first(raw, "events", "span_events", "logs")))]
@@ -102,7 +117,9 @@ def recorded_span(raw: Json, source: int) -> Recorded:
     if isinstance(raw.get("duration"), int) and "operationName" in raw:
         span.end = span.start + raw["duration"] * 1000
     resource = _attributes(dig(raw, "resource", "attributes"))
-    return Recorded(span, attributes, [_event(raw)] if is_log else events, is_log, identifier(trace_id), resource)
+    dropped = number(first(raw, "droppedAttributesCount", "dropped_attributes_count", "dropped_attributes"))
+    events = [_event(raw)] if is_log else events
+    return Recorded(span, attributes, events, is_log, identifier(trace_id), resource, bool(dropped))
 
 
 def _parent(raw: Json) -> str | None:
@@ -122,9 +139,11 @@ def _error(raw: Json, attributes: Json, events: list[tuple[str, Json]]) -> str |
     )
     exceptions = [fields for name, fields in events if name == "exception"]
     is_flagged = attributes.get("error.type") or attributes.get("error") is True
+    is_flagged = is_flagged or attributes.get("langfuse.observation.level") == "ERROR"
     if not (code == 2 or word(code).endswith("error") or is_flagged or exceptions):
         return None
     said = first(status, "message", "description") or raw.get("status_message")
+    said = said or attributes.get("langfuse.observation.status_message")
     return string(said or next((first(fields, "exception.message") for fields in exceptions), None))
 
 

@@ -1,23 +1,57 @@
-"""What a span's attributes mean: OpenTelemetry's GenAI conventions, old and new, and OpenInference."""
+"""What a span's attributes mean: OpenTelemetry's GenAI conventions, OpenInference, MLflow, Langfuse and Vercel."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from oat._data.readers.content import text_of
 from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.parts import text_of
 from oat._data.readers.spans.containers import Recorded
 from oat._data.readers.spans.span import Kind, Span, messages_of
+from oat._data.readers.spans.truncation import mended
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "completion", "call_llm"), "model"),
-    **dict.fromkeys(("tool", "execute_tool"), "tool"),
-    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+    **dict.fromkeys(("chat_model", "generation", "dogenerate", "dostream"), "model"),
+    **dict.fromkeys(("tool", "execute_tool", "toolcall"), "tool"),
+    **dict.fromkeys(("agent", "invoke_agent", "generatetext", "streamtext", "generateobject", "streamobject"), "agent"),
 }
-_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
-_GIVEN = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments", "gen_ai.tool.args")
-_RETURNED = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "llm.request.type",
+    "traceloop.span.kind",
+    "mlflow.spanType",
+    "langfuse.observation.type",
+    "ai.operationId",
+)
+_GIVEN = (
+    "gen_ai.tool.call.arguments",
+    "gcp.vertex.agent.tool_call_args",
+    "tool_arguments",
+    "gen_ai.tool.args",
+    "ai.toolCall.args",
+    "ai.toolCall.input",
+    "input.value",
+    "traceloop.entity.input",
+    "mlflow.spanInputs",
+    "langfuse.observation.input",
+    "langfuse.trace.input",
+    "ai.prompt",
+)
+_RETURNED = (
+    "gen_ai.tool.call.result",
+    "gcp.vertex.agent.tool_response",
+    "tool_response",
+    "ai.toolCall.result",
+    "ai.toolCall.output",
+    "output.value",
+    "traceloop.entity.output",
+    "gen_ai.output",
+    "mlflow.spanOutputs",
+    "langfuse.observation.output",
+)
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
@@ -26,24 +60,51 @@ def interpreted(recorded: Recorded) -> Span:
     for name, fields in recorded.events:
         if name in ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion"):
             attributes = fields | attributes
-    span.given = first(attributes, *_GIVEN, "input.value", "traceloop.entity.input")
-    span.returned = first(attributes, *_RETURNED, "output.value", "traceloop.entity.output", "gen_ai.output")
-    span.inputs, span.outputs = _inputs(attributes, recorded.events), _outputs(attributes, recorded.events)
-    stated = [word(attributes[key]) for key in _KIND_KEYS if key in attributes]
+    span.given = first(attributes, *_GIVEN)
+    span.returned = first(attributes, *_RETURNED)
+    inputs, span.is_input_cut = mended(
+        first(attributes, "gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")
+    )
+    outputs, span.is_output_cut = mended(
+        first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages")
+    )
+    span.inputs = _inputs(inputs, attributes, recorded.events)
+    span.outputs = messages_of(outputs, "assistant") or _outputs(attributes, recorded.events)
+    # Vercel's operations are dotted, as in `ai.generateText.doGenerate`.
+    stated = [word(attributes[key]).rpartition(".")[2] for key in _KIND_KEYS if key in attributes]
     span.kind = next((_KINDS[kind] for kind in stated if kind in _KINDS), "other")
     if set(stated) <= {"unknown"}:
-        span.kind = (
-            "model" if span.outputs else "tool" if first(attributes, "gen_ai.tool.name", "tool.name") else "other"
-        )
+        is_model = span.outputs or (recorded.has_dropped_attributes and span.inputs)
+        span.kind = "model" if is_model else "tool" if first(attributes, "gen_ai.tool.name", "tool.name") else "other"
     agent = first(attributes, "gen_ai.agent.name", "agent.name", "graph.node.id")
+    agent = agent or (attributes.get("ai.telemetry.functionId") if span.kind == "agent" else None)
     span.agent = identifier(agent or (span.name.removeprefix("invoke_agent ") if span.kind == "agent" else None))
-    definitions = objects(unwrapped(attributes.get("gen_ai.tool.definitions")))
+    listed = items(unwrapped(first(attributes, "gen_ai.tool.definitions", "mlflow.chat.tools", "ai.prompt.tools")))
+    definitions = objects([unwrapped(definition) for definition in listed])
     span.tools = definitions or objects(
         [unwrapped(t.get("tool.json_schema")) for t in _numbered(attributes, "llm.tools")]
     )
     if span.kind == "tool":
         _as_tool(span, attributes)
+    elif span.kind == "model":
+        _restore_dropped(recorded)
     return span.take_payloads()
+
+
+def _restore_dropped(recorded: Recorded) -> None:
+    """Numbered messages soon pass the limit on a span's attributes, while the raw request and response are one each."""
+    span, attributes = recorded.span, recorded.attributes
+    if span.inputs and not _numbered(attributes, "llm.input_messages") and not _numbered(attributes, "gen_ai.prompt"):
+        return
+    request = messages_of(span.given, None)
+    # Not every export keeps the count of what was dropped.
+    if recorded.has_dropped_attributes or len(request) > len(span.inputs) > 0:
+        response = messages_of(span.returned, None) if isinstance(unwrapped(span.returned), dict | list) else []
+        # Python's SDK drops the oldest attributes, and the others drop the newest.
+        keeps_start = "llm.input_messages.0.message.role" in attributes or "gen_ai.prompt.0.role" in attributes
+        span.is_input_cut = not request and keeps_start and not span.outputs
+        span.is_output_cut = not response and recorded.has_dropped_attributes and (keeps_start or not span.outputs)
+        span.inputs, span.outputs = request or span.inputs, response or span.outputs
 
 
 def scores(recorded: Recorded) -> Json:
@@ -57,9 +118,9 @@ def scores(recorded: Recorded) -> Json:
 
 
 def _as_tool(span: Span, attributes: Json) -> None:
-    name = first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+    name = first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name", "ai.toolCall.name")
     span.name = string(name) or span.name.removeprefix("execute_tool ")
-    span.call_id = first(attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
+    span.call_id = first(attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
     given = mapping(unwrapped(span.given))
     # smolagents records the Python call.
     if isinstance(given.get("args"), list) and isinstance(given.get("kwargs"), dict):
@@ -69,9 +130,9 @@ def _as_tool(span: Span, attributes: Json) -> None:
     span.take_tool_message()
 
 
-def _inputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
+def _inputs(whole: Any, attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
     messages = (
-        messages_of(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"), "user")
+        messages_of(whole, "user")
         or [_openinference(fields) for fields in _numbered(attributes, "llm.input_messages")]
         or [_indexed(fields, "user") for fields in _numbered(attributes, "gen_ai.prompt")]
         or [_from_event(fields, _EVENT_ROLES[name]) for name, fields in events if name in _EVENT_ROLES]
@@ -85,14 +146,12 @@ def _inputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
 def _outputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
     choices = [fields for name, fields in events if name == "gen_ai.choice"][:1]
     return (
-        messages_of(
-            first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages"), "assistant"
-        )
-        or [_openinference(fields, "assistant") for fields in _numbered(attributes, "llm.output_messages")]
+        [_openinference(fields, "assistant") for fields in _numbered(attributes, "llm.output_messages")]
         or [_indexed(fields, "assistant") for fields in _numbered(attributes, "gen_ai.completion")]
         or [_from_event(_choice(fields), "assistant") for fields in choices]
         or messages_of(attributes.get("gcp.vertex.agent.llm_response"), None)
         or _any_agent(attributes.get("gen_ai.output"))
+        or _vercel(attributes)
     )
 
 
@@ -157,3 +216,12 @@ def _any_agent(output: Any) -> list[Json]:
     made = [call for call in objects(unwrapped(output)) if dig(call, "tool.name")]
     calls = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in made]
     return [{"role": "assistant", "tool_calls": calls}] if calls else []
+
+
+def _vercel(attributes: Json) -> list[Json]:
+    text = first(attributes, "ai.response.text", "ai.response.object", "ai.result.text")
+    calls, _ = mended(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
+    if text is None and not calls:
+        return []
+    reasoning = attributes.get("ai.response.reasoning")
+    return [{"role": "assistant", "content": text, "tool_calls": calls, "reasoning_content": reasoning}]

@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-from oat._data.readers.content import CallPart, failed, text_of
+from oat._data.readers.content import CallPart, failed
+from oat._data.readers.dialects import unpacked
 from oat._data.readers.jsontext import unquoted, unwrapped
 from oat._data.readers.messages import content_of, is_message, opened
 from oat._data.readers.outcomes import number
-from oat._data.readers.values import Json, dig, first, items, mapping, objects, word
+from oat._data.readers.parts import instructions_in
+from oat._data.readers.replies import enveloped_reply
+from oat._data.readers.spans.truncation import mended
+from oat._data.readers.streams import events_in, streamed_reply
+from oat._data.readers.values import Json, dig, first, mapping, objects, word
 
 Kind = Literal["model", "tool", "agent", "other"]
 
@@ -41,6 +46,9 @@ class Span:
     returned: Any = None
     error: str | None = None
     """Why the span failed, which may be empty."""
+    is_input_cut: bool = False
+    """Whether a limit on attributes took the end of `inputs`."""
+    is_output_cut: bool = False
 
     @property
     def is_root(self) -> bool:
@@ -50,8 +58,12 @@ class Span:
         """Fill in the messages from `given` and `returned`, which are in the traced framework's own format."""
         if self.kind != "tool":
             is_model = self.kind == "model"
-            self.inputs = self.inputs or messages_of(self.given, "user" if is_model else None)
-            self.outputs = self.outputs or messages_of(self.returned, "assistant" if is_model else None)
+            if not self.inputs:
+                given, self.is_input_cut = mended(self.given)
+                self.inputs = messages_of(given, "user" if is_model else None)
+            if not self.outputs:
+                returned, self.is_output_cut = mended(self.returned)
+                self.outputs = messages_of(returned, "assistant" if is_model else None)
             self.tools = self.tools or objects(dig(unwrapped(self.given), "tools"))
         return self
 
@@ -65,13 +77,15 @@ class Span:
         is_mcp = any(part.get("type") == "text" for part in objects(message.get("content")))
         if is_mcp or message.get("tool_call_id") is not None:
             self.call_id, self.returned = self.call_id or message.get("tool_call_id"), message.get("content")
-            if self.error is None and (failed(message) or message.get("isError")):
+            if self.error is None and failed(message):
                 self.error = ""
 
 
 def messages_of(payload: Any, role: str | None) -> list[Json]:
     """The messages in a request or a response. Bare text becomes a message of `role`, if one is given."""
     payload = unwrapped(unquoted(payload))
+    if role == "assistant" and (streamed := streamed_reply(events_in(payload))):
+        return streamed
     if isinstance(payload, list):
         if len(payload) == 1 and isinstance(payload[0], list):
             return messages_of(payload[0], role)
@@ -82,15 +96,17 @@ def messages_of(payload: Any, role: str | None) -> list[Json]:
     if payload.get("object") == "response":
         return objects(payload.get("output"))
     if is_message(payload):
-        return [opened(payload)]
-    # Gemini's responses, and LangChain's serialised generations.
-    inner = first(mapping(next(iter(items(payload.get("candidates"))), payload)), "content", "kwargs")
+        return unpacked(payload) or [opened(payload)]
+    if reply := enveloped_reply(payload):
+        return reply
+    # Google ADK's responses, and LangChain's serialised generations.
+    inner = first(payload, "content", "kwargs")
     if isinstance(inner, dict) and (found := messages_of(inner, None)):
         return found
-    system = first(payload, "system", "instructions") or dig(payload, "config", "system_instruction")
+    system = instructions_in(payload)
     for key in _HOLDERS:
         if found := messages_of(payload.get(key), role):
-            return ([{"role": "system", "content": text_of(system)}] if system else []) + found
+            return ([{"role": "system", "content": system}] if system else []) + found
     if role and any(
         key in payload for key in ("text", "tool_calls", "parts", *(["content"] if role == "assistant" else []))
     ):

@@ -1,0 +1,57 @@
+"""MLflow's traces: `Trace.to_json()`, or the rows that `search_traces` gives. They hold OpenTelemetry spans."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from oat._data.readers.format import Format, Origin
+from oat._data.readers.formats import otel
+from oat._data.readers.jsontext import unwrapped
+from oat._data.readers.values import Json, dig, first, mapping, objects, string
+from oat._data.runs import Run
+
+
+def detect(record: Json) -> bool:
+    if "info" not in record and "trace" not in record and "traces" not in record and "spans" not in record:
+        return False
+    spans = (span for trace in _traces(record)[:1] for span in _spans(trace)[:1])
+    return any("mlflow.traceRequestId" in mapping(span.get("attributes")) for span in spans)
+
+
+def split(records: list[Json], origin: Origin) -> Iterator[Json]:
+    spans = []
+    for trace in (trace for record in records for trace in _traces(record)):
+        info = mapping(trace.get("info")) or trace
+        about = mapping(unwrapped(first(info, "trace_metadata", "request_metadata"))) | mapping(
+            unwrapped(info.get("tags"))
+        )
+        about |= {"scores": _feedback(info)}
+        spans += [{**span, "resource": {"attributes": about}} for span in _spans(trace)]
+    return otel.split(spans, origin)
+
+
+def read(trace: Json, origin: Origin) -> Run:
+    run = otel.read(trace, origin)
+    if trace.get("scores"):
+        run.metadata["scores"] = trace["scores"] | run.metadata.get("scores", {})
+    return run
+
+
+def _traces(record: Json) -> list[Json]:
+    return objects(record.get("traces")) or [mapping(unwrapped(record.get("trace"))) or record]
+
+
+def _spans(trace: Json) -> list[Json]:
+    return objects(dig(trace, "data", "spans") or unwrapped(trace.get("spans")))
+
+
+def _feedback(info: Json) -> Json:
+    """Expectations are answer keys and are left out, as is feedback that a person has overridden."""
+    return {
+        string(first(assessment, "assessment_name", "name")): dig(assessment, "feedback", "value")
+        for assessment in objects(unwrapped(info.get("assessments")))
+        if assessment.get("feedback") and assessment.get("valid") is not False
+    }
+
+
+FORMAT = Format("mlflow", detect, read, split, is_log=True)
