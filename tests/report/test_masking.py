@@ -41,6 +41,11 @@ Password\uff1a{} x
 machine a.example login me password {}
 stripe_api_key_acme: {}
 token_eu={}
+STRIPE_KEY={}
+passwords: {}
+define('DB_PASSWORD', '{}');
+password: |⏎  {}
+| Password | {} |⏎|---|---|
 {{"apiKeyForBilling": "{}"}}
 <token>{}</token>
 | API token | {} |
@@ -61,6 +66,13 @@ API_KEY_PROD={} x
 API_KEY_ACME={} x
 db_password_2={}
 password1={}
+db.password.prod={}
+APIKEYPROD={}
+password[0]={}
+DB_PW={}
+password: str = "{}"
+USER    PASSWORD⏎bob     {}⏎
+curl --user 'a b:{}' x
 {{"secretKeyStaging": "{}"}}
 Server=db;Uid=me;Pwd={};Port=1
 MYSQL_PWD={} mysql
@@ -131,12 +143,13 @@ FRAMES, SURE_FRAMES = ([frame.replace("⏎", "\n") for frame in frames] for fram
         ("key=1&api_key={}", "abcdef"),
         *((frame, WORD) for frame in FRAMES),
         *((frame, "hunter") for frame in SURE_FRAMES),
-        *(("DB_PASSWORD={} ls", value) for value in ("ab&cd99", "abcd&e=f", "a;b,c<d>e'f\\g", "abc(de1fgh")),
+        *(("DB_PASSWORD={} ls", value) for value in ("ab&cd99", "&abcd99", "abcd&e=f", "a;b,c<d>e'f\\g", "abc(de1fgh")),
         ("Server=db;Password={};Initial Catalog=shop", "ab&cd99"),
         ("Server=db;User Id=me;Password={};", "open sesame"),
         ("Driver=x;Pwd={{{}}};Uid=me", "a;b c"),
         ("curl --user 'me:{}' x", "open sesame"),
         ("curl -u {}: x", NOISE),
+        ("\x1b[1mPassword:\x1b[0m {} x", WORD),
         ("curl --cookie '{}' x", "sid=abcdef12"),
         ("https://a.blob.example/x?sv=2024&sig={}&sp=r", NOISE),
         ("postgres://app:{}@db.example/x", "ab/cd+9"),
@@ -174,6 +187,8 @@ def test_a_secret_goes_and_its_surroundings_stay(frame, secret):
         "**Password:** required\n`token`: the thing to send\nPassword: <your password>\n    password: SecretStr",
         "| password | varchar(255) |\n| api_key | The key to send |\n| token | text |",
         "| password | role2name |\n|---|---|\n",
+        "CACHE_KEY=user123 get x?password=&user=bob1990 self.token.kind = NUMBER1",
+        'password_form = AdminPasswordChangeForm, the token: `get_token()`, whoami(token=token)["name"]',
         "token,count\nhello,5\nworld,7",
         "f(\n    token,\n    other,\n)",
         "<password></password> <token>hello</token> <b>password</b>tips</p>",

@@ -11,12 +11,14 @@ from oat._io.masking.spans import Span
 # The patterns read lower-cased text from the end of a name, and allow for text that was escaped as JSON.
 _SPACE = rb"(?:\s|\\+[nrt]){0,80}+"
 _QUOTE = rb"""(?:\\{0,4}["'])"""
-_EMPHASIS = rb"(?:[*`]{1,3}|__?(?=\s)|</(?:b|i|em|strong|code|span|label)>)"
-_AFTER_NAME = rb"(?:[ ]\([\w -]{1,30}\))?+ %b?+ \]?+ %b{0,2}+" % (_QUOTE, _EMPHASIS)
-_BARE = rb"""[^\s"'\\,;&<>`\0=|] (?: [^\s"'\\,;&<>`\0]++
+_COLOUR = rb"(?:(?:\x1b|\\u001b)\[[0-9;]{0,12}m)"
+_EMPHASIS = rb"(?:[*`]{1,3}|__?(?=\s)|</(?:b|i|em|strong|code|span|label)>|%b)" % _COLOUR
+_ANNOTATION = rb"(?::[ ](?:str|string|optional\[str\]|str[ ]\|[ ]none)(?=[ ]=))"
+_AFTER_NAME = rb"(?:[ ]\([\w -]{1,30}\)|\[\w{1,20}\]|%b)?+ %b?+ \]?+ %b{0,2}+" % (_ANNOTATION, _QUOTE, _EMPHASIS)
+_BARE = rb"""(?:(?<==)&(?![\w.-]{1,40}=))? [^\s"'\\,;&<>`\0=|] (?: [^\s"'\\,;&<>`\0]++
     | (?: &(?!&?\s|amp;|[\w.\[\]-]{1,40}=) | ;(?![a-z]++(?:[ _]?[a-z]++){0,3}=) | ,(?![\w.-]{1,40}[=:])
         | <(?!/|(?:br|p|li|td|div|span)[ />]) | > | \\(?![nrtux]) ) (?=[^\s"'\\`\0])
-    | ["'](?=\w) )*+"""
+    | (?<=\w)["'](?=\w) )*+"""
 _QUOTED = rb"""\\*"(?P<double>(?:[^"\\\n\0]|\\++(?!")|(?<=[^\\])\\"(?=\w))++) | \\*'(?P<single>[^'\n\0]++)"""
 _VALUE = rb"""(?: (?:\*{1,3}|<(?:b|i|em|strong|code)>)?+
     (?: %b | `{1,3}(?:[a-z]*+\n)?(?P<code>[^`\n\0]++) | \{(?P<braced>[^{}\n\0"]++)(?=\};) | (?P<bare>%b) ) )""" % (
@@ -51,7 +53,9 @@ _CELL = _form(
 )
 # `the password is x`, `the API key for staging: x`, and a value on the line after its name.
 _SENTENCE = _form(
-    rb"""%b (?: (?:[ ](?:for|of)(?:[ ][\w@.-]++){1,3}?)?? (?:[ ](?:is|was):?[ ] | :%b?+%b) | [ ][-?][ ] | (?P<gap>[ ]) )
+    rb"""%b (?: (?:[ ](?:for|of)(?:[ ][\w@.-]++){1,3}?)??
+               (?:[ ](?:is|was):?[ ] | :(?:[ ][|>]-?)?+%b?+%b)
+           | [ ][-?][ ] | (?P<gap>[ ]) )
          %b"""
     % (_AFTER_NAME, _EMPHASIS, _SPACE, _VALUE)
 )
@@ -102,10 +106,13 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
         return False
     if word == "pass" and not (name.text.islower() and (match.re is _ELEMENT or looks_generated(value))):
         return False  # A test's result, or a ticket.
+    if value.endswith("()"):
+        return False
     if is_bare and _CODE.match(value) and not (name.text.isupper() and looks_generated(value.partition("(")[2])):
         return False
     if match.re is _OPTION:
-        return word.startswith("--")
+        is_argument = text[max(0, name.start - 2) : name.start] in ("('", '("')  # As in `define("PASSWORD", "x")`.
+        return word.startswith("--") or (is_argument and not is_bare and looks_generated(value))
     if match.re is _ELEMENT:
         is_tag = _TAG_START.search(match.string, max(0, name.start - 50), name.start)
         return is_tag is not None and is_tag[0] != b"</" and (word != "token" or looks_generated(value))
@@ -117,7 +124,8 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
         shortest = _SHORTEST_IN_SENTENCE + (0 if is_password else 2)
         return len(value) >= shortest and (is_number or _is_one_generated_word(value))
     if match.re is _CELL:
-        is_header = _HEADER_ROW.match(match.string, end, end + _WINDOW)
+        is_title = value.islower() or not looks_generated(value)
+        is_header = is_title and _HEADER_ROW.match(match.string, end, end + _WINDOW)
         return not is_header and " " not in value and (looks_generated(value) or _is_lone_password(word, match))
     if match.re is _PAIR or not is_bare or name.certainty == Certainty.POSSIBLE:
         return True

@@ -29,18 +29,21 @@ _LONGEST_AFFIX = 40
 _NAME_CHARACTERS = (string.ascii_lowercase + string.digits + "_-").encode()
 # These read lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
 _STEMS = [
-    re.compile(stem + rb"[\w-]{0,%d}+" % _LONGEST_AFFIX)
-    for stem in (rb"pass(?:w|phrase|code|(?![a-z]))", b"pwd", b"secret", b"token", b"key", b"credential")
+    re.compile(stem + rb"[\w-]{0,%d}+(?:\.[\w-]{1,20}+(?= ?=))?" % _LONGEST_AFFIX)
+    for stem in (rb"pass(?:w|phrase|code|(?![a-z]))", b"pwd?(?![a-z])", b"secret", b"token", b"key", b"credential")
 ]
 _WORD_BEFORE = re.compile(rb"(?:api|access|secret|private|signing|encryption|subscription) \Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])|[-. ]")
 _SECRET_NAME = re.compile(
-    r"""(?: pass(?:word|wd|phrase|code) | (?:^|_)pass | pwd | secret(?:_?key)? | credentials? | authorization | cookie
+    r"""(?: pass(?:word|wd|phrase|code) | (?:^|_)pass | pwd | _pw | secret(?:_?key)? | credentials?
+          | authorization | cookie
           | (?<!page_)(?<!next_)(?<!continuation_)(?<!max_)(?<![be]os_)(?<!pad_)(?<!unk_)token
           | (?:api|access|private|signing|encryption|account|auth|master|subscription)_?key )
-        (?:_(?P<suffix>.*))?$""",
+        (?:(?:_|(?=(?:prod|dev|test|staging|live)$))(?P<suffix>.*))?$""",
     re.VERBOSE,
 )
+_PLURAL = re.compile(r"(?:password|secret|api_?key)s$")
+_SERVICE_KEY = re.compile(r"(?!.*(?:CACHE|SORT|PRIMARY|FOREIGN|PARTITION|PUB|GPG|OBJECT|S3|ROUTING))[A-Z0-9_]+_KEY")
 # After a secret's name, these words say which copy of it is meant.
 _COPIES = re.compile(
     r"""(?: (?: prod(?:uction)? | dev(?:elopment)? | stag(?:e|ing) | test | qa | uat | live | local | sandbox | old
@@ -67,6 +70,7 @@ _NOT_A_VALUE = re.compile(
     re.VERBOSE,
 )
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[\\/]|\w+://")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+)++|[A-Z]++")
 _SHORTEST_GENERATED = 6
 _SHORTEST_GENERATED_WORD = 20
 _LEAST_SECRET_NUMBER = 1000
@@ -90,7 +94,11 @@ def secret_names(text: str, lower: bytes) -> list[Name]:
 @lru_cache(maxsize=4096)
 def certainty_of(name: str) -> Certainty:
     words = _WORD_BREAK.sub("_", name[-2 * _LONGEST_AFFIX :]).lower().rstrip("_")
-    certainty = Certainty.NONE
+    certainty = (
+        Certainty.POSSIBLE
+        if _PLURAL.search(words) or _SERVICE_KEY.fullmatch(name[-_LONGEST_AFFIX:])
+        else Certainty.NONE
+    )
     match = _SECRET_NAME.search(words)
     while match:
         suffix = match["suffix"]
@@ -122,9 +130,9 @@ def is_placeholder(text: str, start: int = 0) -> bool:
 
 
 def looks_generated(value: str) -> bool:
-    """Whether a value is one word of letters and digits, or a long one of both cases, and is no path."""
+    """Whether a value is one word of letters and digits, or of many letters that spell no words, and is no path."""
     if len(value) < _SHORTEST_GENERATED or " " in value or _PATH.match(value):
         return False
     if any(map(str.isdigit, value)):
         return any(map(str.isalpha, value))
-    return len(value) >= _SHORTEST_GENERATED_WORD and value.isalpha() and not (value.islower() or value.isupper())
+    return len(value) >= _SHORTEST_GENERATED_WORD and value.isalpha() and not _WORDS.fullmatch(value)

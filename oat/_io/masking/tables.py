@@ -1,4 +1,4 @@
-"""The cells under a secret's name, in a table of Markdown, a database's shell, CSV or HTML."""
+"""The cells under a secret's name, in a table of Markdown, CSV or HTML, or one that a command printed."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _CELLS = {
     ",": re.compile(r'(?:^|,)("[^"]*"|[^,]*)'),
     ";": re.compile(r'(?:^|;)("[^"]*"|[^;]*)'),
 }
+_ALIGNED_CELLS = re.compile(r"(\S++(?: \S++)*+)")
+_ALIGNED_HEADER = re.compile(r" *+[A-Z][\w-]*+(?: ++[A-Z][\w-]*+)++\s*+")
 _COLUMN_NAME = re.compile(r'"?\w[\w .()-]{0,40}"?\s*')
 _RULE = re.compile(r"\W*")
 _HTML_ROW = re.compile(r"<tr\b(?:[^<\0]++|<(?!/?t(?:r|able)\b))*+|</table", re.IGNORECASE)
@@ -72,7 +74,7 @@ def _cells_like(header: str) -> re.Pattern[str] | None:
     for delimiter in "\t,;":
         if delimiter in header and all(map(_COLUMN_NAME.fullmatch, header.split(delimiter))):
             return _CELLS[delimiter]
-    return None
+    return _ALIGNED_CELLS if "  " in header.strip() and _ALIGNED_HEADER.fullmatch(header) else None
 
 
 def _html_columns(text: str) -> Iterator[Span]:
