@@ -130,7 +130,7 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
     if match.re is _PAIR or not is_bare or name.certainty == Certainty.POSSIBLE:
         return True
     if match["link"] == b"=":
-        return value.rstrip(")").lower() != word
+        return value.partition(")")[0].lower() != word
     is_word = value.strip("().:_*!?").replace("_", "").replace("'", "").isalpha()
     return not is_word or len(value) >= _SHORTEST_UNLIKELY_WORD or _is_lone_password(word, match)
 
