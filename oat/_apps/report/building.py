@@ -10,7 +10,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oat._apps.report.contrasts import Contrast
 from oat._apps.report.origin import Origin
 from oat._apps.report.page import page
 from oat._apps.report.patterns import Pattern
@@ -23,6 +22,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
+from oat._explain.contrasts import Contrast
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 _PAGE_BYTES = 20_000_000
@@ -39,7 +39,7 @@ def report_of(
     results: Iterable[Diagnosis | Skipped],
     origin: Origin,
     *,
-    contrasts: Sequence[Contrast] = (),
+    contrasts: Sequence[Contrast] | None = None,
     title: str = "oat report",
     baseline: str | os.PathLike[str] | None = None,
     ignore: str | os.PathLike[str] | Iterable[str] = (),
@@ -52,7 +52,8 @@ def report_of(
 
     `baseline` is an earlier report, as HTML or JSON. `ignore` is pattern ids, or a file of them. At most `detail_runs`
     runs keep their steps in the page. `masks` are regular expressions to hide, beside the likely secrets. The page
-    offers `oat explain` with `explain_arguments` for whatever it leaves out.
+    offers `oat explain` with `explain_arguments` for whatever it leaves out. Unless `contrasts` are given, they are
+    found among the graded runs.
     """
     if not isinstance(detail_runs, int) or detail_runs < 0:
         raise OatError(f"detail_runs is {detail_runs!r}. Give a whole number, 0 or more.")

@@ -10,10 +10,10 @@ from typing import Annotated
 
 import msgspec
 
-from oat._apps.report.contrasts import Contrast
 from oat._apps.report.patterns import ID_DIGITS, Pattern
 from oat._data.readers import read_text
 from oat._errors import OatError
+from oat._explain.contrasts import Contrast
 from oat._io.text import one_line
 
 VERSION = 1

@@ -9,7 +9,6 @@ from itertools import chain, islice, zip_longest
 
 from msgspec.structs import replace
 
-from oat._apps.report.contrasts import Contrast
 from oat._apps.report.detail import detail
 from oat._apps.report.listing import Listing
 from oat._apps.report.origin import Origin
@@ -18,6 +17,7 @@ from oat._apps.report.shown import line
 from oat._data.diagnosis import CallStatus, Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Call, Skipped
+from oat._explain.contrasts import Contrast, Sample, contrasts_in
 from oat._model.adapting import Drift
 
 ILLUSTRATED_PATTERNS = 500
@@ -31,8 +31,10 @@ _MOST_HELD_OUT = 2000
 
 class Survey:
     def __init__(
-        self, origin: Origin, masker: Masker, detail_runs: int, ignored: set[str], contrasts: Sequence[Contrast]
+        self, origin: Origin, masker: Masker, detail_runs: int, ignored: set[str], contrasts: Sequence[Contrast] | None
     ) -> None:
+        self._graded = Sample() if contrasts is None else None
+        contrasts = contrasts or ()
         self._origin, self._masker, self._detail_runs, self._contrasts = origin, masker, detail_runs, contrasts
         self.listing, self.grouping = Listing(origin.alpha), Grouping(ignored)
         self.skips: list[tuple[str, str]] = []
@@ -57,6 +59,8 @@ class Survey:
             if len(self._examples) > _MOST_EXAMPLES_KEPT:
                 wanted = self._example_runs(self.grouping.in_order())
                 self._examples = {run: self._examples[run] for run in wanted}
+        if self._graded is not None:
+            self._find_contrasts(self._graded)
 
     def overview(self) -> dict[str, object]:
         held_out = sorted(self._origin.held_out_scores)
@@ -96,6 +100,18 @@ class Survey:
                 elif room < LEAST_DETAIL_BYTES:  # Otherwise this one run is huge, and must not shut out the rest.
                     return
 
+    def _find_contrasts(self, graded: Sample) -> None:
+        """Their examples are known only now, so those whose steps are still at hand come first."""
+        at_hand = {self.listing.rows[-negated].id: (-negated, diagnosis) for *_, negated, diagnosis in self._worst}
+        at_hand |= self._examples
+        self._contrasts = [
+            replace(contrast, run_ids=sorted(contrast.run_ids, key=lambda run: run not in at_hand))
+            for contrast in contrasts_in(graded, self._masker)
+        ]
+        for contrast in self._contrasts:
+            self._shown_ids |= {run: run for run in contrast.run_ids}
+            self._examples |= {run: at_hand[run] for run in contrast.run_ids[:_CONTRAST_EXAMPLES] if run in at_hand}
+
     def _example_runs(self, patterns: list[Pattern]) -> list[str]:
         """Every pattern's and contrast's first example comes before any second one."""
         groups = [[example.run for example in pattern.examples] for pattern in patterns[:ILLUSTRATED_PATTERNS]]
@@ -118,6 +134,8 @@ class Survey:
         self.model = self.model or diagnosis.model
         self.calibrated &= diagnosis.calibrated
         self.drift.add(diagnosis.distance)
+        if self._graded is not None:
+            self._graded.add_graded(replace(diagnosis.run, id=row.id))
         # Of runs that share an id, a contrast means one that did not succeed.
         if diagnosis.id in self._shown_ids and self._shown_ids[diagnosis.id] is None and not diagnosis.run.success:
             self._shown_ids[diagnosis.id] = row.id

@@ -1,0 +1,166 @@
+"""The facts that can be put into words, each as something that a whole run did or never did."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from oat._data.masking import MASK, Masker
+from oat._data.runs import Run
+from oat._features.batch import Batch
+from oat._features.facts import EMPTY, FAILED, Fact, result_classes
+from oat._features.roles import Source
+from oat._features.settings import FeatureSettings
+from oat._io.masking import KnownSecrets, holds_secret
+from oat._io.text import one_line
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_RUNS_A_BATCH = 100
+_LONGEST_NAME = 80
+_USER_CALL = re.compile(r"^\[user calls ([^\s(]{1,200})\(", re.MULTILINE)
+"""How the readers write a person's own call into the reply to a step."""
+
+
+class Act(IntEnum):
+    """The plainest first. Of two traits that mark the same runs, the plainer is told."""
+
+    CALLS_ANY = 0
+    CALLS = 1
+    USER_CALLS = 2
+    SPEAKS = 3
+    GETS_ERROR = 4
+    GETS_NOTHING = 5
+    SUCCEEDS_IN = 6
+    ENDS_ON = 7
+    ANSWERS_WITHOUT_CALL = 8
+    REPEATS = 9
+    GIVES = 10
+    PASSES = 11
+    MAKES_UP = 12
+
+
+_PHRASES = {
+    Act.CALLS_ANY: "call a tool",
+    Act.CALLS: "call {tool}",
+    Act.USER_CALLS: "have the user call {tool}",
+    Act.SPEAKS: "have a {tool}",
+    Act.GETS_ERROR: "get an error from {tool}",
+    Act.GETS_NOTHING: "get an empty result from {tool}",
+    Act.SUCCEEDS_IN: "call {tool} without an error",
+    Act.ENDS_ON: "end on a call to {tool}",
+    Act.ANSWERS_WITHOUT_CALL: "answer a request without any call",
+    Act.REPEATS: "call {tool} {value} or more times for one request (errors and repeated reads aside)",
+    Act.GIVES: "give {tool} a value for {argument}",
+    Act.PASSES: "call {tool} with {argument} = {value}",
+    Act.MAKES_UP: "give {tool} a value for {argument} that no request, result or instruction had spelled out",
+}
+_NO_LOSS = {Act.GETS_ERROR, Act.GETS_NOTHING, Act.ANSWERS_WITHOUT_CALL, Act.MAKES_UP}
+
+
+class Trait(NamedTuple):
+    act: Act
+    tool: str = ""
+    argument: str = ""
+    value: str = ""
+
+    @property
+    def can_be_missed(self) -> bool:
+        """That failures never get an error is no lead to follow."""
+        return self.act not in _NO_LOSS
+
+    def phrase(self, masker: Masker, runs: Sequence[Run]) -> str:
+        """What the runs do, as it follows "18 failures". Any of them may show that a word of it is a secret."""
+        known = KnownSecrets(masker.secrets_of(list(runs)))
+
+        def shown(text: str) -> str:
+            return one_line(masker.quotation(text, known), _LONGEST_NAME).replace("`", "'")
+
+        is_secret = self.act == Act.PASSES and masker.defaults and holds_secret(self.argument, self.value)
+        value = self.value if self.act == Act.REPEATS else f"“{MASK if is_secret else shown(self.value)}”"
+        tool, argument = f"`{shown(self.tool)}`", f"`{shown(self.argument)}`"
+        return _PHRASES[self.act].format(tool=tool, argument=argument, value=value)
+
+
+@dataclass(frozen=True)
+class Traits:
+    names: list[Trait]
+    held: csr_array
+    """A row for each run and a column for each trait: 1 where the run has it."""
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> Traits:
+        from scipy.sparse import csr_array
+
+        # Calls are taken as they were written, so that a reader finds in the trace just what a sentence says.
+        features = replace(FeatureSettings.shipped(), version=1)
+        numbers: dict[Trait, int] = {}
+        cells: set[tuple[int, int]] = set()
+        general: set[str] = set()
+        for start in range(0, len(runs), _RUNS_A_BATCH):
+            batch = Batch(runs[start : start + _RUNS_A_BATCH], {}, features)
+            named = zip(batch.calls, batch.call_kinds, strict=True)
+            general.update(call.name for call, kind in named if kind.name != call.name)
+            for found in _of_facts(batch), _of_runs(batch):
+                cells.update((start + run, numbers.setdefault(trait, len(numbers))) for run, trait in found)
+        rows, columns = np.array(list(cells), np.int64).reshape(-1, 2).T
+        held = csr_array((np.ones(len(rows)), (rows, columns)), (len(runs), len(numbers)))
+        # Where calls go by their command, as `bash ls` does, those left as `bash` are not all the calls of `bash`.
+        kept = {trait: number for trait, number in numbers.items() if trait.tool not in general}
+        return cls(list(kept), held[:, np.array(list(kept.values()), np.int64)])
+
+
+def _of_facts(batch: Batch) -> Iterator[tuple[int, Trait]]:
+    facts, results = batch.facts, result_classes(batch).tolist()
+
+    def of_type(type_: int) -> Iterator[tuple[int, int, int]]:
+        """The run, the turn and the item of each such fact."""
+        chosen = facts.type == type_
+        columns = batch.run[facts.step[chosen]], facts.turn[chosen], facts.item[chosen]
+        return zip(*(column.tolist() for column in columns), strict=True)
+
+    tools = [kind.name for kind in batch.call_kinds]
+    for run, _, call in of_type(Fact.TRIES):
+        yield run, Trait(Act.CALLS_ANY)
+        yield run, Trait(Act.CALLS, tools[call])
+        if results[call] == FAILED:
+            yield run, Trait(Act.GETS_ERROR, tools[call])
+        elif results[call] == EMPTY and batch.calls[call].result is not None:
+            yield run, Trait(Act.GETS_NOTHING, tools[call])
+    for run, _, call in of_type(Fact.CALLS):
+        yield run, Trait(Act.SUCCEEDS_IN, tools[call])
+    times: dict[tuple[int, str], int] = {}
+    for run, turn, call in of_type(Fact.CALLS_AGAIN):
+        count = times[turn, tools[call]] = times.get((turn, tools[call]), 1) + 1
+        yield run, Trait(Act.REPEATS, tools[call], value=str(count))
+    for run, _, step in of_type(Fact.SPEAKS):
+        if batch.steps[step].agent:
+            yield run, Trait(Act.SPEAKS, batch.kinds[step].name)
+
+    owners = [tools[call] for call in batch.value_call.tolist()]
+    for run, _, value in of_type(Fact.ARGUMENT):
+        yield run, Trait(Act.GIVES, owners[value], batch.value_paths[value])
+    for run, _, value in of_type(Fact.VALUE):
+        yield run, Trait(Act.PASSES, owners[value], batch.value_paths[value], batch.values[value])
+        if batch.value_source[value] == Source.NOWHERE:
+            yield run, Trait(Act.MAKES_UP, owners[value], batch.value_paths[value])
+
+
+def _of_runs(batch: Batch) -> Iterator[tuple[int, Trait]]:
+    turns = batch.turns
+    is_idle = batch.calls_of_step[turns.first] == batch.calls_of_step[turns.last + 1]
+    for number in turns.run[is_idle].tolist():
+        yield number, Trait(Act.ANSWERS_WITHOUT_CALL)
+    for number, run in enumerate(batch.runs):
+        for call in batch.calls_of(batch.last[number]):
+            yield number, Trait(Act.ENDS_ON, batch.call_kinds[call].name)
+        for step in run.steps:
+            for tool in _USER_CALL.findall(step.reply):
+                yield number, Trait(Act.USER_CALLS, tool)
