@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TypeVar
 
 from oat._data.diagnosis import Difference
@@ -49,24 +51,26 @@ def missing(calls: list[PlacedCall]) -> list[str]:
 
 
 def differences(found: list[Difference]) -> list[str]:
-    def phrase(difference: Difference) -> str:
-        ours, theirs = _from_first_change(difference.value, difference.expected)
-        return f"{one_line(difference.argument, VALUE_LENGTH) or 'the input'}: {ours} here, {theirs} in the success"
-
-    return _first_few(found, phrase, "argument")
+    return _first_few(found, _difference, "argument")
 
 
-def _from_first_change(*sides: str | None) -> list[str]:
+def _difference(found: Difference) -> str:
     """Two long values are quoted from shortly before the first word in which they differ."""
-    words = [(side or "").split() for side in sides]
+    argument, sides = one_line(found.argument, VALUE_LENGTH) or "the input", (found.value, found.expected)
+    own_words, stored_words = ((side or "").split() for side in sides)
     skipped = 0
     if max(len(side or "") for side in sides) > VALUE_LENGTH:
-        shared = next((place for place, pair in enumerate(zip(*words, strict=False)) if len(set(pair)) > 1), 0)
+        shared = sum(1 for _ in takewhile(bool, map(operator.eq, own_words, stored_words)))
+        # The word before the model's cut may be broken.
+        if shared and "…" in stored_words[shared : shared + 2]:
+            return f"{argument}: differs after the first {counted(shared, 'word')}, where the model's copy is cut"
         skipped = max(0, shared - _WORDS_OF_CONTEXT)
-    return [
-        "absent" if side is None else one_line("… " * bool(skipped) + " ".join(own[skipped:]), VALUE_LENGTH) or "empty"
-        for side, own in zip(sides, words, strict=True)
-    ]
+
+    def quoted(side: str | None, words: list[str]) -> str:
+        shown = ["…", *words[skipped:]] if skipped else words
+        return "absent" if side is None else one_line(" ".join(shown), VALUE_LENGTH) or "empty"
+
+    return f"{argument}: {quoted(found.value, own_words)} here, {quoted(found.expected, stored_words)} in the success"
 
 
 def actions(step: Step) -> list[str]:

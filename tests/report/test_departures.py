@@ -73,6 +73,8 @@ def test_long_values_are_quoted_where_they_differ():
     (phrase,) = phrases.differences([Difference("code", f"{shared}left {shared}", f"{shared}right {shared}")])
     assert phrase.startswith("code: … word word left word")
     assert "here, … word word right word" in phrase
+    (phrase,) = phrases.differences([Difference("code", f"{shared}left {shared}", "word word wo … word")])
+    assert phrase == "code: differs after the first 2 words, where the model's copy is cut"
 
 
 @pytest.mark.filterwarnings("ignore::oat.OatWarning")

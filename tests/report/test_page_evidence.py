@@ -77,7 +77,7 @@ def test_a_long_argument_is_marked_only_where_it_is_known_to_differ(visit, line,
     expect(page.locator(".ours .differs dt")).to_have_text("code")
     expect(page.locator(".ours mark")).to_have_text(["wrong"] * len(marks))
     expect(page.locator(".theirs mark")).to_have_text(marks)
-    expect(page.get_by_text("the model stores only the start and the end")).to_have_count(1 - len(marks))
+    expect(page.get_by_text("only the start and the end can be compared")).to_have_count(1 - len(marks))
 
 
 def test_values_swapped_between_parallel_calls_are_marked_first(visit):

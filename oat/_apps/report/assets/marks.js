@@ -1,7 +1,9 @@
 // Marking parts of a text: what differs from another text, and what a reason quotes. A marked text is a list of
 // pieces, each [text, isMarked].
 
-const CUT = " … ";
+// How the page cuts a long text, and how a model cuts one that it stores, about two thirds of the way in.
+const PAGE_CUT = /\n\[… [\d,]+ characters left out …\]\n/;
+const MODEL_CUT = /(?<=^.{200,}) … /s;
 const MOST_CELLS = 4_000_000;
 const wordsOf = (text) => text.match(/\s+|[^\s"',;()[\]{}]+|./gs) ?? [];
 
@@ -39,30 +41,33 @@ function piecesOf(words, flags) {
   return pieces;
 }
 
-/** Compare the start of our words with all of theirs. What we have beyond their end is not known to differ. */
-function unsharedAtStart(ours, theirs) {
-  const flags = unshared(ours.slice(0, 2 * theirs.length), theirs.concat([null]));
-  while (flags.at(-1)) flags.pop();
-  return [flags, unshared(theirs.concat([null]), ours.slice(0, 2 * theirs.length)).slice(0, -1)];
+/** A text's words, and those that are known from its start and, backwards, from its end. A word at the cut may be broken. */
+function endsOf(text, cutMark) {
+  const cut = cutMark.exec(text);
+  const [head, tail] = cut ? [text.slice(0, cut.index), text.slice(cut.index + cut[0].length)].map(wordsOf) : [wordsOf(text)];
+  if (!cut) return { words: head, start: head, end: head.toReversed() };
+  return { words: [...head, cut[0], ...tail], start: head.slice(0, -1), end: tail.slice(1).reverse(), isCut: true };
 }
 
-/** Both texts as pieces. A model stores only the head and tail of a long value, and only those can be compared. */
+/** What we have beyond the end of their words is not known to differ. */
+function unsharedAtStart(ours, theirs) {
+  const isLonger = ours.length > theirs.length;
+  // The unequal last items keep the two ends from being matched with each other.
+  const flags = unshared([...ours.slice(0, 2 * theirs.length), 0], [...theirs.slice(0, 2 * ours.length), 1]).slice(0, -1);
+  while (isLonger && flags.at(-1)) flags.pop();
+  return flags;
+}
+
+/** Both texts as pieces. Where either is cut, only their starts and their ends can be compared. */
 function compared(text, stored) {
-  const ours = wordsOf(text);
-  const cut = text.length > stored.length && stored.length > 300 ? stored.indexOf(CUT, stored.length / 2) : -1;
-  if (cut < 0) {
-    const theirs = wordsOf(stored);
-    return { ours: piecesOf(ours, unshared(ours, theirs)), theirs: piecesOf(theirs, unshared(theirs, ours)) };
+  const [ours, theirs] = [endsOf(text, PAGE_CUT), endsOf(stored, text.includes(" … ") ? PAGE_CUT : MODEL_CUT)];
+  const isPartial = Boolean(ours.isCut || theirs.isCut);
+  function pieces(own, other) {
+    if (!isPartial) return piecesOf(own.words, unshared(own.words, other.words));
+    const [atStart, atEnd] = [unsharedAtStart(own.start, other.start), unsharedAtStart(own.end, other.end)];
+    return piecesOf(own.words, own.words.map((_, place) => atStart[place] || atEnd[own.words.length - 1 - place]));
   }
-  // The words next to the cut may be broken, so they are left out of the comparison.
-  const [head, tail] = [wordsOf(stored.slice(0, cut)), wordsOf(stored.slice(cut + CUT.length))];
-  const [atStart, inHead] = unsharedAtStart(ours, head.slice(0, -1));
-  const [atEnd, inTail] = unsharedAtStart(ours.toReversed(), tail.slice(1).reverse());
-  return {
-    ours: piecesOf(ours, ours.map((_, place) => atStart[place] || atEnd[ours.length - 1 - place])),
-    theirs: piecesOf([...head, CUT, ...tail], [...inHead, false, false, false, ...inTail.reverse()]),
-    isPartial: true,
-  };
+  return { ours: pieces(ours, theirs), theirs: pieces(theirs, ours), isPartial };
 }
 
 /** The text as pieces, with the first place of each quotation marked. Reasons close up spaces, and cut with "…". */

@@ -117,8 +117,9 @@ function resultPart({ result, error }, reasons = []) {
 
 const isFilled = (content) => [content].flat(Infinity).some(Boolean);
 
-function sides(ours, theirs, isAlone = false) {
-  return (isFilled(ours) || isFilled(theirs)) && h(`div.sides.bodies.${isAlone ? "alone" : ""}`, h("div.ours", ours), h("div.theirs", theirs));
+/** A narrow screen stacks the two sides, and leaves out the success's where it `isEcho` of the run's. */
+function sides(ours, theirs, isAlone = false, isEcho = false) {
+  return (isFilled(ours) || isFilled(theirs)) && h(`div.sides.bodies.${isAlone ? "alone" : ""}`, h("div.ours", ours), h(`div.theirs.${isEcho ? "echo" : ""}`, theirs));
 }
 
 /** The parts of a step, each level with its counterpart. */
@@ -136,24 +137,24 @@ function bodies({ index, otherIndex, ours, theirs, counterparts }, run) {
   if (couples.length > FIRST_CALLS) couples.sort((a, b) => isSame(a) - isSame(b));
   function coupleRow({ call, other, step, paths }) {
     const marks = differingValues(call, other, paths);
-    const elsewhere = other && step !== otherIndex && h("p.closest", "This is the success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
+    const elsewhere = other && step !== otherIndex && h("p.closest", "The success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
     const own = call ? callPart(call, ours, marks.ours) : part("calls", h("span.absent", "not in this step"));
     return h("div",
       sides([own, marks.isHidden && h("p.closest", HIDDEN_DIFFERENCE)], other && [callPart(other, elsewhere ? null : theirs, marks.theirs), elsewhere], isAlone),
-      sides(call && resultPart(call, reasons), other && resultPart(other), isAlone));
+      sides(call && resultPart(call, reasons), other && resultPart(other), isAlone, call?.result === other?.result));
   }
   const calls = h("div");
   const more = paged(calls, couples, coupleRow, FIRST_CALLS, 100);
   return [
-    sides(spoken(ours, reasons), spoken(theirs), isAlone),
+    sides(spoken(ours, reasons), spoken(theirs), isAlone, ours.text === theirs?.text && ours.reasoning === theirs?.reasoning),
     calls,
     more,
-    sides(replied(ours, reasons), replied(theirs), isAlone),
+    sides(replied(ours, reasons), replied(theirs), isAlone, ours.reply === theirs?.reply),
     ours.isCut && h("div.sides.alone", commandNote(`${ours.moreCalls ? `${counted(ours.moreCalls, "more call")} left out. ` : ""}This step is cut here. To print all of it:`, run.row, index)),
   ];
 }
 
-const HIDDEN_DIFFERENCE = "The difference lies in the middle of a long value, of which the model stores only the start and the end.";
+const HIDDEN_DIFFERENCE = "The difference lies in the middle of a long value, of which only the start and the end can be compared.";
 const pathOf = (label) => label.replace(/\[\d+\]/g, "");
 
 /**
