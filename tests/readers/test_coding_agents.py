@@ -243,3 +243,35 @@ def test_mini_swe_agent(turn):
     run = only({"trajectory_format": "mini-swe-agent-1.1", "messages": messages, "info": {"exit_status": "Submitted"}})
     assert scored(run)[2] == [(None, "Try.", "", [Call("bash", {"command": "make"}, FAILED, error=True)], "")]
     assert run.success is None
+
+
+@pytest.mark.parametrize(("info", "outcomes"), [({"best_attempt_idx": 0}, [True, None]), ({}, [None, None])])
+def test_only_the_chosen_attempt_of_swe_agent_takes_the_grade(info, outcomes, tmp_path):
+    attempts = [{"trajectory": [{"action": action, "observation": ""}]} for action in ("edit a", "rm a")]
+    save(tmp_path / "desk-1.traj", {"attempts": attempts, "info": info})
+    save(tmp_path / "attempt_1" / "desk-1.traj", attempts[1])
+    runs, _, _ = found(tmp_path, labels={"desk-1": {"resolved": True}})
+    assert [run.success for run in runs] == outcomes
+
+
+def test_openhands_acp_events():
+    def event(call_id, status, **fields):
+        return {"kind": "ACPToolCallEvent", "source": "agent", "tool_call_id": call_id, "status": status, **fields}
+
+    make, tide = {"title": "make all", "tool_kind": "execute"}, {"title": "tide", "tool_kind": "other"}
+    events = [
+        {"kind": "MessageEvent", "source": "user", "llm_message": {"role": "user", "content": "Build."}},
+        event("a", "pending", **make),
+        event("b", "in_progress", **tide, raw_input={"port": "Hull"}),
+        event("b", "completed", **tide, content=[{"type": "content", "content": {"type": "text", "text": "six"}}]),
+        event("a", "failed", **make, raw_input={"command": "make all"}, raw_output="no rule"),
+        event("c", "completed", **make),
+        {"kind": "PauseEvent", "source": "user"},
+        {"kind": "TeleportEvent", "source": "agent"},
+    ]
+    runs, _, tally = found(events)
+    assert [step.calls for step in runs[0].steps] == [
+        [Call("execute", {"command": "make all"}, "no rule", error=True), Call("tide", {"port": "Hull"}, "six")],
+        [Call("execute", {"title": "make all"}, "")],
+    ]
+    assert ["'TeleportEvent'" in note for note in tally.notes] == [True]

@@ -1,10 +1,13 @@
 """Benchmarks and training sets."""
 
+import json
+
 import pytest
 
+from oat._data.readers import converted_line
 from oat._data.runs import Call
 from tests.readers import traces
-from tests.readers.traces import EXPECTED, calls, only, refusal, save, scored
+from tests.readers.traces import EXPECTED, calls, found, only, refusal, save, scored, user
 
 
 def turns(*pairs, **fields):
@@ -159,3 +162,27 @@ def test_agent_process_bench():
         {"messages": traces.openai(), "step_labels": labels, "final_label": -1, "data_source": "desk", "query_index": 0}
     )
     assert (run.task_id, run.success, run.error_steps, scored(run)) == ("desk/0", False, [2, 3], EXPECTED)
+
+
+def test_tau2_tasks_of_two_domains_differ_and_keep_their_own_ids():
+    both = [traces.tau2() for _ in range(2)]
+    for results, domain in zip(both, ("library", "museum"), strict=True):
+        results["info"]["environment_info"]["domain_name"] = domain
+    runs, _, _ = found(both)
+    assert [(run.task_id, run.task_alias) for run in runs] == [("library/7", "7"), ("museum/7", "7")]
+    assert only(json.loads(converted_line(runs[0]))).task_alias == "7"
+    assert only(both[0], labels={"7": {"resolved": False}}).success is False
+
+
+def test_tau2_keeps_the_persons_calls_in_the_reply():
+    made = [{"id": "u", "name": "toggle", "arguments": {"on": True}, "requestor": "user"}]
+    messages = [
+        user("No signal."),
+        {"role": "assistant", "content": "Turn on roaming."},
+        {"role": "user", "content": None, "tool_calls": made},
+        {"role": "tool", "id": "u", "content": "It is locked.", "requestor": "user", "error": True},
+        user("Done."),
+    ]
+    run = only({"messages": messages, "reward_info": None, "termination_reason": "user_stop"})
+    reply = '[user calls toggle({"on":true})]\n[error] It is locked.\nDone.'
+    assert scored(run) == ("No signal.", "", [(None, "Turn on roaming.", "", [], reply)])

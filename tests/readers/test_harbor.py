@@ -25,10 +25,10 @@ def trial(folder, result=None, **verifier):
         save(folder / "verifier" / f"reward.{ending}", content)
 
 
-def graded(reward, exception=None):
+def graded(reward, exception=None, **fields):
     return {
         "verifier_result": {"rewards": {"reward": reward}},
-        "exception_info": exception and {"exception_type": exception},
+        "exception_info": exception and {"exception_type": exception, **fields},
     }
 
 
@@ -39,6 +39,9 @@ def graded(reward, exception=None):
         (graded(0.5), {}, False),
         (graded(0, "AgentTimeoutError"), {}, False),
         (graded(0, "EnvironmentStartError"), {}, None),
+        (graded(0, "ContextWindowExceededError"), {}, False),
+        (graded(1, "OddError", policy={"has_valid_reward": True}), {}, True),
+        (graded(0, "AgentTimeoutError", policy={"has_valid_reward": False}), {}, None),
         ({"verifier_result": None}, {"txt": "0"}, None),
         (None, {"txt": "1\n"}, True),
         (None, {"txt": "1", "json": {"reward": 0}}, False),

@@ -120,3 +120,17 @@ def test_old_log_and_examples_in_the_input():
     messages = [said("An example.") | {"source": "input"}, user("tc://k"), said("Done.")]
     run = only(inspect_sample(messages=messages, attachments=None, transcript={"content": {"k": "Go."}}))
     assert (run.task, [step.source for step in run.steps]) == ("Go.", [2])
+
+
+@pytest.mark.parametrize(
+    ("grade", "success"), [("yes", True), ("TRUE", True), (True, True), ("1", True), ("No", False), ("false", False)]
+)
+def test_spellings_of_a_pass(grade, success):
+    assert only(inspect_sample(scores={"match": {"value": grade}})).success is success
+
+
+@pytest.mark.parametrize("outcome", [None, "match"])
+def test_invalidated_sample_has_no_outcome(outcome):
+    sample = inspect_sample(scores={"match": {"value": "C"}}, invalidation={"reason": "The sandbox leaked."})
+    run = only(sample, outcome=outcome)
+    assert (run.success, run.metadata["invalidated"]) == (None, True)

@@ -4,6 +4,7 @@ import pytest
 
 from oat._data.readers import ReadOptions, read
 from oat._errors import OatError, OatWarning
+from tests.readers import traces
 from tests.readers.traces import brief, found, only, refusal, save
 
 RUNS = [brief("a"), brief(2), brief("c")]
@@ -161,3 +162,89 @@ def test_named_field_that_is_absent_or_needs_a_threshold():
     assert "Give --threshold" in refusal(brief(judge=0.7), outcome="judge")
     with pytest.raises(OatError, match="--outcome"):
         ReadOptions(threshold=0.5)
+
+
+NUMBERED = [brief(1, task_id=2), brief(2, task_id=1), brief(3, task_id=1)]
+
+
+def outcomes(text, tmp_path, runs=NUMBERED, **options):
+    return [run.success for run in found(runs, labels=save(tmp_path / "labels.csv", text), **options)[0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("task_id,outcome\n1,pass\n2,fail\n", [False, True, True]),
+        ("instance_id,outcome\n1,pass\n3,fail\n", [None, True, True]),
+        ("id,task_id,outcome\n1,2,pass\n2,1,fail\n", [True, False, None]),
+        ("id,runId,outcome\n1,3,pass\n2,1,fail\n", [False, None, True]),
+        ("id,outcome\n1.0,pass\n2.00,fail\n003,pass\n", [True, False, True]),
+        ("task_id;outcome\n1,0;pass\n", [None, True, True]),
+    ],
+)
+def test_which_runs_a_row_labels(text, expected, tmp_path):
+    assert outcomes(text, tmp_path) == expected
+
+
+def test_id_as_written_beats_another_spelling(tmp_path):
+    runs = [brief(name) for name in ("1", "1.0", "1.10", "1.1")]
+    assert outcomes("id,outcome\n1,pass\n1.0,fail\n1.1,pass\n", tmp_path, runs) == [True, False, None, True]
+
+
+@pytest.mark.parametrize("threshold", [80, 0.8])
+def test_percentages(threshold, tmp_path):
+    assert outcomes("id;score\n1;80%\n2;79,5 %\n3;100%\n", tmp_path, threshold=threshold) == [True, False, True]
+
+
+@pytest.mark.parametrize("text", ["id,label,human\n1,1,0\n", "id,human\n1,0\n", '{"id": 1, "label": 1, "human": 0}'])
+def test_outcome_that_names_nothing_is_an_error(text, tmp_path):
+    with pytest.raises(OatError, match=r"'humna'"):
+        outcomes(text, tmp_path, outcome="humna")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,label,human\n1,1,\n2,1,0\n",
+        '[{"id": 1, "label": 1, "human": null}, {"id": 2, "label": 1, "human": 0}]',
+        '[{"id": 1, "label": 1}, {"id": 2, "human": 0}]',
+    ],
+)
+def test_null_in_the_named_column_is_unknown(text, tmp_path):
+    assert outcomes(text, tmp_path, [brief(1, success=True), brief(2)], outcome="human") == [None, False]
+
+
+@pytest.mark.parametrize(
+    ("score", "success"),
+    [
+        ({"dataType": "CATEGORICAL", "value": 0, "stringValue": "pass"}, True),
+        ({"data_type": "CATEGORICAL", "value": 1, "string_value": "incorrect", "config_id": "c"}, False),
+        ({"dataType": "CATEGORICAL", "value": 1, "stringValue": "spot on", "configId": "c"}, True),
+        ({"dataType": "BOOLEAN", "value": 0, "stringValue": "False"}, False),
+        ({"avg": None, "values": {"pass": 2}}, True),
+        ({"label": "incorrect", "score": None}, False),
+    ],
+)
+def test_categorical_scores(score, success):
+    assert only(brief(scores=[{"name": "verdict", **score}]), outcome="verdict").success is success
+    trace = traces.langfuse() | {"scores": [{"name": "verdict", **score}]}
+    assert only(trace, outcome="verdict").success is success
+
+
+def test_category_that_is_no_outcome_is_not_read_as_its_number():
+    score = {"name": "verdict", "dataType": "CATEGORICAL", "value": 0, "stringValue": "spot on"}
+    assert "'spot on', which is no outcome" in refusal(brief(scores=[score]), outcome="verdict")
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [({"case": 7.0}, "case"), ({"metadata": {"case": "7"}}, "case"), ({"suite": {"case": 7}}, "suite.case")],
+)
+def test_task_id_from_a_named_field(fields, name):
+    assert read(brief(task_id="other", **fields), task_id=name)[0].task_id == "7"
+
+
+def test_task_id_in_the_metadata_or_absent():
+    assert only(brief(metadata={"task_id": 7})).task_id == "7"
+    with pytest.warns(OatWarning, match="no field, metadata key or attribute 'case'"):
+        assert read(brief(), task_id="case")[0].task_id is None

@@ -13,7 +13,18 @@ import pyarrow.parquet
 import pytest
 import zstandard
 
-from oat._data.readers import ReadOptions, Tally, chunks, decode, input_files, read, register_reader, registry, stream
+from oat._data.readers import (
+    ReadOptions,
+    Tally,
+    chunks,
+    decode,
+    input_files,
+    read,
+    read_text,
+    register_reader,
+    registry,
+    stream,
+)
 from oat._data.runs import Run, Skipped, Step
 from oat._errors import OatError, OatWarning
 from tests.readers import traces
@@ -272,3 +283,8 @@ def test_reading_plain_runs_imports_nothing_heavy():
         "print([name for name in ('torch', 'pyarrow', 'pandas', 'datasets') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_text_files_in_any_encoding(encoding, tmp_path):
+    assert read_text(save(tmp_path / "ignore.txt", "# café\nrefund\n".encode(encoding))) == "# café\nrefund\n"

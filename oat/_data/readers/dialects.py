@@ -55,7 +55,7 @@ def _from_ui(message: Json) -> list[Json]:
             turns.append([])
         if part.get("type") != "step-start":
             turns[-1] += _ui_call_parts(tool) if tool else [part]
-        follows_call = bool(tool)
+        follows_call = bool(tool) or (follows_call and not is_speech)
     return [{"role": "assistant", "content": turn} for turn in turns if turn]
 
 

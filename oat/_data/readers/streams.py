@@ -19,7 +19,7 @@ Joiner = Callable[[list[Json]], list[Json]]
 
 
 def is_event(record: Json) -> bool:
-    """Whether a record can only be a piece of a stream. Gemini's and Ollama's pieces look like whole replies."""
+    """Whether a record is a piece of a stream. Gemini's and Ollama's last ones look like whole replies."""
     return _joiner(record) is not None
 
 
@@ -54,6 +54,11 @@ def _joiner(event: Json) -> Joiner | None:
             return _join_anthropic
     if event.get("object") == "chat.completion.chunk" or any(c.get("delta") for c in objects(event.get("choices"))):
         return _join_chat
+    for candidate in objects(event.get("candidates"))[:1]:
+        if "parts" in mapping(candidate.get("content")) and not first(candidate, "finishReason", "finish_reason"):
+            return _join_gemini
+    if event.get("done") is False and dig(event, "message", "role") == "assistant":
+        return _join_ollama
     return None if _BEDROCK_EVENTS.isdisjoint(event) else _join_bedrock
 
 

@@ -57,8 +57,7 @@ def _requests(records: list[Json]) -> list[Json]:
         elif is_event(record) or isinstance(last.get("response"), list):
             _stream_of(record, requests, streams).append(record)
         elif last and not last.get("response"):
-            # Gemini's and Ollama's streams are several responses in a row.
-            last["response"] = [record] if "candidates" in record or "done" in record else record
+            last["response"] = record
         else:
             requests.append(dict(record))
     return requests

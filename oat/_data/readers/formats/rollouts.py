@@ -50,7 +50,8 @@ def read(record: Json, origin: Origin) -> Run:
 
 def _messages(given: Any, role: str) -> list[Any]:
     """Messages as they are, or as a chat template wrote them out."""
-    listed = items(unwrapped(given))
+    # A column of mixed types holds each message as JSON text.
+    listed = [unwrapped(message) for message in items(unwrapped(given))]
     if listed and is_message(listed[0]):
         return listed
     text = string(given)
