@@ -96,7 +96,9 @@ def test_contrasts_are_on_the_overview_with_their_examples(visit, size):
     made = report([*batch(loop=9), run("quiet")], contrasts=[contrast], detail_runs=3)
     page = visit(made, size=size)
     in_view(page.locator(".contrast .title"), "Failures never call check")
-    expect(page.locator(".contrast .ranking > div")).to_have_text(["failures18 of 22", "successes3 of 18"])
+    expect(page.locator(".contrast .ranking > div")).to_have_text(
+        ["failures like this18 of 22", "successes like this3 of 18"]
+    )
     page.locator(".contrast a").click()
     expect(page.locator("#step-0")).to_be_visible()
 

@@ -18,6 +18,8 @@ def embedded(value: object) -> bytes:
 
 def line(text: str, size: int) -> str:
     """One line that takes at most `size` bytes of the page, whatever its script."""
+    if len(text) <= size and text.isascii() and text.isidentifier():  # Most are the names of tools and arguments.
+        return text
     text = printable(" ".join(clip(text, 20 * size).split()))
     length = size
     while len(embedded(shown := clip(text, length))) > size + 4:

@@ -44,8 +44,8 @@ function contrastsCard() {
         h("p.muted", `Corrected p = ${contrast.p_value.toPrecision(2)}`,
           contrast.run_ids.slice(0, 3).map((id) => [" · ", runName(rowsById.get(id), {})]))),
       h("div.ranking",
-        share("failures", "failures", contrast.failures_with, contrast.failures),
-        share("successes", "successes", contrast.successes_with, contrast.successes)));
+        share("failures", "failures like this", contrast.failures_with, contrast.failures),
+        share("successes", "successes like this", contrast.successes_with, contrast.successes)));
   const list = h("div");
   const about = "Beside successes of the same or like tasks. A contrast is a lead to follow, and need not be the cause.";
   return summary.contrasts.length && card("What sets the failures apart", about, list, paged(list, summary.contrasts, item, 5, 20));
