@@ -3,9 +3,10 @@
 These names are the whole public surface. Every module is private.
 """
 
-from oat._api import Model, fit, load, serve
+from oat._api import Model, fit, load, rank, serve
 from oat._apps.annotate import annotate
 from oat._apps.evaluation import Evaluation
+from oat._apps.groups import Ranking
 from oat._apps.prefilter import Gate, Monitor, Pick, Selection, StepVerdict
 from oat._apps.report import Report
 from oat._data.diagnosis import Diagnosis, StepDiagnosis
@@ -24,6 +25,7 @@ __all__ = [
     "OatError",
     "OatWarning",
     "Pick",
+    "Ranking",
     "Report",
     "Run",
     "Selection",
@@ -34,6 +36,7 @@ __all__ = [
     "annotate",
     "fit",
     "load",
+    "rank",
     "read",
     "register_reader",
     "serve",

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from oat._apps import groups
 from oat._apps import serve as serving
 from oat._apps.evaluation import Evaluation, evaluate
+from oat._apps.groups import Ranking
 from oat._apps.prefilter import Gate, Monitor
 from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
 from oat._apps.report import Report, build_report, diagnosis_html
@@ -19,7 +21,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import Source, stream, stream_runs
 from oat._data.runs import Skipped
-from oat._errors import OatWarning
+from oat._errors import OatError, OatWarning
 from oat._features.space import AnyEncoder
 from oat._model import storage
 from oat._model.adapting import Drift, adapted
@@ -197,6 +199,24 @@ def fit(
 def load(path: str | os.PathLike[str], *, encoder: AnyEncoder | None = None) -> Model:
     """Open a model file. One that was fitted with an encoder of your own needs that encoder again."""
     return Model(storage.load(path, encoder))
+
+
+def rank(
+    source: Source,
+    model: Model | None = None,
+    *,
+    rewards: Iterable[float] | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    explain: bool = False,
+) -> Ranking:
+    """Compare the runs of one task with one another: which is best, and how much each step is to thank or to blame.
+
+    A `model` adds what it knows of the agent. `rewards` has a number for each run, where higher is better; without
+    it, outcomes serve where there are any, and scores where there are none. A run that cannot be read is an error.
+    """
+    if model is not None and not isinstance(model, Model):
+        raise OatError(f"the model is a {type(model).__name__}. Give what oat.fit or oat.load returns, or None.")
+    return groups.rank(stream(source), model._scorer if model else None, rewards, alpha, explain)
 
 
 def serve(

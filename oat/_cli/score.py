@@ -19,6 +19,7 @@ from oat._apps.bulk.layouts import layout_for
 from oat._apps.bulk.parcels import Parcel, parcels
 from oat._apps.bulk.progress import Totals, shown
 from oat._apps.bulk.workers import cores, in_workers, worthwhile_workers
+from oat._apps.groups import PeerScoring
 from oat._cli.console import errors, note, open_output, refuse_overwriting, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
@@ -36,6 +37,9 @@ _Output = Annotated[
 _Workers = Annotated[
     int | None,
     typer.Option(min=0, metavar="N", help="Processes to score in; 0 for one a core. By default, as many as pay off."),
+]
+_Peers = Annotated[
+    bool, typer.Option("--peers", help="Also compare each run with the other runs of its task in the input.")
 ]
 _Ray = Annotated[
     str | None,
@@ -62,6 +66,7 @@ def score(
     output: _Output = None,
     alpha: Alpha = DEFAULT_ALPHA,
     explain: Annotated[bool, typer.Option("--explain", help="Give reasons for flagged and highest steps.")] = False,
+    peers: _Peers = False,
     adapt: Adapt = False,
     workers: _Workers = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from where this command was stopped.")] = False,
@@ -74,12 +79,21 @@ def score(
     is_file = output is not None and str(output) != "-" and (output.is_file() or not output.exists())
     if resume and not is_file:
         raise typer.BadParameter("it needs a file to write. Add -o FILE.", param_hint="--resume")
+    if peers and (resume or ray or workers not in (None, 1)):
+        raise typer.BadParameter(
+            "it needs all the runs of a task in one process, so it goes with none of --workers, --ray and --resume. "
+            "Split the input by task instead.",
+            param_hint="--peers",
+        )
     if output and is_file:
         refuse_overwriting(output, protected)
         refuse_overwriting(journal_path(output), protected)
     layout, masker = layout_for(output), Masker(mask or (), defaults=not no_mask)
     scorer = open_model(model, alpha, inputs if adapt else None)
     job = Job(scorer=scorer, layout=layout, alpha=alpha, explain=explain, masker=masker, options=inputs.options)
+    if peers:
+        _score_with_peers(job, inputs, output, protected, is_adapted=adapt)
+        return
     is_sized = "-" not in inputs.paths and all(file.is_file() for file in files)
     totals = Totals(sum(file.stat().st_size for file in files) if is_sized else None)
     pending = parcels(chunks(inputs.paths, inputs.options), inputs.options)
@@ -110,10 +124,30 @@ def score(
         with open_output(output, protected) as stream:
             layout.write(stream, (scored.data for scored in (journal.results() if journal else counting)))
 
+    _summarise(inputs, totals, alpha, is_adapted=adapt)
+
+
+def _score_with_peers(
+    job: Job, inputs: Inputs, output: Path | None, protected: list[Path], *, is_adapted: bool
+) -> None:
+    totals, scoring = Totals(None), PeerScoring(job)
+    with open_output(output, protected) as stream:
+        job.layout.write(stream, scoring.pieces(inputs.stream(), totals))
+    _summarise(inputs, totals, job.alpha, is_adapted=is_adapted)
+    if scoring.compared:
+        note(f"Compared {counted(scoring.compared, 'run')} with peers. Their scores are not calibrated.")
+    else:
+        warn(
+            "--peers changed nothing. It compares runs of an LLM agent that have one task id (see --task-id) or the "
+            "same request, and a failed run is no one's peer."
+        )
+
+
+def _summarise(inputs: Inputs, totals: Totals, alpha: float, *, is_adapted: bool) -> None:
     inputs.report()
     flagged = f"{totals.flagged:,} flagged at alpha {alpha:g}"
     note(f"Scored {counted(totals.runs, 'run')} in {totals.seconds:,.1f} s; {flagged}.")
-    if not adapt and (warning := totals.drift.warning()):
+    if not is_adapted and (warning := totals.drift.warning()):
         warn(warning)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
 from oat._apps.bulk.layouts import Layout, Row
 from oat._apps.bulk.parcels import Parcel
@@ -56,10 +57,15 @@ class Job:
         return list(self.scorer.stream(items, self.alpha, self.explain))
 
     def row(self, result: Diagnosis | Skipped) -> Row:
-        if isinstance(result, Skipped):
-            return msgspec.structs.asdict(result)
-        if self.explain:
-            # Only the reasons are trace text. Ids, agents and metadata stay as they came, to join on.
-            for step, masked in zip(result.steps, self.masker.diagnosis(result).steps, strict=True):
-                step.evidence = masked.evidence
-        return result.to_dict()
+        return row_of(result, self.masker if self.explain else None)
+
+
+def row_of(result: Diagnosis | Skipped, masker: Masker | None) -> Row:
+    """A line of `oat score`. One that was not explained needs no masker."""
+    if isinstance(result, Skipped):
+        return msgspec.structs.asdict(result)
+    if masker:
+        # Only the reasons are trace text. Ids, agents and metadata stay as they came, to join on.
+        pairs = zip(result.steps, masker.diagnosis(result).steps, strict=True)
+        result = replace(result, steps=[replace(step, evidence=masked.evidence) for step, masked in pairs])
+    return result.to_dict()

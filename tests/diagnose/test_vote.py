@@ -1,0 +1,169 @@
+"""The vote, through `oat.rank` with no model: who is outvoted, at which step, and whether the reason is true."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+import oat
+from oat import Call
+from oat._apps.groups.tasks import grouped, task_of
+from tests.diagnose.rollouts import FIND, POLICY, REFUND, WRONG_REFUND, good, run, wrong_card
+
+
+def verdict(odd, others):
+    ranking = oat.rank([odd, *others], explain=True)
+    return ranking, ranking.diagnoses[0]
+
+
+def reasons(diagnosis):
+    return " ".join(diagnosis.suspect.reasons)
+
+
+@pytest.mark.parametrize(
+    ("moves", "step", "words"),
+    [
+        (
+            (FIND, POLICY, WRONG_REFUND, "Done."),
+            2,
+            ["“card_2” as `card`", "all 4 other runs of this task pass “card_1”"],
+        ),
+        ((FIND, POLICY, "Done."), 2, ["All 4 other runs of this task call `refund_order`"]),
+        ((FIND, POLICY, REFUND, REFUND, "Done."), 3, ["fewer accepted calls to `refund_order`"]),
+        (
+            (FIND, Call("delete_user", {"id": "u1"}, "ok"), POLICY, REFUND, "Done."),
+            1,
+            ["This step calls `delete_user`"],
+        ),
+        ((FIND, POLICY, replace(REFUND, result="Error: no"), "Done."), 2, ["`refund_order` failed here"]),
+    ],
+    ids=["wrong value", "missing write", "write made twice", "extra write", "refused write"],
+)
+def test_the_odd_run_is_last_and_flagged_at_its_fault(moves, step, words):
+    ranking, odd = verdict(run("odd", *moves), good(4))
+    assert ranking.order[-1] == 0
+    assert [diagnosis.flagged for diagnosis in ranking.diagnoses] == [True, False, False, False, False]
+    assert not any(diagnosis.calibrated for diagnosis in ranking.diagnoses)
+    assert odd.suspect.index == step
+    assert all(word in reasons(odd) for word in words), reasons(odd)
+
+
+def test_a_reason_counts_the_runs_that_it_is_true_of():
+    skipping = [run(name, FIND, REFUND, "Done.") for name in ("odd", "also")]
+    _, odd = verdict(skipping[0], [*good(3), skipping[1]])
+    assert "3 of the 4 other runs of this task call `get_policy`" in reasons(odd)
+
+
+def test_an_omission_lies_at_the_end_of_the_turn_that_lacked_it():
+    def dialogue(name, *first_answer):
+        return run(name, *first_answer, ("Done.", "Now look it up."), FIND, POLICY, "Here it is.")
+
+    _, odd = verdict(dialogue("odd", FIND), [dialogue(str(number), FIND, REFUND) for number in range(3)])
+    assert odd.suspect.index == 1
+    assert "`refund_order` in answer to this request" in reasons(odd)
+
+
+def test_dialogues_that_took_different_turns_are_compared_whole():
+    early = run("early", FIND, REFUND, ("Done.", "Thanks."), "Bye.")
+    late = [run(str(number), ("Sure?", f"Yes, {number}."), FIND, REFUND, "Bye.") for number in range(3)]
+    assert verdict(early, late)[1].score == pytest.approx(0)
+
+
+@pytest.mark.parametrize("form", ["Thinking it over, {n}.\n\n{answer}", "Try {n} says so. <result>{answer}</result>"])
+def test_an_agent_that_never_writes_is_judged_by_its_answer(form):
+    answers = ["Lyon", "Paris", "Paris", "paris."]
+    runs = [run(str(n), FIND, form.format(n=n, answer=answer)) for n, answer in enumerate(answers)]
+    ranking, odd = verdict(runs[0], runs[1:])
+    assert [diagnosis.flagged for diagnosis in ranking.diagnoses] == [True, False, False, False]
+    assert "answers “Lyon”" in reasons(odd)
+    assert "such as “Paris”" in reasons(odd)
+
+
+def test_commands_may_differ_but_what_comes_back_may_not():
+    def coding(name, look, printed):
+        commands = [(look, "main.py"), ("python main.py", printed)]
+        return run(name, *(Call("bash", {"command": command}, result) for command, result in commands), "Done.")
+
+    others = [coding(look, f"{look} .", "checksum 4711") for look in ("ls", "find", "tree")]
+    _, same = verdict(coding("same", "du .", "checksum 4711"), others)
+    assert not same.specific
+    _, odd = verdict(coding("odd", "ls .", "checksum 12"), others)
+    assert odd.suspect.index == 1
+    assert "“4711” in their last results" in reasons(odd)
+
+
+def test_ids_that_each_run_made_for_itself_are_no_difference():
+    def booking(number):
+        made = Call("create_booking", {"room": "blue"}, f"made bk{number}9")
+        return run(str(number), made, Call("pay_booking", {"booking": f"bk{number}9"}, "paid"), "Done.")
+
+    assert not any(d.flagged or d.specific for d in oat.rank(list(map(booking, range(4))), explain=True).diagnoses)
+
+
+def test_one_success_outweighs_many_runs_with_no_outcome():
+    ranking, odd = verdict(wrong_card(), [wrong_card("b"), wrong_card("c"), *good(1, success=True)])
+    assert odd.flagged
+    assert odd.has_precedent
+    assert "the only other successful run of this task passes “card_1”" in reasons(odd)
+    assert ranking.best.id == "good-0"
+
+
+def test_a_failure_is_no_precedent():
+    failures = [wrong_card(name, success=False) for name in "abc"]
+    _, alone = verdict(good(1)[0], failures)
+    assert not alone.flagged
+    assert not alone.specific
+
+
+def test_a_run_s_own_outcome_does_not_move_its_score():
+    scores = {verdict(wrong_card(success=outcome), good(3))[1].score for outcome in (True, False, None)}
+    assert len(scores) == 1
+
+
+def test_of_two_runs_that_differ_neither_is_flagged():
+    assert not any(diagnosis.flagged for diagnosis in oat.rank([wrong_card(), *good(1)]).diagnoses)
+
+
+def test_the_order_of_the_runs_does_not_matter():
+    runs = [wrong_card(), run("short", FIND, "Done."), *good(3)]
+    before = {diagnosis.id: diagnosis.score for diagnosis in oat.rank(runs).diagnoses}
+    random.Random(0).shuffle(runs)
+    assert {diagnosis.id: diagnosis.score for diagnosis in oat.rank(runs).diagnoses} == pytest.approx(before)
+
+
+def test_a_large_group_is_outvoted_by_a_sample():
+    ranking = oat.rank([*good(60), wrong_card()], explain=True)
+    assert [diagnosis.id for diagnosis in ranking.diagnoses if diagnosis.flagged] == ["odd"]
+    assert "all 16 other runs of this task that it was compared with" in reasons(ranking.diagnoses[-1])
+
+
+def test_another_run_s_secret_is_not_quoted():
+    def login(name, password):
+        return run(name, Call("set_login", {"user": "kim", "password": password}, "ok"), "Done.")
+
+    _, odd = verdict(login("odd", "wrong"), [login(name, "tulip-harbour") for name in "abc"])
+    assert "`password`" in reasons(odd)
+    assert "tulip" not in reasons(odd)
+
+
+def test_one_run_alone_is_checked_for_loops_and_lasting_failures():
+    looping = oat.rank([run("loop", FIND, FIND, FIND, "Sorry.")], explain=True).best
+    assert (looping.suspect.index, looping.suspect.evidence[0].signal) == (2, "repetition")
+    refused = replace(REFUND, result="Error: no")
+    assert oat.rank([run("stuck", FIND, refused, "Done.")]).best.suspect.index == 1
+    assert oat.rank([run("recovered", FIND, refused, REFUND, "Done.")]).best.score == 0
+
+
+def test_without_ids_the_requests_tell_the_tasks_apart():
+    def opening(task, *moves):
+        return run("r", *moves, "Done.", task_id=None, task=task)
+
+    runs = [
+        opening("Refund A17."),
+        opening("Hello", ("Yes?", "Refund A17.")),
+        opening("Hello", ("Yes?", "Cancel B2.")),
+        opening("Refund A17.", FIND),
+        opening(""),
+        opening(""),
+    ]
+    assert grouped(map(task_of, runs)) == [[0, 3], [1], [2], [4], [5]]
