@@ -12,8 +12,11 @@ from msgspec.structs import replace
 
 import oat
 from experiments import sets
-from experiments.cache import ENGINE, cached_file
+from experiments.cache import ENGINE, TRAINING, cached_file
 from oat import OatError, Run
+from oat._dynamics.ensemble import Ensemble
+from oat._model import storage
+from oat._model.parts import DefaultMethod
 
 _UNSEEN_TASKS = ("retail", "airline", "hotpot", "terminal", *sets.CONVERTED)
 _REPEATED_TASKS = ("airline", "hotpot", "terminal", "workbench", "bfcl")
@@ -72,6 +75,16 @@ def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
     """`oat.fit(train, **options)`, kept on disk until the runs, the options or the engine's source change."""
     runs = unlabelled(train, graded=True)
     return oat.load(cached_file("model.oat", [runs, options], ENGINE, lambda path: oat.fit(runs, **options).save(path)))
+
+
+def trained(train: Sequence[Run]) -> Ensemble:
+    """The default method's CDEs, which outlast a change to the signals or to their weights."""
+    runs = unlabelled(train, graded=True)
+    method = storage.load(
+        cached_file("trained.oat", runs, TRAINING, lambda path: oat.fit(runs).save(path))
+    ).parts.method
+    assert isinstance(method, DefaultMethod)
+    return method.ensemble
 
 
 def _digest(text: str) -> str:

@@ -26,7 +26,8 @@ from oat._features.space import AnyEncoder
 from oat._model import storage
 from oat._model.adapting import Drift, adapted
 from oat._model.describing import describe
-from oat._model.fitting import FitOptions, extended, fit_scorer
+from oat._model.extending import extended
+from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 # A notebook asks the diagnosis itself for its HTML, and the data layer must not import the report.

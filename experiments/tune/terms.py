@@ -2,68 +2,77 @@
 
 from __future__ import annotations
 
+import pickle
 import warnings
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from experiments.protocols import splits
-from oat._arrays import Reals
+from experiments.cache import ENGINE, cached_file
+from experiments.protocols import splits, trained, unlabelled
+from oat._arrays import Flags, Ints, Reals
 from oat._data.runs import Run
 from oat._model.adapting import adapted
-from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.crossfit import spreads_of
+from oat._model.fitting import FitOptions, fit_holding_out
+from oat._model.held_out import HeldOutScorer
 from oat._model.measuring import signal_input
-from oat._model.parts import DefaultMethod
-from oat._model.scorer import Scorer
 from oat._precedents.matching import match
-from oat._ranking.scores import run_total
-from oat._signals import PRIORS, Weight
+from oat._ranking.scores import run_totals
+from oat._signals import PRIORS
 from oat._signals.terms import compute_terms
 
 TERMS = list(PRIORS)
-_ALL = dict.fromkeys(TERMS, Weight(1.0, 1.0))
 
 
-@dataclass
-class Case:
-    run: Run
-    fold: int
-    precedents: int
-    """How many successes of its task were fitted on."""
-    steps: Reals
-    """(steps, terms)"""
+class Cases(NamedTuple):
+    """The scored runs of one set in one situation."""
+
     totals: Reals
-    """(terms,)"""
+    """(runs, terms), centred and scaled by the held-out successes of each run's model."""
+    failed: Flags
+    tasks: list[str]
+    precedents: Ints
+    """How many successes of its task were fitted on."""
+    labelled: list[tuple[Reals, list[int]]]
+    """For each run with step labels: its terms (steps, terms), and the wrong steps, the root cause first."""
 
 
-def collect(name: str, protocol: str, folder: Path) -> list[Case]:
-    cases = []
-    for fold, (train, test) in enumerate(splits(name, protocol, folder)):
-        scorer = _fitted(train)
-        if protocol == "foreign":
-            scorer = adapted(scorer, test)
-        parts, method = scorer.parts, _method(scorer)
-        batch = parts.batch(test)
-        embedded = scorer.space.embed(batch)
-        given = signal_input(method, parts.library, batch, embedded, match(parts.library, batch, embedded))
-        terms = compute_terms(given, _ALL)
-        steps = np.column_stack([terms[term].values for term in TERMS])
-        totals = np.column_stack([run_total(batch, terms[term]) for term in TERMS])
-        tasks = [run.metadata["task"] for run in train]
-        cases += [
-            Case(run, fold, tasks.count(run.metadata["task"]), steps[start:end], total)
-            for run, total, (start, end) in zip(test, totals, pairwise(batch.run_bounds), strict=True)
-        ]
+def collect(name: str, protocol: str, folder: Path) -> Cases:
+    def write(path: Path) -> None:
+        totals, failed, tasks, precedents, labelled = zip(*(_of_split(*pair, protocol) for pair in pairs), strict=True)
+        columns = np.vstack(totals), np.concatenate(failed), list(chain(*tasks)), np.concatenate(precedents)
+        path.write_bytes(pickle.dumps(Cases(*columns, list(chain(*labelled)))))
+
+    pairs = splits(name, protocol, folder)
+    sources = (*ENGINE, "experiments/tune/terms.py")
+    cases: Cases = pickle.loads(cached_file("terms.pickle", pairs, sources, write).read_bytes())
     return cases
 
 
-def _method(scorer: Scorer) -> DefaultMethod:
-    assert isinstance(scorer.parts.method, DefaultMethod)
-    return scorer.parts.method
-
-
-def _fitted(train: list[Run]) -> Scorer:
+def _of_split(train: list[Run], test: list[Run], protocol: str) -> Cases:
     with warnings.catch_warnings(action="ignore"):
-        return fit_scorer(train, FitOptions(weights=_ALL))
+        fitted = fit_holding_out(unlabelled(train, graded=True), FitOptions(weights=PRIORS, ensemble=trained(train)))
+    assert isinstance(fitted, HeldOutScorer) and fitted.fitted
+    scorer = adapted(fitted.whole, unlabelled(test)) if protocol == "foreign" else fitted.whole
+    library, batch = scorer.parts.library, scorer.parts.batch(unlabelled(test))
+    embedded = scorer.space.embed(batch)
+    terms = compute_terms(
+        signal_input(fitted.fitted.method, library, batch, embedded, match(library, batch, embedded)), TERMS
+    )
+    spread = spreads_of(fitted.fitted.views, scorer.parts.calibration.has_precedent, TERMS)[protocol == "known"]
+    steps = np.column_stack([terms[term].values if term in terms else np.zeros(len(batch)) for term in TERMS])
+    tasks, fitted_tasks = ([run.metadata["task"] for run in runs] for runs in (test, train))
+    return Cases(
+        (run_totals(batch, terms, TERMS) - spread.means) * spread.scales,
+        np.array([not run.success for run in test]),
+        tasks,
+        np.array([fitted_tasks.count(task) for task in tasks]),
+        [
+            (own, run.error_steps)
+            for run, own in zip(test, np.split(steps, batch.run_bounds[1:-1]), strict=True)
+            if run.error_steps
+        ],
+    )

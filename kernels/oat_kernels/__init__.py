@@ -5,7 +5,7 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 """
 
 from oat_kernels._alignment import align
-from oat_kernels._cde import Field, Heads, integrate, predict
+from oat_kernels._cde import Field, Heads, integrate, predict, predict_facts
 from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
 from oat_kernels._pieces import cut_pieces, index_pieces
 from oat_kernels._pooling import pool, transform
@@ -33,6 +33,7 @@ __all__ = [
     "mark_earlier",
     "pool",
     "predict",
+    "predict_facts",
     "products_above",
     "products_at",
     "top_products",

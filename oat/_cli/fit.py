@@ -19,8 +19,9 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted
 from oat._model.adapting import adapted
-from oat._model.fitting import FitOptions, extended, fit_scorer
-from oat._model.fitting import Progress as OnProgress
+from oat._model.extending import extended
+from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.options import Progress as OnProgress
 from oat._model.scorer import Scorer
 from oat._model.storage import load, save
 

@@ -114,6 +114,8 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     steps: list[StepDiagnosis]
     comparison: Comparison | None = None
     """None where the run was not explained."""
+    caveat: str | None = None
+    """Why `calibrated` is false."""
 
     def __repr__(self) -> str:
         verdict = "flagged" if self.flagged else "clean"
@@ -148,6 +150,7 @@ class Diagnosis(msgspec.Struct, kw_only=True):
             "p_value": self.p_value,
             "flagged": self.flagged,
             "calibrated": self.calibrated,
+            **({"caveat": self.caveat} if self.caveat else {}),
             "has_precedent": self.has_precedent,
             "model": self.model,
             "suspect": place,

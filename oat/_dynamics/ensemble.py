@@ -9,7 +9,7 @@ import numpy as np
 
 from oat._arrays import Ints, Reals, Vectors, require
 from oat._dynamics.paths import END, FLAGS, Classes, Paths
-from oat_kernels import Field, Heads, integrate, predict, transform
+from oat_kernels import Field, Heads, integrate, predict, predict_facts, transform
 
 
 class Forecast(NamedTuple):
@@ -24,6 +24,9 @@ class Forecast(NamedTuple):
     """(runs, classes): what should follow each run's last step."""
     last_states: Vectors
     """(runs, members, hidden)"""
+    fact_steps: Ints
+    fact_chances: Vectors
+    """Of each fact that the paths hold."""
 
     @property
     def surprisal(self) -> Reals:
@@ -38,7 +41,17 @@ def _surprisal(chances: Vectors) -> Reals:
     return -np.log(chances.astype(np.float64) + 1e-4)
 
 
-class Ensemble(msgspec.Struct, frozen=True):
+class FactHeads(NamedTuple):
+    """From the state before a step and its class, the chance of each common fact."""
+
+    keys: Ints
+    weights: Vectors
+    """(members, facts, hidden)"""
+    bias: Vectors
+    """(members, classes, facts)"""
+
+
+class Ensemble(msgspec.Struct, frozen=True, omit_defaults=True):
     """One CDE for each fold, which never saw that fold. Together they score new runs."""
 
     classes: Classes
@@ -46,6 +59,7 @@ class Ensemble(msgspec.Struct, frozen=True):
     """(members, size + 1, hidden): the first state, from the task's vector and a constant."""
     field: Field
     heads: Heads
+    fact_heads: FactHeads | None = None
 
     def __post_init__(self) -> None:
         require(self.start.ndim == self.field.down.ndim == 3 and self.start.size, "the CDE's axes")
@@ -53,6 +67,13 @@ class Ensemble(msgspec.Struct, frozen=True):
         field = [(m, k, h), (m, 2 * d + FLAGS, h), (m, h, r), (m, r, h), (m, h)]
         heads = [(m, h, k), (m, k), (m, h, 2 * d), (m, k, 2 * d), (m, d, d)]
         require([part.shape for part in (*self.field, *self.heads)] == field + heads, "the CDE's weights")
+        if self.fact_heads:
+            f = self.fact_heads.keys.size
+            require([part.shape for part in self.fact_heads] == [(f,), (m, f, h), (m, k, f)], "the CDE's facts")
+
+    @property
+    def fact_keys(self) -> Ints | None:
+        return self.fact_heads.keys if self.fact_heads else None
 
     @property
     def size(self) -> int:
@@ -61,7 +82,10 @@ class Ensemble(msgspec.Struct, frozen=True):
     def member(self, number: int) -> Ensemble:
         one = slice(number, number + 1)
         field, heads = Field(*(part[one] for part in self.field)), Heads(*(part[one] for part in self.heads))
-        return Ensemble(self.classes, self.start[one], field, heads)
+        facts = self.fact_heads and FactHeads(
+            self.fact_heads.keys, self.fact_heads.weights[one], self.fact_heads.bias[one]
+        )
+        return Ensemble(self.classes, self.start[one], field, heads, facts)
 
     def first_states(self, tasks: Vectors) -> Vectors:
         inputs = np.hstack([tasks, np.ones((len(tasks), 1), np.float32)])
@@ -75,14 +99,19 @@ class Ensemble(msgspec.Struct, frozen=True):
         after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), paths.starts)
         squares = np.square(paths.increments[:, FLAGS:] - expected).reshape(len(expected), 2, -1)
         action_error, observation_error = squares.mean(axis=2).astype(np.float64).T
-        return Forecast(paths.classes, chances, action_error, observation_error, after, ends)
+        fact_chances = np.zeros(0, np.float32)
+        if self.fact_heads:
+            fact_chances = predict_facts(*self.fact_heads[1:], before, paths.classes, paths.fact_steps, paths.facts)
+        return Forecast(
+            paths.classes, chances, action_error, observation_error, after, ends, paths.fact_steps, fact_chances
+        )
 
-    def held_out_forecast(self, paths: Paths, folds: Ints) -> Forecast:
-        """Each path's forecast by the member that left its fold out."""
-        step_folds = np.repeat(folds, np.diff(paths.bounds))
-        owners = [step_folds] * 4 + [folds] * 2
-        merged = self.member(0).forecast(paths)
-        for fold in range(1, len(self.start)):
-            for into, part, owner in zip(merged, self.member(fold).forecast(paths), owners, strict=True):
-                np.asarray(into)[owner == fold] = np.asarray(part)[owner == fold]
-        return merged
+    def held_out_chances(self, paths: Paths, folds: Ints) -> tuple[Vectors, Ints]:
+        """For each choice, the ends included: the chances by the member that left its fold out, and the class taken."""
+        step_folds, is_choice = np.repeat(folds, np.diff(paths.bounds)), paths.increments[:, 0] > 0
+        chances, taken = [], []
+        for fold in range(len(self.start)):
+            forecast, steps = self.member(fold).forecast(paths), (step_folds == fold) & is_choice
+            chances += [forecast.chances[steps], forecast.chances_after[folds == fold]]
+            taken += [paths.classes[steps], np.full((folds == fold).sum(), END)]
+        return np.concatenate(chances), np.concatenate(taken)

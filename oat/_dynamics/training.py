@@ -9,14 +9,14 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, softsign
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softsign
 from torch.nn.utils.rnn import pad_sequence
 from torch.optim.swa_utils import AveragedModel
 
-from oat._arrays import Ints
+from oat._arrays import Ints, Vectors
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.network import Network
-from oat._dynamics.paths import FLAGS, Classes, Paths, like_lengths, trained_span
+from oat._dynamics.paths import END, FLAGS, Classes, Paths, like_lengths, trained_span
 
 _MOST_UPDATES = 400
 _MOST_KNOTS = 12_000
@@ -29,8 +29,8 @@ _INPUT_DROPOUT = 0.4
 _STATE_DROPOUT = 0.3
 _AVERAGING = 0.95
 """The weights kept are a running average, which is steadier than those of any one update."""
-_LOGIT_SCALE = 0.88
-"""On a small corpus the members end up too sure of themselves, so their logits are scaled down."""
+_FACT_SHARE = 0.25
+_LOGIT_SCALES = np.linspace(0.5, 1.1, 13)
 
 
 class _Group(NamedTuple):
@@ -40,17 +40,23 @@ class _Group(NamedTuple):
     classes: Tensor  # (B, T + 1), ending in END
     increments: Tensor  # (B, T + 1, C), ending in zeros
     real: Tensor  # (N,) places in (B * (T + 1))
+    facts: Tensor  # (N, F)
     trains: Tensor  # (M, B): whether the member may learn from the run
 
 
-def train(paths: Paths, classes: Classes, folds: Ints, seed: int, advance: Callable[[float], None]) -> Ensemble:
+def train(
+    paths: Paths, classes: Classes, fact_keys: Ints, folds: Ints, seed: int, advance: Callable[[float], None]
+) -> Ensemble:
     """`advance` is told the share of the greatest possible work that is done."""
     generator = torch.Generator().manual_seed(seed)
-    network = Network(int(folds.max()) + 1, classes, paths.size, generator)
-    groups = list(_groups(paths, folds))
+    network = Network(int(folds.max()) + 1, classes, paths.size, generator, fact_keys)
+    facts = torch.zeros(len(paths.classes), len(fact_keys))
+    facts[torch.from_numpy(paths.fact_steps), torch.from_numpy(paths.facts)] = 1
+    network.fact_bias.copy_(_fact_rates(paths, facts, folds, len(classes)).logit())
+    groups = list(_groups(paths, facts, folds))
     knots = sum(group.classes.shape[1] for group in groups)
     epochs = max(3, min(_MOST_UPDATES // len(groups), _MOST_KNOTS // knots))
-    decayed = [network.start, network.field.drive, network.choice, network.vectors, network.consequence]
+    decayed = [network.start, network.field.drive, network.choice, network.vectors, network.consequence, network.facts]
     free = [weights for weights in network.parameters() if not any(weights is other for other in decayed)]
     optimiser = torch.optim.AdamW(
         [{"params": decayed, "weight_decay": _DECAY}, {"params": free, "weight_decay": 0.0}], lr=_LEARNING_RATE
@@ -74,9 +80,29 @@ def train(paths: Paths, classes: Classes, folds: Ints, seed: int, advance: Calla
                 break
             advance((epoch + 1) / epochs)
     trained = cast(Network, averaged.module).export()
+    scale = _best_logit_scale(*trained.held_out_chances(paths, folds))
     for logits in trained.heads.choice, trained.heads.choice_bias:
-        logits *= _LOGIT_SCALE
+        logits *= scale
     return trained
+
+
+def _best_logit_scale(chances: Vectors, taken: Ints) -> float:
+    """Temperature scaling: on a small corpus the members end up too sure of themselves."""
+    logits = torch.from_numpy(chances).clamp_min(1e-12).log()
+    return float(min(_LOGIT_SCALES, key=lambda scale: cross_entropy(logits * scale, torch.from_numpy(taken)).item()))
+
+
+def _fact_rates(paths: Paths, facts: Tensor, folds: Ints, classes: int) -> Tensor:
+    """(M, K, F): how often each fact holds of each class, in the folds that each member learns from."""
+    members = int(folds.max()) + 1
+    cells = torch.from_numpy(np.repeat(folds, np.diff(paths.bounds)) * classes + paths.classes)
+    held = (
+        torch.zeros(members * classes, facts.shape[1])
+        .index_add_(0, cells, facts)
+        .view(members, classes, -1 if facts.shape[1] else 0)
+    )
+    steps = cells.bincount(minlength=members * classes).view(members, classes, 1)
+    return (held.sum(0) - held + 0.1) / (steps.sum(0) - steps + 0.5)
 
 
 @contextmanager
@@ -91,20 +117,26 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _groups(paths: Paths, folds: Ints) -> Iterator[_Group]:
+def _groups(paths: Paths, facts: Tensor, folds: Ints) -> Iterator[_Group]:
     choices, channels = torch.from_numpy(paths.classes), torch.from_numpy(paths.increments)
     for runs in like_lengths(paths.bounds):
         spans = [trained_span(paths.bounds, run) for run in runs]
         ended = [span.stop == paths.bounds[run + 1] for run, span in zip(runs, spans, strict=True)]
         lengths = torch.tensor([int(span.stop - span.start + end) for span, end in zip(spans, ended, strict=True)])
         padded = torch.nn.functional.pad(pad_sequence([choices[span] for span in spans], batch_first=True), (0, 1))
+        real = (torch.arange(padded.shape[1]) < lengths[:, None]).flatten().nonzero()[:, 0]
         yield _Group(
             torch.from_numpy(paths.starts[runs]),
             padded,
-            torch.nn.functional.pad(pad_sequence([channels[span] for span in spans], batch_first=True), (0, 0, 0, 1)),
-            (torch.arange(padded.shape[1]) < lengths[:, None]).flatten().nonzero()[:, 0],
+            _padded(channels, spans),
+            real,
+            _padded(facts, spans).flatten(0, 1)[real],
             torch.arange(int(folds.max()) + 1)[:, None] != torch.from_numpy(folds[runs]),
         )
+
+
+def _padded(rows: Tensor, spans: list[slice]) -> Tensor:
+    return torch.nn.functional.pad(pad_sequence([rows[span] for span in spans], batch_first=True), (0, 0, 0, 1))
 
 
 def _losses(network: Network, group: _Group, generator: torch.Generator) -> tuple[Tensor, float]:
@@ -123,5 +155,9 @@ def _losses(network: Network, group: _Group, generator: torch.Generator) -> tupl
     classes, steps = group.classes.flatten()[group.real], group.increments.flatten(0, 1)[group.real]
     logits, expected = network.predict(squashed, classes, steps[:, FLAGS : FLAGS + network.size])
     choice = cross_entropy(logits.transpose(1, 2), classes.expand(members, -1), reduction="none")
-    content = (expected - steps[:, FLAGS:]).square().mean(-1) * steps[:, 0]
+    # An increment that takes no time only corrects the one before, and is no choice.
+    choice = choice * ((steps[:, 0] > 0) | (classes == END))
+    fact_logits = network.predict_facts(squashed, classes)
+    facts = binary_cross_entropy_with_logits(fact_logits, group.facts.expand_as(fact_logits), reduction="none").sum(-1)
+    content = ((expected - steps[:, FLAGS:]).square().mean(-1) + _FACT_SHARE * facts) * steps[:, 0]
     return (choice + content)[trains].sum(), choice.detach()[~trains].sum().item()

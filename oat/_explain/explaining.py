@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from oat._arrays import Ints, Vectors
 from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Evidence, Precedent
@@ -45,10 +46,17 @@ def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Li
         suspect, same_task = diagnosis.suspect, measured.matches.rows[number]
         rows, similarities = _nearest_runs(library, queries[number], same_task, batch.kind[start + suspect.index])
         successes = [library.excerpt(row) for row in rows]
-        pairings = pair_up(diagnosis.run.steps, batch.kind[start:end], directions[start:end], successes[0])
+        normalised = [replace(step, calls=batch.features.normalised(step.calls)) for step in diagnosis.run.steps]
+        pairings = pair_up(normalised, batch.kind[start:end], directions[start:end], successes[0])
         calls, success_calls = (measured.statuses(run) for run in (diagnosis.run, successes[0].run))
         diagnosis.comparison = Comparison(
-            successes[0].run, diagnosis.has_precedent, similarities[0], pairings, calls, success_calls
+            successes[0].run,
+            diagnosis.has_precedent,
+            similarities[0],
+            pairings,
+            calls,
+            success_calls,
+            [other.run for other in successes[1:]],
         )
         steps = _Steps(successes)
         ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from oat._arrays import Ints, Reals, find, require, sum_by
 
 
-class Averages(msgspec.Struct, frozen=True):
+class Averages(msgspec.Struct, frozen=True, dict=True):
     keys: Ints
     sums: Reals
     counts: Reals
@@ -26,18 +28,45 @@ class Averages(msgspec.Struct, frozen=True):
         return cls(distinct, sum_by(owners, values, len(distinct)), sum_by(owners, np.ones(len(keys)), len(distinct)))
 
     @classmethod
+    def pooled(cls, parts: Sequence[Averages]) -> Averages:
+        keys, sums, counts = (
+            np.concatenate(columns) for columns in zip(*map(msgspec.structs.astuple, parts), strict=True)
+        )
+        distinct, owners = np.unique(keys, return_inverse=True)
+        return cls(distinct, sum_by(owners, sums, len(distinct)), sum_by(owners, counts, len(distinct)))
+
+    @classmethod
     def empty(cls) -> Averages:
         return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
 
     def totals(self, keys: Ints) -> tuple[Reals, Reals]:
         """The sum and the count for each key; zeros for one that successes never had."""
-        if not len(self.keys):
-            return np.zeros(len(keys)), np.zeros(len(keys))
+        sums, counts = self._padded
         places = find(self.keys, keys)
-        return self.sums[places] * (places >= 0), self.counts[places] * (places >= 0)
+        return sums[places], counts[places]
+
+    @cached_property
+    def _padded(self) -> tuple[Reals, Reals]:
+        """With a zero at the place -1."""
+        return np.append(self.sums, 0), np.append(self.counts, 0)
+
+    @cached_property
+    def _grand_totals(self) -> tuple[float, float]:
+        return float(self.sums.sum()), float(self.counts.sum())
+
+    @cached_property
+    def _derived(self) -> dict[object, dict[int, float]]:
+        return {}
+
+    def derived(self, compute: Callable[[Averages], Reals]) -> dict[int, float]:
+        """A value for each key, which is computed only once."""
+        if compute not in self._derived:
+            self._derived[compute] = dict(zip(self.keys.tolist(), compute(self).tolist(), strict=True))
+        return self._derived[compute]
 
     def overall(self, prior: float, strength: float = 4) -> float:
-        return float((self.sums.sum() + strength * prior) / (self.counts.sum() + strength))
+        total, count = self._grand_totals
+        return (total + strength * prior) / (count + strength)
 
     def mean(self, keys: Ints, prior: float | Reals, strength: float = 2) -> Reals:
         """Drawn towards `prior`, as if it had been seen `strength` times."""

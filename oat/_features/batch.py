@@ -8,10 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from oat._arrays import Flags, Ints, bounds_of, stir
+from oat._arrays import Flags, Ints, Reals, bounds_of, stir
 from oat._data.runs import Call, Run, Step
 from oat._features.arguments import digest, flatten, is_prose
 from oat._features.facts import Facts
+from oat._features.files import Change, changed_files
 from oat._features.kinds import Kind, kind_of_call, kind_of_message, read_only_hints
 from oat._features.normalising import slot_of
 from oat._features.past import Counts, Marks, Past
@@ -27,6 +28,7 @@ from oat_kernels import common_marks
 _LONGEST_SCANNED = 100_000
 _LONGEST_EMBEDDED = 1_200
 _NEW_ID = 1
+_PHRASE_FIRMNESS = 0.3
 
 
 class Batch:
@@ -42,7 +44,7 @@ class Batch:
     ) -> None:
         self.features = features or FeatureSettings.shipped()
         self.cues = self.features.cues
-        self.runs = runs
+        self.runs, self.declared = runs, declared
         self.past = past or Past()
         self.steps: list[Step] = []
         self.kinds: list[Kind] = []
@@ -58,6 +60,7 @@ class Batch:
         self._texts: list[str] = []
         self._text_roles: list[int] = []
         self._text_steps: list[int] = []
+        self._changed_files: dict[int, list[Change]] = {}
         self._texts_of_role: dict[int, Ints] = {}
         for run in runs:
             hints = {**read_only_hints(run.tools), **declared} if run.tools else declared
@@ -190,6 +193,21 @@ class Batch:
         return np.where(is_new_id, _NEW_ID, self.value_digest)
 
     @cached_property
+    def value_firmness(self) -> Reals:
+        """How surely a good run would spell the value the same: not at all where the agent worded it itself."""
+        if self.features.is_legacy:
+            return np.where(self.value_is_prose, 0.0, 1.0)
+        is_phrase = np.array([" " in value and not isinstance(value, Moment) for value in self.values], np.bool_)
+        is_own_phrase = is_phrase & (self.value_source >= Source.SEVERAL.value)
+        is_quoted = self.value_source == Source.REQUEST.value
+        return np.where(self.value_is_prose, is_quoted, np.where(is_own_phrase, _PHRASE_FIRMNESS, 1.0))
+
+    @cached_property
+    def call_turn(self) -> Ints:
+        """For each call, its turn's place in the run."""
+        return self.turns.number[self.turns.of_step[self.call_step]]
+
+    @cached_property
     def new_words(self) -> Ints:
         """For each text, how many of its words are new to the run."""
         return self.words.count(self.word_is_new)
@@ -221,6 +239,14 @@ class Batch:
 
     def calls_of(self, step: int) -> range:
         return range(self.calls_of_step[step], self.calls_of_step[step + 1])
+
+    def calls_in_run(self, run: int) -> range:
+        return range(self.calls_of_run[run], self.calls_of_run[run + 1])
+
+    def changed_files(self, call: int) -> list[Change]:
+        if call not in self._changed_files:
+            self._changed_files[call] = changed_files(self.calls[call], self.call_kinds[call], self.cues)
+        return self._changed_files[call]
 
     def values_of(self, call: int) -> range:
         return range(self.values_of_call[call], self.values_of_call[call + 1])

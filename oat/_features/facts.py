@@ -117,7 +117,7 @@ class Facts:
         self._add(Fact.ACTS, steps, calls, zeros, zeros, zeros)
         self._add(Fact.TRIES, steps, calls, kinds, zeros, zeros)
 
-        in_turn = batch.turns.number[batch.turns.of_step[steps]]
+        in_turn = batch.call_turn
         # To look at the same thing again is no further call of the kind.
         looked = batch.past.earlier(
             "calls in turn", stir(batch.call_key) + in_turn, batch.calls_of_run, ~batch.call_failed
@@ -170,7 +170,7 @@ def result_classes(batch: Batch) -> Ints:
 
 
 def _size_class(texts: list[str]) -> Ints:
-    return (np.log1p([len(text) for text in texts]) / np.log(3)).astype(np.int64)
+    return np.asarray(np.log1p([len(text) for text in texts]) / np.log(3), np.int64)
 
 
 def shape_of(text: str) -> int:

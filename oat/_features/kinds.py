@@ -12,11 +12,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from oat._data.runs import Call
-from oat._features.cues import Cues, shipped_cues
+from oat._features.cues import Cues
 
 NO_CUE = -1.0
 _MAY_CHANGE = 0.3
 """A program or a script, which could do anything."""
+_COMMAND_LINES = ("command", "cmd")
 _LONGEST_COMMAND = 400
 _LONGEST_SUBCOMMAND = 30
 _PROGRAM = re.compile(
@@ -47,21 +48,26 @@ def kind_of_message(speaker: str | None) -> Kind:
     return Kind(name, key_of(f"\0{name}"), key_of("\0message"), 0.0)
 
 
-def kind_of_call(call: Call, declared: Mapping[str, float], cues: Cues | None = None) -> Kind:
+def kind_of_call(call: Call, declared: Mapping[str, float], cues: Cues) -> Kind:
     """`declared` says of some tools or kinds whether they change anything, and overrules the cues."""
-    cues = cues or shipped_cues(1)
     kind, is_shell = _plain_kind(call.name, cues)
     if is_shell:
         kind = _shell_kind(call, cues)
     elif isinstance(call.arguments, dict):
         for argument in cues.command_arguments:
             if isinstance(command := call.arguments.get(argument), str):
-                is_command_line = argument in ("command", "cmd") and " " in command
+                is_command_line = argument in _COMMAND_LINES and " " in command
                 kind = _shell_kind(call, cues) if is_command_line else _subcommand(call.name, command, cues)
                 break
     if declared and (changes := declared.get(kind.name, declared.get(call.name))) is not None:
         return kind._replace(changes=changes)
     return kind
+
+
+def runs_commands(call: Call, cues: Cues) -> bool:
+    """The call's input is a command line."""
+    named = (call.arguments.get(name) for name in _COMMAND_LINES) if isinstance(call.arguments, dict) else ()
+    return _plain_kind(call.name, cues)[1] or any(isinstance(line, str) and " " in line for line in named)
 
 
 def read_only_hints(tools: Iterable[Mapping[str, Any]]) -> dict[str, float]:

@@ -31,7 +31,7 @@ class Tools(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     @classmethod
     def fit(cls, runs: Iterable[Run]) -> Tools:
-        calls, arguments, defaults = Counter[str](), Counter[tuple[str, str]](), {}
+        calls, arguments, defaults = Counter[str](), Counter[tuple[str, str]](), dict[int, int]()
         for run in runs:
             defaults.update(_stated_defaults(run.tools))
             for call in (call for step in run.steps for call in step.calls):

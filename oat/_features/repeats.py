@@ -47,11 +47,13 @@ class Repeats:
 
     @cached_property
     def follows_itself(self) -> Flags:
-        """For each step: it is a retry of the step just before."""
+        """For each step: it is a retry of the step just before, or follows a step that failed."""
         batch = self._batch
         keys = np.zeros(len(batch), np.int64)
         np.add.at(keys, batch.call_step, stir(batch.call_key))
-        return self.is_retry & (keys == batch.past.previous("step keys", keys, batch.run_bounds))  # type: ignore[no-any-return]
+        before = batch.past.previous("step keys", np.column_stack([keys, batch.failed]), batch.run_bounds)
+        follows: Flags = self.is_retry & ((keys == before[:, 0]) | (before[:, 1] > 0))
+        return follows
 
     @cached_property
     def call_is_superseded(self) -> Flags:
@@ -72,7 +74,10 @@ class Repeats:
 
     @cached_property
     def is_superseded(self) -> Flags:
-        return self._all_calls(self.call_is_superseded)
+        """For each step: it has such a call, and its other calls only read."""
+        batch, superseded = self._batch, self.call_is_superseded
+        has_one: Flags = sum_by(batch.call_step, superseded, len(batch)) > 0
+        return has_one & self._all_calls(superseded | ((batch.call_cue == 0) & ~batch.call_failed))
 
     def _all_calls(self, chosen: Flags) -> Flags:
         batch = self._batch

@@ -14,7 +14,7 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._features.space import Space, encode, lost_per_step
 from oat._model.measuring import highest, measure
-from oat._model.parts import Offsets
+from oat._model.parts import LEAST_LOST, Offsets
 from oat._model.scorer import Scorer
 
 FEWEST_TO_ADAPT = 20
@@ -65,7 +65,9 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
     projection = parts.projection.aligned(encoded, parts.spread.variances)
     embedded = Space(scorer.space.encoder, projection).project(batch, encoded)
     spread = replace(
-        parts.spread, lost=max(0.05, float(np.median(lost_per_step(batch, embedded)))), kinds=np.unique(batch.kind)
+        parts.spread,
+        lost=max(LEAST_LOST, float(np.median(lost_per_step(batch, embedded)))),
+        kinds=np.unique(batch.kind),
     )
     parts = replace(parts, projection=projection, spread=spread, offsets=None)
     theirs = highest(batch, measure(parts, batch, embedded).raw)

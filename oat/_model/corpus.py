@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -24,6 +24,9 @@ class Successes:
     steps: int = 0
     failed: int = 0
     unknown: int = 0
+    repeated: int = 0
+    keys: list[int] = field(default_factory=list)
+    """Of each success's content, where copies are left out."""
 
     def __len__(self) -> int:
         return len(self._spool)
@@ -55,17 +58,38 @@ class Successes:
 
 
 @contextmanager
-def successes_among(items: Iterable[Run | Skipped], assume_success: bool) -> Iterator[Successes]:
-    """`assume_success` takes runs with no outcome too. It never takes a known failure."""
+def successes_among(
+    items: Iterable[Run | Skipped],
+    assume_success: bool,
+    key_of: Callable[[Run], int | None] = lambda run: None,
+    held: Container[int] = (),
+) -> Iterator[Successes]:
+    """`assume_success` takes runs with no outcome too. It never takes a known failure.
+
+    Runs with the same key count once, and not at all where the key is `held`: a copy would vouch for its original.
+    """
     with Spool(Run) as spool:
-        successes = Successes(spool)
+        successes, seen = Successes(spool), set[int]()
+        copy = None
         for item in items:
             if isinstance(item, Skipped):
                 continue
             if item.success or (assume_success and item.success is None):
+                if (key := key_of(item)) is not None:
+                    if key in seen or key in held:
+                        successes.repeated += 1
+                        copy = item
+                        continue
+                    seen.add(key)
+                    successes.keys.append(key)
                 successes.add(item)
             elif item.success is None:
                 successes.unknown += 1
             else:
                 successes.failed += 1
+        if copy and len(successes) == 1 and not held:
+            # Fitting needs two runs, and copies of one run still say what is usual.
+            successes.keys *= 2
+            successes.repeated -= 1
+            successes.add(copy)
         yield successes

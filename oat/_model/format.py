@@ -16,7 +16,7 @@ from oat._features.settings import LATEST_VERSION
 from oat._model.parts import Parts
 from oat._signals import known_terms
 
-VERSION = 1
+VERSION = 2
 _HEADER, _CHECKSUM = "oat", "sha256"
 _LARGEST_NUMBER = 1e12
 

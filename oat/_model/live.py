@@ -15,15 +15,14 @@ from oat._arrays import Vectors
 from oat._data.diagnosis import Evidence
 from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
-from oat._explain.evidence import EvidenceFinder
 from oat._features.batch import Batch
 from oat._features.kinds import read_only_hints
 from oat._features.past import RememberedPast
-from oat._model.measuring import shifted, signal_input
+from oat._model.measuring import evidence_finder, signal_input
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat._precedents.matching import Matches, match_from_start
-from oat._ranking.scores import add_up
+from oat._ranking.scores import live_scores
 from oat._signals.base import Time
 from oat._signals.terms import compute_terms
 from oat_embed import InContextEncoder
@@ -56,7 +55,7 @@ class LiveScorer:
         self._opening = replace(run, tools=[], steps=[])
         rows = match_from_start(parts.library, run)
         self._matches = Matches([rows], np.array([bool(rows)]))
-        self._scale = parts.calibration.groups[bool(rows)].live
+        self._scale = parts.calibration.by_precedents[min(len(rows), 2)].live
         self._past = RememberedPast()
         self._states: Vectors | None = None
         self._latest: tuple[bytes, tuple[LiveScore, Vectors]] | None = None
@@ -94,8 +93,8 @@ class LiveScorer:
         embedded = self._scorer.space.embed(batch)
         given = signal_input(method, parts.library, batch, embedded, self._matches, states=self._states)
         terms = compute_terms(given, method.weights, ended=False)
-        scores = shifted(add_up(given, terms, method.weights), parts.offsets)
-        raw = scores.before if until == Time.BEFORE_CALL else scores.live
+        before, after = live_scores(given, terms, method.weights)
+        raw = (before if until == Time.BEFORE_CALL else after) + (parts.offsets.live if parts.offsets else 0.0)
         score, p_value = float(self._scale.scores(raw)[0]), float(self._scale.p_values(raw)[0])
-        explain = partial(EvidenceFinder(given, terms, method.weights).against, 0, until)
+        explain = partial(evidence_finder(parts, given, terms).against, 0, until)
         return LiveScore(self._past.steps, score, p_value, explain), given.forecast.last_states

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from oat._arrays import Ints, Reals, Vectors
+from oat._arrays import Reals, Vectors
 from oat._data.diagnosis import CallStatus, Evidence
 from oat._data.runs import Run
 from oat._explain.evidence import EvidenceFinder
@@ -22,7 +23,7 @@ from oat._precedents.matching import Matches, match
 from oat._ranking.calibration import HeldOut
 from oat._ranking.scores import RawScores, add_up
 from oat._signals.base import LIKELY, SignalInput, chance_of_change
-from oat._signals.terms import compute_terms
+from oat._signals.terms import TermValues, compute_terms
 
 
 def signal_input(
@@ -31,14 +32,11 @@ def signal_input(
     batch: Batch,
     embedded: Embedded,
     matches: Matches,
-    *,
     states: Vectors | None = None,
-    folds: Ints | None = None,
 ) -> SignalInput:
-    """The monitor gives the `states` that it has reached, and fitting gives the `folds` of the training runs."""
+    """The monitor gives the `states` that it has reached."""
     ensemble = method.ensemble
-    paths = paths_of(batch, embedded, ensemble.classes)
-    forecast = ensemble.forecast(paths, states) if folds is None else ensemble.held_out_forecast(paths, folds)
+    forecast = ensemble.forecast(paths_of(batch, embedded, ensemble.classes, ensemble.fact_keys), states)
     return SignalInput(batch, ensemble.classes, forecast, library, matches, method.usual)
 
 
@@ -50,15 +48,20 @@ def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | N
         return Measured(batch, embedded, matches, shifted(raw, parts.offsets), statuses, _paper_evidence)
     given = signal_input(method, parts.library, batch, embedded, matches)
     terms = compute_terms(given, method.weights)
-    raw, finder = add_up(given, terms, method.weights), EvidenceFinder(given, terms, method.weights)
+    raw, finder = add_up(given, terms, method.weights, method.known_weights), evidence_finder(parts, given, terms)
     return Measured(batch, embedded, matches, shifted(raw, parts.offsets), statuses, finder.against, finder.elsewhere)
+
+
+def evidence_finder(parts: Parts, given: SignalInput, terms: Mapping[str, TermValues]) -> EvidenceFinder:
+    assert isinstance(parts.method, DefaultMethod)
+    return EvidenceFinder(given, terms, parts.method.weights, parts.method.known_weights, parts.offsets is not None)
 
 
 def call_statuses(parts: Parts, run: Run) -> list[list[CallStatus]]:
     """For each step and call of a run, whether the model takes it for a write, and for a failure."""
     cues, declared = parts.features.cues, read_only_hints(run.tools) | parts.declared
     usual = parts.method.usual if isinstance(parts.method, DefaultMethod) else {}
-    calls = [call for step in run.steps for call in step.calls]
+    calls = [call for step in run.steps for call in parts.features.normalised(step.calls)]
     kinds = [kind_of_call(call, declared, cues) for call in calls]
     keys, named = np.array([kind.key for kind in kinds], np.int64), np.array([kind.changes for kind in kinds])
     writes = chance_of_change(usual, keys, named) > LIKELY

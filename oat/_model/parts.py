@@ -13,21 +13,24 @@ from oat._dynamics.ensemble import Ensemble
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.settings import FeatureSettings
-from oat._features.space import Embedded, lost_per_step
+from oat._features.space import Embedded, Space, lost_per_step
 from oat._model.paper import PaperCDE
 from oat._precedents.library import Library
 from oat._ranking.calibration import Calibration
 from oat._signals import Weight
 from oat_embed import Projection, StaticEncoder
 
+LEAST_LOST = 0.05
 STATIC = "a static table"
 """How the name of an encoder begins that the model itself holds."""
 
 
-class DefaultMethod(msgspec.Struct, frozen=True, tag="default"):
+class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=True):
     ensemble: Ensemble
     usual: dict[str, Averages]
     weights: dict[str, Weight]
+    known_weights: dict[str, float] | None = None
+    """The run weights for runs with precedent, where they differ."""
 
 
 class PaperMethod(msgspec.Struct, frozen=True, tag="paper"):
@@ -42,6 +45,12 @@ class TrainingSpread(msgspec.Struct, frozen=True):
     variances: Vectors
     kinds: Ints
     """The keys of the kinds that occur, sorted."""
+
+    @classmethod
+    def of(cls, batch: Batch, space: Space, encoded: Vectors, held_out_loss: Reals) -> TrainingSpread:
+        projected = space.projection(encoded[encoded.any(axis=1)])[0]
+        variances = np.square(projected).sum(axis=0) / np.float32(max(1, len(projected)))
+        return cls(max(LEAST_LOST, float(np.median(held_out_loss))), variances, np.unique(batch.kind))
 
     def distances(self, batch: Batch, embedded: Embedded) -> Reals:
         """For each run: what the space loses of it, where a held-out success has 1, plus its share of strange kinds."""
@@ -91,6 +100,8 @@ class Parts(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         require((self.table is not None) == (self.encoder_name or "").startswith(STATIC), "the encoder and its name")
         size = self.method.ensemble.size if isinstance(self.method, DefaultMethod) else self.method.cde.size
+        needs_turns = isinstance(self.method, DefaultMethod) and not self.features.is_legacy
+        require(not needs_turns or self.library.turns is not None, "the features and the turns")
         sizes = self.projection.matrix.shape[1], self.library.size, self.spread.variances.size
         require(
             all(other == size for other in sizes) and self.spread.lost > 1e-3 and self.spread.kinds.ndim == 1,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from oat._arrays import Flags, Reals
+from oat._arrays import Ints, Reals
 from oat._data.diagnosis import Diagnosis, StepDiagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -24,6 +24,7 @@ from oat._ranking.calibration import Scale
 
 DEFAULT_ALPHA = 0.1
 _STEPS_A_BATCH = 1_500
+_ADAPTED = "the model was adapted to this agent, and has seen none of its successes."
 
 
 def check_alpha(alpha: float) -> None:
@@ -91,12 +92,16 @@ class Scorer:
         return [result for result in self.stream(runs, alpha, explain, explain_top) if isinstance(result, Diagnosis)]
 
     def _diagnose(self, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
-        measured = self.measure(runs)
-        batch, raw, found = measured.batch, measured.raw, measured.matches.found
-        without, with_precedent = self.parts.calibration.groups
-        scores, p_values = _calibrated(raw.runs, found, without.runs, with_precedent.runs)
-        step_scores, step_p = _calibrated(raw.final, found[batch.run], without.steps, with_precedent.steps)
-        live, _ = _calibrated(raw.live, measured.matches.from_start[batch.run], without.live, with_precedent.live)
+        return self.diagnose_measured(self.measure(runs), alpha, explained)
+
+    def diagnose_measured(self, measured: Measured, alpha: float, explained: int) -> list[Diagnosis]:
+        batch, raw, matches = measured.batch, measured.raw, measured.matches
+        runs, found, groups = batch.runs, matches.found, np.minimum(matches.counts, 2)
+        of_runs, of_steps, of_live = zip(*self.parts.calibration.by_precedents, strict=True)
+        scores, p_values = _calibrated(raw.runs, groups, of_runs)
+        step_scores, step_p = _calibrated(raw.final, groups[batch.run], of_steps)
+        live, _ = _calibrated(raw.live, (groups * matches.from_start)[batch.run], of_live)
+        doubts = [_ADAPTED if self.parts.offsets else self.parts.calibration.doubt(known) for known in (False, True)]
         flagged = p_values <= alpha
         steps = list(
             map(
@@ -117,7 +122,8 @@ class Scorer:
                 score=float(scores[number]),
                 p_value=float(p_values[number]),
                 flagged=bool(flagged[number]),
-                calibrated=self.parts.offsets is None,
+                calibrated=doubts[int(found[number])] is None,
+                caveat=doubts[int(found[number])],
                 has_precedent=bool(found[number]),
                 model=self.fingerprint,
                 distance=distances[number],
@@ -135,9 +141,10 @@ def _unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Sco
     return Scorer(unpack(data, "the model")[0], encoder, fingerprint)
 
 
-def _calibrated(raw: Reals, has_precedent: Flags, without: Scale, with_precedent: Scale) -> tuple[Reals, Reals]:
+def _calibrated(raw: Reals, groups: Ints, scales: Sequence[Scale]) -> tuple[Reals, Reals]:
     scores, p_values = np.empty((2, len(raw)))
-    for rows, scale in ((~has_precedent, without), (has_precedent, with_precedent)):
+    for group, scale in enumerate(scales):
+        rows = groups == group
         if rows.any():
             scores[rows], p_values[rows] = scale.scores(raw[rows]), scale.p_values(raw[rows])
     return scores, p_values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -24,11 +25,14 @@ from oat._io.text import clip
 from oat._precedents.run_vectors import IDENTITY, run_vectors, unit
 from oat._precedents.search import Index, fit_centroids, shrunk
 from oat._precedents.summary import RunSummary, summarise
+from oat._precedents.task import TaskCalls
+from oat._precedents.turn_index import TurnIndex
 
 NONE = 0
 """The key of a missing task id, and of a task text too short to tell tasks apart."""
 _SHORTEST_TELLING_TASK = 200
 _LONGEST_EXCERPT = 400
+_LONGEST_ARGUMENT = 2_000
 _LARGEST_RECORD = 1 << 28
 
 
@@ -86,16 +90,22 @@ class SuccessRows(NamedTuple):
     excerpts: Records
 
 
-class Library(msgspec.Struct, frozen=True, dict=True):
+class Library(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     rows: SuccessRows = msgspec.field(name="shelf")
     rarity: Averages
     centroids: Vectors
+    content_keys: Ints | None = None
+    """This and the rest came with feature version 2."""
+    turns: TurnIndex | None = None
+    work_words: Averages | None = None
+    """In how many successes each word of the files and the last results is."""
 
     def __post_init__(self) -> None:
         rows, count = self.rows, self.rows.run_vectors.shape[:1]
         columns = rows.task_keys, rows.text_keys, rows.summaries.sizes, rows.excerpts.sizes
         require(rows.run_vectors.ndim == 2 and all(column.shape == count for column in columns), "the successes' rows")
         require(len(self) and self.centroids.shape[1:] == rows.run_vectors.shape[1:], "the index's cells")
+        require(self.content_keys is None or self.content_keys.shape == count, "the successes' keys")
 
     @classmethod
     def of(cls, blocks: list[SuccessRows], rarity: Averages) -> Library:
@@ -115,6 +125,19 @@ class Library(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def summary(self) -> Callable[[int], RunSummary]:
         return self.rows.summaries.reader(RunSummary, 2048)
+
+    @cached_property
+    def task_calls(self) -> Callable[[tuple[int, ...]], TaskCalls]:
+        summary = self.summary
+        return lru_cache(maxsize=256)(lambda rows: TaskCalls([summary(row) for row in rows]))
+
+    @cached_property
+    def word_rarity(self) -> Averages:
+        return self.work_words or Averages.empty()
+
+    @cached_property
+    def by_content(self) -> dict[int, int]:
+        return {} if self.content_keys is None else {key: row for row, key in enumerate(self.content_keys.tolist())}
 
     @cached_property
     def excerpt(self) -> Callable[[int], Excerpt]:
@@ -145,6 +168,13 @@ def _grouped(keys: Ints) -> dict[int, list[int]]:
     return groups
 
 
+def content_key(run: Run) -> int:
+    """Equal for two copies of a run, whatever their ids and the files that they came from."""
+    steps = [(step.agent, step.text, step.reasoning, step.calls, step.reply) for step in run.steps]
+    content = hashlib.sha1(msgspec.json.encode([run.task_id, run.task, steps], order="sorted"), usedforsecurity=False)
+    return int.from_bytes(content.digest()[:8], "little", signed=True)
+
+
 def task_key(run: Run) -> int:
     return key_of(run.task_id) if run.task_id else NONE
 
@@ -166,7 +196,7 @@ def rows_of(batch: Batch, embedded: Embedded, rarity: Averages, masker: Masker) 
                 _shortened(run, masker),
                 batch.kind[span].tolist(),
                 directions[span].tobytes(),
-                [[digests_of(call) for call in step.calls] for step in run.steps],
+                [[digests_of(call) for call in batch.features.normalised(step.calls)] for step in run.steps],
             )
             for run, span in zip(batch.runs, spans, strict=True)
         ),
@@ -192,7 +222,10 @@ def _shortened(run: Run, masker: Masker) -> Run:
             step.agent,
             _short(step.text),
             "" if step.text else _short(step.reasoning),
-            [Call(call.name, _short(call.arguments), _short(call.result), call.error) for call in step.calls],
+            [
+                Call(call.name, _short(call.arguments, _LONGEST_ARGUMENT), _short(call.result), call.error)
+                for call in step.calls
+            ],
             _short(step.reply),
         )
         for step in shown.steps
@@ -202,11 +235,11 @@ def _shortened(run: Run, masker: Masker) -> Run:
     )
 
 
-def _short(value: Any) -> Any:
+def _short(value: Any, limit: int = _LONGEST_EXCERPT) -> Any:
     if isinstance(value, dict):
-        return {key: _short(item) for key, item in value.items()}
+        return {key: _short(item, limit) for key, item in value.items()}
     if isinstance(value, list):
-        return [_short(item) for item in value[:64]]
+        return [_short(item, limit) for item in value[:64]]
     if isinstance(value, int) and value.bit_length() > 63:  # msgpack has no room for it.
         return str(value)
-    return clip(value, _LONGEST_EXCERPT) if isinstance(value, str) else value
+    return clip(value, limit) if isinstance(value, str) else value

@@ -19,8 +19,10 @@ IDENTITY = 256
 _COPIES = 2
 """Each mark falls in this many cells, so that one collision cannot make two small runs look alike."""
 _VALUE_WEIGHT = 2.0
+_IDENTITY_SHARE, _TOPIC_SHARE = 0.7, 0.5
+"""The lengths of the three parts, which make a vector of about length 1."""
 _PER_RUN = 0
-"""The key under which `fit_rarity` counts the runs."""
+"""The key under which `count_shared` counts the runs."""
 
 
 def _marks(batch: Batch) -> tuple[Ints, Ints, np.ndarray]:
@@ -38,9 +40,12 @@ def _marks(batch: Batch) -> tuple[Ints, Ints, np.ndarray]:
 
 
 def fit_rarity(batch: Batch) -> Averages:
-    """In how many runs each mark is. Those of a single run are left out, as they weigh the same as unseen ones."""
-    keys = np.concatenate([_marks(batch)[1], np.full(len(batch.runs), _PER_RUN)])
-    seen = Averages.of(keys, np.ones(len(keys)))
+    return count_shared(_marks(batch)[1], len(batch.runs))
+
+
+def count_shared(keys: Ints, runs: int) -> Averages:
+    """In how many runs each key is. Those of a single run are left out, as they weigh the same as unseen ones."""
+    seen = Averages.of(np.append(keys, np.full(runs, _PER_RUN)), np.ones(len(keys) + runs))
     shared = seen.counts > 1
     return Averages(seen.keys[shared], seen.sums[shared], seen.counts[shared])
 
@@ -58,8 +63,12 @@ def run_vectors(batch: Batch, embedded: Embedded, rarity: Averages) -> Vectors:
     for _ in range(_COPIES):
         keys = stir(keys)
         identity += sum_by(runs * IDENTITY + ((keys >> 32) % IDENTITY), weights * np.sign(keys), count * IDENTITY)
-    doings = np.add.reduceat(embedded.actions, batch.run_bounds[:-1])
-    parts = 0.7 * unit(identity.reshape(count, IDENTITY)), 0.5 * unit(embedded.tasks), 0.5 * unit(doings)
+    actions = np.add.reduceat(embedded.actions, batch.run_bounds[:-1])
+    parts = (
+        _IDENTITY_SHARE * unit(identity.reshape(count, IDENTITY)),
+        _TOPIC_SHARE * unit(embedded.tasks),
+        _TOPIC_SHARE * unit(actions),
+    )
     return np.hstack(parts).astype(np.float32)
 
 

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from zlib import crc32
 
 import msgspec
 import numpy as np
 
+from oat._arrays import Ints
 from oat._data.runs import Step
-from oat._features.arguments import flatten
+from oat._features.arguments import digest, flatten
 from oat._features.batch import Batch
 from oat._features.roles import Role
 from oat_embed import Words
 
 _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")
 _LONGEST_ANSWER = 300
+LAST_RESULTS = 4
+_MOST_WORDS = 500
+_MOST_FILES = 24
+_SHORT_HASH = 0xFFFFFFFF
 
 
-class CallSummary(msgspec.Struct, array_like=True, gc=False):
+class CallSummary(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     """A call that was not refused."""
 
     kind: int
@@ -28,34 +34,75 @@ class CallSummary(msgspec.Struct, array_like=True, gc=False):
     """It is one command of a tool that does everything."""
     values: dict[int, int]
     """For each argument path, the sum of its values' digests. Free text is left out."""
+    turn: int = 0
+    firmness: dict[int, float] = {}
+    """For each argument that the agent worded itself, how much another wording counts, from 0 to 1."""
 
     @property
     def values_hash(self) -> int:
-        """Equal for equal values."""
         return hash(frozenset(self.values.items()))
 
 
-class RunSummary(msgspec.Struct, array_like=True, gc=False):
+class RunSummary(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     steps: int
     calls: list[CallSummary]
     answer: frozenset[int]
     """The words of its conclusion."""
     told: frozenset[int]
     """The numbers and ids in its last two messages that hold any."""
+    requests: list[int] = []
+    """The digest of each turn's request."""
+    last_results: frozenset[int] = frozenset()
+    """The words of its last results, as short hashes."""
+    files: dict[int, frozenset[int]] = {}
+    """For the digest of each file's name, the words that were written to it."""
 
 
 def summarise(batch: Batch, run: int) -> RunSummary:
-    steps = batch.runs[run].steps
-    calls = range(batch.calls_of_run[run], batch.calls_of_run[run + 1])
-    summaries = [
-        summary
-        for call, summary in zip(calls, summarise_calls(batch, calls), strict=True)
-        if not batch.call_failed[call]
-    ]
+    steps, calls = batch.runs[run].steps, batch.calls_in_run(run)
+    made = zip(calls, summarise_calls(batch, calls), strict=True)
+    accepted = [summary for call, summary in made if not batch.call_failed[call]]
     answer = conclusion(steps[-1])
-    return RunSummary(
-        len(steps), summaries, frozenset(Words([answer]).hashes.tolist() if answer else ()), _told(batch, run)
-    )
+    summary = RunSummary(len(steps), accepted, frozenset(Words([answer]).hashes.tolist()), _told(batch, run))
+    if not batch.features.is_legacy:
+        summary.requests = [
+            digest(request) for request in batch.turns.requests[slice(*batch.turns.of_run[run : run + 2])]
+        ]
+        summary.last_results = _word_set(batch, batch.texts(Role.RESULT)[calls[-LAST_RESULTS:]])
+        written = list(writes_by_file(batch, run).items())[-_MOST_FILES:]
+        summary.files = {key: _word_set(batch, argument_texts(batch, writes)) for key, writes in written}
+    return summary
+
+
+def writes_by_file(batch: Batch, run: int) -> dict[int, list[int]]:
+    """For each file that the run changed, the calls that made its last content."""
+    writes: dict[int, list[int]] = {}
+    for call in batch.calls_in_run(run):
+        for change in batch.changed_files(call):
+            key = file_key(change.name)
+            writes[key] = [call] if change.is_whole else [*writes.get(key, ()), call]
+    return writes
+
+
+def file_key(name: str) -> int:
+    return crc32(name.encode(errors="replace"))
+
+
+def argument_texts(batch: Batch, calls: list[int]) -> Ints:
+    return batch.texts(Role.ARGUMENT)[[value for call in calls for value in batch.values_of(call)]]
+
+
+def short_hashes(hashes: Ints) -> list[int]:
+    """Half the size to store, and still unlikely to collide within a task."""
+    return list((hashes & _SHORT_HASH).tolist())
+
+
+def _word_set(batch: Batch, texts: Ints) -> frozenset[int]:
+    """Where the words are too many, those that the texts end with."""
+    words: dict[int, None] = {}
+    for text in texts[::-1].tolist():
+        words |= dict.fromkeys(short_hashes(batch.words.hashes[batch.words.of(text)][::-1]))
+    return frozenset(list(words)[:_MOST_WORDS])
 
 
 def _told(batch: Batch, run: int) -> frozenset[int]:
@@ -67,16 +114,22 @@ def _told(batch: Batch, run: int) -> frozenset[int]:
 
 def summarise_calls(batch: Batch, calls: range) -> Iterator[CallSummary]:
     bounds = batch.values_of_call[calls.start : calls.stop + 1]
-    span = slice(bounds[0], bounds[-1])
-    columns = batch.value_slot[span].tolist(), batch.value_digest[span].tolist(), batch.value_is_prose[span].tolist()
-    rows, offsets = list(zip(*columns, strict=True)), (bounds - bounds[0]).tolist()
-    for number in range(len(calls)):
-        values: dict[int, int] = {}
-        for slot, digest, is_prose in rows[offsets[number] : offsets[number + 1]]:
-            if not is_prose:
-                values[slot] = values.get(slot, 0) + digest
+    span, offsets = slice(bounds[0], bounds[-1]), (bounds - bounds[0]).tolist()
+    is_legacy = batch.features.is_legacy
+    digests = batch.value_digest if is_legacy else batch.value_meaning
+    rows = list(
+        zip(*(column[span].tolist() for column in (batch.value_slot, digests, batch.value_firmness)), strict=True)
+    )
+    turns = [0] * len(calls) if is_legacy else batch.call_turn[calls.start : calls.stop].tolist()
+    for number, turn in enumerate(turns):
         kind = batch.call_kinds[calls.start + number]
-        yield CallSummary(kind.key, kind.changes, kind.name, kind.key != kind.family, values)
+        summary = CallSummary(kind.key, kind.changes, kind.name, kind.key != kind.family, {}, turn, {})
+        for slot, value, firmness in rows[offsets[number] : offsets[number + 1]]:
+            if firmness:
+                summary.values[slot] = summary.values.get(slot, 0) + value
+            if firmness < 1 and not is_legacy:
+                summary.firmness[slot] = firmness
+        yield summary
 
 
 def conclusion(last: Step) -> str:

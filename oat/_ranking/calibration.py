@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ import msgspec
 import numpy as np
 
 from oat._arrays import Flags, Reals, require
-from oat._io.text import counted
+from oat._io.text import counted, only
 
-SMALLEST_GROUP = 30
+_SMALLEST_GROUP, _SMALLEST_GROUP_OF_FORMAT_1 = 10, 30
+_FEWEST_TASKS = 9
 _BODY = np.array([0.05, 0.2, 0.4, 0.6, 0.8])
 
 
@@ -60,37 +62,59 @@ class Scales(NamedTuple):
     live: Scale
 
 
-class Calibration(msgspec.Struct, frozen=True, dict=True):
-    """Each success is scored twice: with the other successes of its task hidden, and with them visible."""
+class Calibration(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
+    """Each success is scored with the other successes of its task hidden, visible, and with just one of them."""
 
     hidden: HeldOut
     visible: HeldOut
     has_precedent: Flags
     has_live_precedent: Flags
+    single: HeldOut | None = None
+    tasks: int | None = None
+    """How many tasks the successes had. A model of format 1 has neither this nor `single`."""
+    is_new_task: Flags | None = None
+    """Which hidden scores count. Those of successes that were added for a task already learned do not."""
 
     def __post_init__(self) -> None:
-        columns = *self.hidden, *self.visible, self.has_precedent, self.has_live_precedent
+        flags = self.has_precedent, self.has_live_precedent, self._counts_as_new
+        columns = *self.hidden, *self.visible, *(self.single or ()), *flags
         require(len(self) and all(column.shape == (len(self),) for column in columns), "the calibration scores")
 
     def __len__(self) -> int:
         return self.has_precedent.size
 
     @property
+    def _counts_as_new(self) -> Flags:
+        return np.ones(len(self), np.bool_) if self.is_new_task is None else self.is_new_task
+
+    @property
+    def _smallest_group(self) -> int:
+        return _SMALLEST_GROUP if self.single else _SMALLEST_GROUP_OF_FORMAT_1
+
+    @property
     def pooled(self) -> bool:
         """Too few successes share a task to calibrate runs with precedent on those alone."""
-        return int(self.has_precedent.sum()) < SMALLEST_GROUP
+        return int(self.has_precedent.sum()) < self._smallest_group
 
     @cached_property
+    def by_precedents(self) -> tuple[Scales, Scales, Scales]:
+        """For runs with no precedent, with one, and with more."""
+        shared = self.has_precedent, self.has_precedent, self.has_live_precedent
+        return (
+            self._scales(self.hidden, [self._counts_as_new] * len(shared), 1),
+            self._scales(self.single or self.visible, shared, self._smallest_group),
+            self._scales(self.visible, shared, self._smallest_group),
+        )
+
+    @property
     def groups(self) -> tuple[Scales, Scales]:
-        """For runs without precedent, and with."""
-        members = self.has_precedent, self.has_precedent, self.has_live_precedent
-        with_precedent = (
-            column[rows] if rows.sum() >= SMALLEST_GROUP else column
-            for column, rows in zip(self.visible, members, strict=True)
-        )
-        return Scales(*(Scale(np.sort(column)) for column in self.hidden)), Scales(
-            *(Scale(np.sort(column)) for column in with_precedent)
-        )
+        """For runs without precedent, and with several."""
+        return self.by_precedents[0], self.by_precedents[2]
+
+    @staticmethod
+    def _scales(held_out: HeldOut, members: Sequence[Flags], fewest: int) -> Scales:
+        pairs = zip(held_out, members, strict=True)
+        return Scales(*(Scale(np.sort(column[rows] if rows.sum() >= fewest else column)) for column, rows in pairs))
 
     def joined(self, other: Calibration) -> Calibration:
         return Calibration(
@@ -98,7 +122,26 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
             HeldOut(*map(np.append, self.visible, other.visible)),
             np.append(self.has_precedent, other.has_precedent),
             np.append(self.has_live_precedent, other.has_live_precedent),
+            self.single and other.single and HeldOut(*map(np.append, self.single, other.single)),
+            self.tasks and self.tasks + (other.tasks or 0),
+            np.append(self._counts_as_new, other._counts_as_new),
         )
+
+    def doubt(self, has_precedent: bool) -> str | None:
+        """Why the p-value of such a run promises nothing, if that is so."""
+        if self.tasks is None:
+            return None
+        if has_precedent and self.pooled:
+            return (
+                f"{only(int(self.has_precedent.sum()))} of the model's successes share a task with another, so it "
+                f"cannot tell how far two good runs of a task differ. Fit on at least {_SMALLEST_GROUP} that do."
+            )
+        if not has_precedent and self.tasks < min(_FEWEST_TASKS, len(self)):
+            return (
+                f"the model's successes have only {counted(self.tasks, 'task')}, so it cannot tell how far good runs "
+                f"of a new task differ. Fit on at least {_FEWEST_TASKS} tasks."
+            )
+        return None
 
     def caveats(self, alpha: float) -> list[str]:
         needed = math.ceil(1 / alpha - 1e-9) - 1

@@ -7,13 +7,13 @@ from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, cast
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oat._arrays import Flags, Ints, Reals, max_by
+from oat._arrays import Ints, Reals, max_by
 from oat._dynamics.ensemble import Forecast
 from oat._dynamics.paths import OTHER, Classes
 from oat._features.averages import Averages
@@ -21,9 +21,12 @@ from oat._features.batch import Batch
 from oat._features.kinds import NO_CUE
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
+from oat._precedents.neighbours import Neighbours
 from oat._precedents.summary import RunSummary, summarise
+from oat._precedents.task import TaskCalls
 
 Terms = dict[str, NDArray[Any]]
+SignalType = TypeVar("SignalType", bound="Signal")
 LIKELY = 0.5
 """A call counts as a write where the chance that it is one exceeds this."""
 _MOST_WITHOUT_CUE = 0.7
@@ -44,22 +47,24 @@ class Weight(NamedTuple):
     """For whether it did."""
 
 
+class TunedWeight(NamedTuple):
+    """What is shipped for a term. Fitting divides the last two by the term's spread among an agent's successes."""
+
+    step: float
+    new: float
+    """For whether a run with no precedent went wrong."""
+    known: float
+
+
 class Term(NamedTuple):
     name: str
     time: Time
-    prior: Weight
-    """Its weight until it has been tuned. Tuning keeps the sign, and the size where the labels say nothing."""
-
-
-class Samples(NamedTuple):
-    """Values to average over the successes, by key. `runs` says which run each comes from."""
-
-    keys: Ints
-    values: NDArray[Any]
-    runs: Ints
-
-    def where(self, chosen: Flags) -> Samples:
-        return Samples(self.keys[chosen], self.values[chosen], self.runs[chosen])
+    step: float = 0.0
+    """This and the next two are its weights until it has been tuned. Tuning keeps each sign, and a zero."""
+    new: float = 0.0
+    known: float = 0.0
+    cites_successes: bool = False
+    """Its reason is about what the successes do, which says nothing of another agent."""
 
 
 class Finding(NamedTuple):
@@ -68,6 +73,8 @@ class Finding(NamedTuple):
     reason: str
     vague: bool = False
     """It says that the step is odd or that it matters, but not what is wrong, so other findings go first."""
+    specific: bool = True
+    """It is about this step at all."""
 
 
 @dataclass
@@ -85,6 +92,18 @@ class SignalInput:
     def __post_init__(self) -> None:
         # A model may be older than a signal's newest average, which then falls back on its prior.
         self.usual = ChainMap(cast(dict[str, Averages], self.usual), defaultdict(Averages.empty))
+        self._signals: dict[type[Signal], Signal] = {}
+
+    def signal(self, kind: type[SignalType]) -> SignalType:
+        """One instance of each signal, so that one may read what another has worked out."""
+        if kind not in self._signals:
+            self._signals[kind] = kind(self)
+        return cast(SignalType, self._signals[kind])
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        assert self.library.turns is not None
+        return Neighbours(self.library.turns, self.batch, self.matches)
 
     def closes_of(self, kinds: Ints) -> Reals:
         """From 0 to 1, how surely a kind of call is the way to end a run."""
@@ -112,9 +131,16 @@ class SignalInput:
         return self.per_step(self.call_writes * ~self.batch.call_failed)
 
     @cached_property
+    def with_precedent(self) -> list[int]:
+        return [run for run, rows in enumerate(self.matches.rows) if rows]
+
+    def task_calls(self, run: int) -> TaskCalls:
+        return self.library.task_calls(tuple(self.matches.rows[run]))
+
+    @cached_property
     def summaries(self) -> dict[int, RunSummary]:
         """Of each run that has precedent."""
-        return {run: summarise(self.batch, run) for run in np.flatnonzero(self.matches.found).tolist()}
+        return {run: summarise(self.batch, run) for run in self.with_precedent}
 
     def successes(self, run: int) -> list[RunSummary]:
         return [self.library.summary(row) for row in self.matches.rows[run]]
@@ -122,6 +148,11 @@ class SignalInput:
     def per_step(self, per_call: NDArray[Any]) -> Reals:
         """The highest value among each step's calls."""
         return max_by(self.batch.call_step, per_call, len(self.batch))
+
+    def on_steps(self, steps: Ints | list[int]) -> Reals:
+        values = np.zeros(len(self.batch))
+        values[steps] = 1
+        return values
 
     def on_last_step(self, per_run: NDArray[Any]) -> Reals:
         values = np.zeros(len(self.batch))
@@ -155,12 +186,19 @@ class Signal(ABC):
     name: ClassVar[str]
     terms: ClassVar[tuple[Term, ...]]
     needs_precedent: ClassVar[bool] = False
+    cites_successes: ClassVar[bool] = False
+    """As for a term, but of all its terms."""
 
     def __init__(self, given: SignalInput) -> None:
         self.given, self.batch, self.usual = given, given.batch, given.usual
 
-    def samples(self) -> Iterator[tuple[str, Samples]]:
-        """What to learn from successes. Each name is in `usual` from the moment it has been yielded."""
+    @classmethod
+    @cache
+    def named_terms(cls) -> list[tuple[str, Term]]:
+        return [(f"{cls.name}.{term.name}", term) for term in cls.terms]
+
+    def samples(self) -> Iterator[tuple[str, Averages]]:
+        """What to learn from successes. The signals after this one find it in `usual`, by these names."""
         return iter(())
 
     @abstractmethod
@@ -182,5 +220,5 @@ def chance_of_change(usual: Mapping[str, Averages], kinds: Ints, cues: Reals) ->
     return np.where(cues == NO_CUE, _MOST_WITHOUT_CUE * (1 - brings_news), cues)
 
 
-def surprise(chance: Reals) -> Reals:
-    return -np.log(np.clip(chance, 1e-3, 1))
+def surprise(chance: Reals, least: float = 1e-3) -> Reals:
+    return -np.log(np.minimum(np.maximum(chance, least), 1))

@@ -2,38 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from oat._dynamics.paths import END, OTHER
-from oat._signals.base import Finding, Signal, Term, Terms, Time, Weight
+from oat._features.averages import Averages
+from oat._features.facts import Fact
+from oat._io.text import only
+from oat._signals.base import Finding, Signal, Term, Terms, Time
+
+_STARTLING = 2.0
+_UNLIKELY = 0.15
 
 
 class Choice(Signal):
     name = "choice"
+    cites_successes = True
     terms = (
-        Term("kind", Time.BEFORE_CALL, Weight(step=0.3, run=0.1)),
-        Term("startling", Time.BEFORE_CALL, Weight(step=0.2, run=0.3)),
+        Term("kind", Time.BEFORE_CALL, step=0.3, new=0.1, known=0.03),
+        Term("startling", Time.BEFORE_CALL, step=0.2, new=0.08, known=0.03),
     )
 
     def live(self) -> Terms:
         forecast = self.given.forecast
+        # A retry is no new choice.
+        surprisal = forecast.surprisal * ~self.batch.repeats.is_retry
         # Where the CDE has no idea what comes next, no choice is startling.
-        doubt = -(forecast.chances * np.log(forecast.chances + 1e-9)).sum(axis=1)
-        return {"kind": np.log1p(forecast.surprisal), "startling": np.maximum(forecast.surprisal - doubt - 2, 0)}
+        entropy = -(forecast.chances * np.log(forecast.chances + 1e-9)).sum(axis=1)
+        return {"kind": np.log1p(surprisal), "startling": np.maximum(surprisal - entropy - _STARTLING, 0)}
+
+    def samples(self) -> Iterator[tuple[str, Averages]]:
+        batch = self.batch
+        kinds = np.unique([np.append(batch.kind, batch.call_kind), np.append(batch.run, batch.call_run)], axis=1)[0]
+        yield "runs with kind", Averages.of(kinds, np.ones(len(kinds)))
 
     def describe(self, term: str, step: int) -> Finding | None:
         forecast, named = self.given.forecast, self.given.named(step)
         chances, chosen = forecast.chances[step], forecast.classes[step]
         likeliest = int(chances.argmax())
-        if chances[chosen] > 0.15 or chances[likeliest] < 3 * chances[chosen]:
+        if chances[chosen] > _UNLIKELY or chances[likeliest] < 3 * chances[chosen] or self._is_borne_out(step):
             return None
         if chosen == OTHER:
-            return Finding(f"{named} used, which successes seldom use", f"Successes seldom or never use {named}.", True)
+            return self._rare(step, named)
         odds = f"{chances[chosen]:.0%}" if chances[chosen] >= 0.01 else "under 1%"
-        usual = "they stop" if likeliest == END else f"it is {self.given.class_named(likeliest)}"
+        usual = "the end of the run" if likeliest == END else self.given.class_named(likeliest)
         return Finding(
             f"{named} comes at an unusual point",
-            f"In successes, {named} seldom comes at such a point ({odds}); "
-            f"most often {usual} ({chances[likeliest]:.0%}).",
+            f"From the successes, oat expected {usual} here ({chances[likeliest]:.0%}), and not {named} ({odds}).",
             vague=True,
         )
+
+    def _is_borne_out(self, step: int) -> bool:
+        """Successes with like requests did take this step after the one before."""
+        batch = self.batch
+        if batch.features.is_legacy:
+            return False
+        facts = batch.facts
+        [fact] = np.flatnonzero((facts.step == step) & (facts.type == Fact.NEXT))
+        having, compared = self.given.neighbours.count(facts.turn[fact], facts.key[fact], facts.condition[fact])
+        return having > _UNLIKELY * compared
+
+    def _rare(self, step: int, named: str) -> Finding | None:
+        kind, run = self.batch.kinds[step].key, int(self.batch.run[step])
+        if any(call.kind == kind for success in self.given.successes(run) for call in success.calls):
+            return None
+        pattern = f"{named} used, which successes seldom use"
+        if self.batch.features.is_legacy:
+            return Finding(pattern, f"The CDE saw too little of {named} to learn when it comes.", vague=True)
+        users, runs = self.usual["runs with kind"].share(kind)[1], self.usual["reaches"].share(0)[1]
+        if users > _UNLIKELY * runs or self.batch.is_message[step]:
+            return None
+        return Finding(pattern, f"{named} is used in {only(users)} of the {runs} successes learned from.", vague=True)

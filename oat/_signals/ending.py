@@ -7,34 +7,50 @@ from functools import cached_property
 
 import numpy as np
 
-from oat._arrays import Flags, Ints, Reals
+from oat._arrays import Flags, Ints, Reals, sum_by
 from oat._dynamics.paths import END, OTHER
+from oat._features.averages import Averages
 from oat._io.text import counted, only
-from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
+from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
 
 _LONGEST = 2_000
+_NEARLY_ALL, _FEW, _UNLIKELY = 0.9, 0.1, 0.05
 
 
 class Ending(Signal):
     name = "ending"
+    cites_successes = True
     terms = (
-        Term("stop", Time.AT_END, Weight(step=0.3, run=0.6)),
-        Term("length", Time.AT_END, Weight(step=0, run=0.3)),
-        Term("skipped", Time.AT_END, Weight(step=0.3, run=0.3)),
+        Term("stop", Time.AT_END, step=0.3, new=0.1, known=0.05),
+        Term("length", Time.AT_END, new=0.03),
+        Term("skipped", Time.AT_END, step=0.3, new=0.06, known=0.02),
     )
 
     @cached_property
     def _used(self) -> Flags:
         """(runs, classes)"""
         used = np.zeros((len(self.batch.runs), len(self.given.classes)), np.bool_)
-        used[self.batch.run, self.given.forecast.classes] = True
+        batch, classes = self.batch, self.given.classes
+        for runs, kinds, families in (
+            (batch.run, batch.kind, batch.family),
+            (batch.call_run, batch.call_kind, batch.call_family),
+        ):
+            used[runs, classes.of(kinds, families)] = used[runs, classes.of(families, families)] = True
         return used
 
-    def samples(self) -> Iterator[tuple[str, Samples]]:
-        batch = self.batch
-        runs, classes = np.indices(self._used.shape).reshape(2, -1)
-        yield "uses", Samples(classes, self._used.ravel(), runs)
-        yield "reaches", Samples(batch.position, np.ones(len(batch)), batch.run).where(batch.position < _LONGEST)
+    @cached_property
+    def _counted(self) -> Flags:
+        return self._used
+
+    @cached_property
+    def _lengths(self) -> Ints:
+        """For each run, its steps other than retries."""
+        return sum_by(self.batch.run, ~self.batch.repeats.is_retry, len(self.batch.runs)).astype(np.int64)
+
+    def samples(self) -> Iterator[tuple[str, Averages]]:
+        yield "uses", Averages.of(np.indices(self._used.shape)[1].ravel(), self._used.ravel())
+        positions = np.concatenate([np.arange(min(length, _LONGEST)) for length in self._lengths])
+        yield "reaches", Averages.of(positions, np.ones(len(positions)))
 
     def live(self) -> Terms:
         return {}
@@ -44,13 +60,13 @@ class Ending(Signal):
         """(runs, classes): the surprise of lacking a class that nine successes in ten have."""
         shares = self.usual["uses"].mean(np.arange(len(self.given.classes)), 0.5)
         shares[OTHER] = 0
-        return ~self._used * (shares > 0.9) * surprise(1 - shares)
+        return ~self._counted * (shares > _NEARLY_ALL) * surprise(1 - shares)
 
     def _reaching(self, positions: Ints) -> Reals:
         return self.usual["reaches"].totals(positions)[1]
 
     def hindsight(self) -> Terms:
-        lasts = self.batch.position[self.batch.last]
+        lasts = self._lengths - 1
         terms = {
             "stop": self.given.forecast.end_surprisal,
             "length": surprise((self._reaching(lasts) + 1) / (self._reaching(0 * lasts) + 1)),
@@ -62,24 +78,29 @@ class Ending(Signal):
         run, given = self.batch.run[step], self.given
         if term == "skipped":
             lacking = int(self._skipped[run].argmax())
+            if self._used[run, lacking]:
+                return None
             named, (users, runs) = given.class_named(lacking), self.usual["uses"].share(lacking)
             return Finding(
                 f"The run never uses {named}", f"The run never uses {named}, which {users} of {runs} successes use."
             )
         if term == "length":
-            reached, runs = self._reaching(np.array([self.batch.position[step], 0]))
-            if reached > 0.1 * runs:
+            reached, runs = self._reaching(np.array([self._lengths[run] - 1, 0]))
+            if reached > _FEW * runs:
                 return None
-            steps = counted(self.batch.position[step] + 1, "step")
+            steps = counted(self._lengths[run], "step") + (
+                ", retries aside" if self._lengths[run] <= self.batch.position[step] else ""
+            )
             return Finding(
                 "The run is unusually long",
                 f"The run took {steps}; {only(round(reached))} of {runs:.0f} successes took as many.",
                 True,
             )
         chances = given.forecast.chances_after[run]
-        if chances[END] > 0.05:
+        if chances[END] > _UNLIKELY:
             return None
+        expected = given.class_named(int(chances.argmax()))
         return Finding(
             "The run stops where successes go on",
-            f"The run stops here, where successes go on, most often with {given.class_named(int(chances.argmax()))}.",
+            f"The run stops here. From the successes, oat expected it to go on with {expected}.",
         )

@@ -1,168 +1,176 @@
-"""What did successes of this task do? Extra, changed and missing calls."""
+"""Did the successes of this task make this call, with these arguments, and this often?"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import compress, islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
-from oat._arrays import Reals
-from oat._precedents.summary import CallSummary, RunSummary, summarise_calls
-from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, chance_of_change
+from oat._arrays import Flags, Reals
+from oat._features.arguments import flatten
+from oat._features.averages import Averages
+from oat._features.files import Change
+from oat._features.normalising import slot_of
+from oat._features.past import Counts
+from oat._io.text import counted, one_line
+from oat._precedents.summary import CallSummary, file_key, summarise_calls
+from oat._precedents.task import Nearest
+from oat._signals.base import Finding, Signal, SignalInput, Term, Terms, Time
 
-_MOST_COMPARED = 48
-_ONE_SIDED = 0.1
-"""The weight of an argument that only one of two calls has. It is mostly an optional one."""
-
-
-class _Comparison(NamedTuple):
-    nearest: CallSummary | None
-    """The likest call of the same kind in a success of the task."""
-    distance: float
-    slots: list[int]
-    """The arguments that differ."""
+_COMMAND_SHARE = 0.1
+"""There are many good ways to do one thing in a shell or an editor, so a command proves little."""
+_OPTIONAL_SHARE = 0.5
+"""What an argument counts that only one of two calls has, where successes sometimes give it."""
+_WORTH_MENTIONING = 0.25
+_MOST_NAMED = 4
 
 
 class Precedent(Signal):
     name = "precedent"
     needs_precedent = True
     terms = (
-        Term("extra", Time.BEFORE_CALL, Weight(step=2.5, run=2.5)),
-        Term("changed", Time.BEFORE_CALL, Weight(step=2.5, run=3)),
-        Term("matched", Time.BEFORE_CALL, Weight(step=-1.5, run=-1)),
-        Term("strayed", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
-        Term("refused", Time.AFTER_RESULT, Weight(step=-1.5, run=-2)),
-        Term("missing", Time.AT_END, Weight(step=3, run=3)),
+        Term("extra", Time.BEFORE_CALL, step=2.5, known=0.2),
+        Term("changed", Time.BEFORE_CALL, step=2.5, known=0.25),
+        Term("surplus", Time.BEFORE_CALL, step=3.5, known=0.3),
+        Term("matched", Time.BEFORE_CALL, step=-1.5, known=-0.1),
+        Term("strayed", Time.BEFORE_CALL, step=0.2, known=0.04),
+        Term("untouched", Time.BEFORE_CALL, step=2, known=0.3),
+        Term("refused", Time.AFTER_RESULT, step=-1.5),
+        Term("accepted", Time.AFTER_RESULT, known=0.4),
     )
 
-    def _compare(self, trust: dict[int, float]) -> dict[int, _Comparison]:
-        """For each call of a run with precedent. `trust` weighs each argument; the default is 1."""
-        compared = {}
-        for run in np.flatnonzero(self.given.matches.found).tolist():
-            by_kind: defaultdict[int, dict[int, CallSummary]] = defaultdict(dict)
-            for success in self.given.successes(run):
-                for summary in success.calls:
-                    by_kind[summary.kind][summary.values_hash] = summary
-            calls = range(self.batch.calls_of_run[run], self.batch.calls_of_run[run + 1])
-            for call, summary in zip(calls, summarise_calls(self.batch, calls), strict=True):
-                compared[call] = _nearest(summary, by_kind.get(summary.kind, {}), trust)
-        return compared
-
-    def samples(self) -> Iterator[tuple[str, Samples]]:
+    def samples(self) -> Iterator[tuple[str, Averages]]:
         batch, rows = self.batch, []
-        for call, comparison in self._compare({}).items():
-            if comparison.nearest and not batch.call_failed[call]:
-                slots = set(batch.value_slot[batch.values_of(call)].tolist())
-                rows += [(slot, slot in comparison.slots, batch.call_run[call]) for slot in slots]
-        yield "argument differs", Samples(*np.array(rows, np.int64).reshape(-1, 3).T)
+        for call, nearest in nearest_calls(self.given, partial(_distance, {}, {})).items():
+            if nearest.call and not batch.call_failed[call]:
+                slots = {*batch.value_slot[batch.values_of(call)].tolist(), *nearest.slots}
+                rows += [(slot, slot in nearest.slots) for slot in slots]
+        yield "argument differs", Averages.of(*np.array(rows, np.int64).reshape(-1, 2).T)
+        yield "argument given", Averages.of(batch.value_slot, np.ones(len(batch.value_slot)))
 
     @cached_property
-    def _comparisons(self) -> dict[int, _Comparison]:
-        # An argument that differs among successes of one task, such as a timestamp, says little.
-        slots = np.unique(self.batch.value_slot)
-        trust = (1 - self.usual["argument differs"].mean(slots, 0.0, 3)) ** 2
-        return self._compare(dict(zip(slots.tolist(), trust.tolist(), strict=True)))
+    def _nearest(self) -> dict[int, Nearest]:
+        differs, given = self.usual["argument differs"], self.usual["argument given"]
+        return nearest_calls(self.given, partial(_distance, differs.derived(trust_of), given.derived(_optional)))
 
     @cached_property
-    def _per_call(self) -> dict[str, Reals]:
-        extra, changed, matched = np.zeros((3, len(self.batch.call_step)))
-        for call, comparison in self._comparisons.items():
-            if comparison.nearest is None:
+    def _earlier_of_kind(self) -> Counts:
+        batch = self.batch
+        return batch.past.earlier("accepted kinds", batch.call_kind, batch.calls_of_run, ~batch.call_failed)
+
+    @cached_property
+    def per_call(self) -> dict[str, Reals]:
+        batch = self.batch
+        extra, changed, matched, most = np.zeros((4, len(batch.calls)))
+        for call, nearest in self._nearest.items():
+            if nearest.call is None:
                 extra[call] = 1
-            elif comparison.nearest.values or not self.batch.values_of(call):  # Free text alone proves nothing.
-                changed[call] = min(1.0, comparison.distance)
+                continue
+            most[call] = self.given.task_calls(batch.call_run[call]).most[nearest.call.kind]
+            changed[call] = min(1.0, nearest.distance)
+            if nearest.call.values or not batch.values_of(call):  # Free text alone proves nothing.
                 matched[call] = 1 - changed[call]
-        # There are many good ways to do one thing in a shell or an editor, so a command proves little.
-        writes = self.given.call_writes**2 * np.where(self.batch.call_kind == self.batch.call_family, 1, 0.1)
+        surplus = (most > 0) & (self._earlier_of_kind >= most)
+        writes = self.given.call_writes**2 * np.where(batch.call_kind == batch.call_family, 1, _COMMAND_SHARE)
+        departs = extra + changed + surplus * (1 - changed)
         return {
             "extra": extra * writes,
             "changed": changed * writes,
-            "matched": matched * writes,
+            "surplus": surplus * (1 - changed) * writes,
+            "matched": matched * ~surplus * writes,
             "strayed": (extra + changed) * (1 - writes),
-            "refused": (extra + changed) * writes * self.batch.call_failed,
+            "refused": departs * writes * batch.call_failed,
+            "accepted": departs * writes * ~batch.call_failed,
+        }
+
+    @cached_property
+    def _untouched(self) -> dict[int, Change]:
+        """The calls that change or delete a file which the run did not make, and which no success changes."""
+        batch = self.batch
+        calls = np.flatnonzero((batch.call_cue == 1) & self.given.matches.found[batch.call_run]).tolist()
+        changes = [(call, change) for call in calls for change in batch.changed_files(call)]
+        keys = np.array([file_key(change.name) for _, change in changes], np.int64)
+        bounds = np.searchsorted([call for call, _ in changes], batch.calls_of_run)
+        is_first: Flags = batch.past.earlier("files", keys, bounds) == 0
+        return {
+            call: change
+            for (call, change), key, first in zip(changes, keys.tolist(), is_first, strict=True)
+            if first and not change.is_whole and key not in self.given.task_calls(batch.call_run[call]).files
         }
 
     def live(self) -> Terms:
-        return {term: self.given.per_step(values) for term, values in self._per_call.items()}
-
-    @cached_property
-    def _lacking(self) -> dict[int, list[CallSummary]]:
-        """The writes that every success made more of, by the step to blame for their lack."""
-        batch, lacking = self.batch, {}
-        strays = self.given.per_step(self._per_call["extra"] + self._per_call["changed"]) > 0.5
-        for run in np.flatnonzero(self.given.matches.found).tolist():
-            if summaries := self._missing(self.given.summaries[run], self.given.successes(run)):
-                steps = np.arange(*batch.run_bounds[run : run + 2])
-                # A write made in their place, else a refused try at them, else the decision to stop.
-                tried = batch.failed[steps] & np.isin(batch.kind[steps], [summary.kind for summary in summaries])
-                lacking[int([*steps[strays[steps] & ~batch.failed[steps]], *steps[tried], steps[-1]][0])] = summaries
-        return lacking
-
-    def _missing(self, own: RunSummary, successes: list[RunSummary]) -> list[CallSummary]:
-        made, *usual = (
-            Counter(kind for kind, _ in {(d.kind, d.values_hash) for d in run.calls}) for run in (own, *successes)
-        )
-        summaries = {
-            summary.kind: summary for summary in successes[0].calls if summary.cue and not summary.is_command
-        }.values()
-        lacking = [
-            summary for summary in summaries if made[summary.kind] < min(counts[summary.kind] for counts in usual)
-        ]
-        if not lacking:
-            return []
-        kinds = np.array([summary.kind for summary in lacking])
-        changes = chance_of_change(self.usual, kinds, np.array([summary.cue for summary in lacking]))
-        return list(compress(lacking, changes * (1 - self.given.closes_of(kinds)) > 0.5))
-
-    def hindsight(self) -> Terms:
-        missing = np.zeros(len(self.batch))
-        missing[list(self._lacking)] = 1
-        return {"missing": missing}
+        if not self.given.with_precedent:
+            return {}
+        terms = {term: self.given.per_step(values) for term, values in self.per_call.items()}
+        return terms | {"untouched": self.given.on_steps(self.batch.call_step[list(self._untouched)])}
 
     def describe(self, term: str, step: int) -> Finding | None:
         successes = self.given.successes_named(step)
-        if term == "missing":
-            summaries = self._lacking[step]
-            names = " and ".join(f"`{summary.name}`" for summary in summaries[:3])
-            reason = f"The run lacks an accepted call to {names} that {successes} made."
-            # On a write that failed or strayed, what is wrong with that write says more.
-            return Finding(
-                f"A call to `{summaries[0].name}` is missing", reason, vague=bool(self.given.writes[step] > 0.5)
-            )
-        if term not in ("extra", "changed"):
+        if term == "untouched":
+            path = next(self._untouched[call].path for call in self.batch.calls_of(step) if call in self._untouched)
+            reason = f"It changes “{one_line(path, 200)}”. oat saw no change to a file of that name in {successes}."
+            return Finding("A file is changed that successes leave alone", reason)
+        if term not in ("extra", "changed", "surplus"):
             return None
-        call = self.given.strongest_call(step, self._per_call[term])
-        if self._per_call[term][call] < 0.25:
+        call = self.given.strongest_call(step, self.per_call[term])
+        if self.per_call[term][call] < _WORTH_MENTIONING:
             return None
         name = self.given.call_named(call)
         if term == "extra":
-            return Finding(f"{name} called where successes did not", f"{name} does not occur in {successes}.")
+            return Finding(f"{name} called where successes did not", f"No call to {name} is accepted in {successes}.")
+        if term == "surplus":
+            most = self.given.task_calls(self.batch.call_run[call]).most[self.batch.call_kinds[call].key]
+            return Finding(
+                f"{name} called more often than in successes",
+                f"The run had already made {counted(self._earlier_of_kind[call], 'accepted call')} to {name}; "
+                f"in {successes}, no run makes more than {most}.",
+            )
         paths = self._paths(call)
         return Finding(
             f"{name} called with a different {paths[0]}",
-            f"{name} differs in {', '.join(paths[:4])} from every such call in {successes}.",
+            f"{name} differs in {', '.join(paths[:_MOST_NAMED])} from the nearest such call in {successes}.",
         )
 
     def _paths(self, call: int) -> list[str]:
-        """The differing arguments by name. One that only the success has is known by its hash alone."""
-        paths = {
-            int(self.batch.value_slot[value]): self.batch.value_paths[value] for value in self.batch.values_of(call)
+        """The differing arguments by name. One that only the success has is named from its excerpt."""
+        batch, tool = self.batch, self.batch.calls[call].name
+        excerpts = (self.given.library.excerpt(row).run for row in self.given.matches.rows[batch.call_run[call]])
+        theirs = (other for run in excerpts for step in run.steps for other in step.calls if other.name == tool)
+        names = {
+            slot_of(tool, path): path for other in (*theirs, batch.calls[call]) for path, _ in flatten(other.arguments)
         }
-        return [f"`{paths[slot]}`" for slot in self._comparisons[call].slots if slot in paths] or ["set of arguments"]
+        return [f"`{names[slot]}`" for slot in self._nearest[call].slots if slot in names] or ["set of arguments"]
 
 
-def _nearest(summary: CallSummary, others: dict[int, CallSummary], trust: dict[int, float]) -> _Comparison:
-    if summary.values_hash in others:
-        return _Comparison(others[summary.values_hash], 0.0, [])
-    best = _Comparison(None, np.inf, [])
-    for other in islice(others.values(), _MOST_COMPARED):
-        slots = [slot for slot, value in summary.values.items() if other.values.get(slot, value) != value]
-        one_sided = summary.values.keys() ^ other.values.keys()
-        distance = sum(trust.get(slot, 1.0) for slot in slots) + _ONE_SIDED * len(one_sided)
-        if distance < best.distance:
-            best = _Comparison(other, distance, slots + sorted(one_sided))
-    return best
+def nearest_calls(given: SignalInput, distance: Callable[[CallSummary, CallSummary], Nearest]) -> dict[int, Nearest]:
+    """For each call of a run with precedent, the nearest call of its task's successes."""
+    nearest = {}
+    for run in given.with_precedent:
+        task, calls = given.task_calls(run), given.batch.calls_in_run(run)
+        for call, summary in zip(calls, summarise_calls(given.batch, calls), strict=True):
+            nearest[call] = task.nearest(summary, distance)
+    return nearest
+
+
+def trust_of(differs: Averages) -> Reals:
+    """An argument that differs among successes of one task, such as a timestamp, says little."""
+    return (1 - differs.mean(differs.keys, 0.0, 3)) ** 2
+
+
+def _optional(given: Averages) -> Reals:
+    return np.full(len(given.keys), _OPTIONAL_SHARE)
+
+
+def _distance(trust: dict[int, float], optional: dict[int, float], ours: CallSummary, theirs: CallSummary) -> Nearest:
+    """The sum over the differing arguments of how much each counts; 1 unless something discounts it."""
+    weights = {}
+    for slot in ours.values | theirs.values:
+        if ours.values.get(slot) != theirs.values.get(slot):
+            in_ours, in_theirs = (slot in call.values or slot in call.firmness for call in (ours, theirs))
+            firmness = (theirs if in_theirs else ours).firmness.get(slot, 1.0)
+            weights[slot] = (
+                firmness * trust.get(slot, 1.0) * (1.0 if in_ours and in_theirs else optional.get(slot, 1.0))
+            )
+    slots = sorted(filter(weights.get, weights), key=weights.__getitem__, reverse=True)
+    return Nearest(theirs, sum(weights.values()), slots)

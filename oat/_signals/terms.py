@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from oat._arrays import Flags, Reals
+from oat._arrays import Reals
 from oat._features.averages import Averages
-from oat._signals import SIGNALS
-from oat._signals.base import Signal, SignalInput, Time
+from oat._signals import SIGNALS, SIGNALS_BY_VERSION
+from oat._signals.base import Signal, SignalInput, Term
+
+Usual = dict[str, Averages]
 
 
 class TermValues(NamedTuple):
     signal: Signal
-    name: str
-    time: Time
+    term: Term
+    live: Reals
+    """One for each step, as it was known then."""
     values: Reals
-    """One for each step."""
+    """The same with hindsight, which forgives a try that a later one superseded."""
 
 
-def learn(given: SignalInput, runs: Flags) -> dict[str, Averages]:
-    """What is usual in the chosen runs."""
-    usual: dict[str, Averages] = {}
-    given = replace(given, usual=usual)
+def learn(parts: Sequence[SignalInput]) -> list[Usual]:
+    """What is usual in each part of the successes. `pooled` adds parts up."""
+    learned: list[Usual] = [{} for _ in parts]
+    so_far: Usual = {}
+    parts = [replace(part, usual=so_far) for part in parts]
     for signal in SIGNALS:
-        for name, samples in signal(given).samples():
-            chosen = samples.where(runs[samples.runs])
-            usual[name] = Averages.of(chosen.keys, chosen.values)
-    return usual
+        found = [dict(part.signal(signal).samples()) for part in parts]
+        so_far |= pooled(found)
+        for own, more in zip(learned, found, strict=True):
+            own |= more
+    return learned
+
+
+def pooled(parts: Sequence[Usual]) -> Usual:
+    return {name: Averages.pooled([part[name] for part in parts if name in part]) for name in parts[0]}
 
 
 def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = True) -> dict[str, TermValues]:
-    """The wanted terms, by their full names. Until the runs have `ended`, those that need hindsight are left out."""
+    """The wanted terms, by their full names. Until the runs have `ended`, those that need hindsight are left out.
+
+    A term that is zero on every step may be left out too.
+    """
     terms: dict[str, TermValues] = {}
-    for kind in SIGNALS:
-        if any(f"{kind.name}.{term.name}" in wanted for term in kind.terms):
-            signal = kind(given)
-            values = signal.live() | (signal.hindsight() if ended else {})
-            for name, time, _ in kind.terms:
-                if name in values and (key := f"{kind.name}.{name}") in wanted:
-                    terms[key] = TermValues(signal, name, time, values[name].astype(np.float64))
+    is_settled = ~given.batch.repeats.is_superseded if ended else None
+    for kind in SIGNALS_BY_VERSION[given.batch.features.version]:
+        if chosen := [(key, term) for key, term in kind.named_terms() if key in wanted]:
+            signal = given.signal(kind)
+            found = signal.live() | (signal.hindsight() if ended else {})
+            for key, term in chosen:
+                if term.name in found:
+                    live = found[term.name].astype(np.float64, copy=False)
+                    terms[key] = TermValues(signal, term, live, live if is_settled is None else live * is_settled)
     return terms

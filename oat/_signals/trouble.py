@@ -9,9 +9,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from oat._arrays import Flags, Ints, find
+from oat._features.averages import Averages
 from oat._features.roles import Role
 from oat._io.text import one_line
-from oat._signals.base import Finding, Samples, Signal, Term, Terms, Time, Weight, surprise
+from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, surprise
 from oat_embed import Words
 
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
@@ -28,11 +29,11 @@ def _hashes_of(words: tuple[str, ...]) -> Ints:
 class Trouble(Signal):
     name = "trouble"
     terms = (
-        Term("admitted", Time.BEFORE_CALL, Weight(step=0.2, run=0)),
-        Term("follows", Time.AT_END, Weight(step=0.5, run=0.3)),
-        Term("objection", Time.AT_END, Weight(step=1, run=0.5)),
-        Term("precedes", Time.AT_END, Weight(step=0.3, run=0.1)),
-        Term("gave_up", Time.AT_END, Weight(step=0, run=0.7)),
+        Term("admitted", Time.BEFORE_CALL, step=0.2, new=0.02),
+        Term("follows", Time.AT_END, step=0.5, new=0.06, known=0.02),
+        Term("objection", Time.AT_END, step=1, new=0.1, known=0.02),
+        Term("precedes", Time.AT_END, step=0.3, new=0.06),
+        Term("gave_up", Time.AT_END, new=0.1, known=0.04),
     )
 
     @cached_property
@@ -46,8 +47,8 @@ class Trouble(Signal):
         admits[hinted] = [batch.cues.setback.search(batch.steps[step].text) is not None for step in hinted.tolist()]
         return admits
 
-    def samples(self) -> Iterator[tuple[str, Samples]]:
-        yield "admits", Samples(self.batch.family, self._admits, self.batch.run)
+    def samples(self) -> Iterator[tuple[str, Averages]]:
+        yield "admits", Averages.of(self.batch.family, self._admits)
 
     def live(self) -> Terms:
         return {"admitted": self._admits * surprise(self.usual["admits"].pooled_mean(self.batch.family, 0.1))}
@@ -55,7 +56,7 @@ class Trouble(Signal):
     def _soon(self, events: Flags, within: int) -> Flags:
         """For each step: an event comes within so many steps, in the same run, and no write comes first."""
         steps = np.arange(len(self.batch))
-        limit = np.minimum(_following(self.given.writes > 0.5, steps), self.batch.last[self.batch.run])
+        limit = np.minimum(_following(self.given.writes > LIKELY, steps), self.batch.last[self.batch.run])
         soon: Flags = _following(events, steps) <= np.minimum(steps + within, limit)
         return soon
 

@@ -39,7 +39,9 @@ def test_about_a_share_alpha_of_good_runs_is_flagged(model, simulated, tasks, al
     share = np.mean([diagnosis.flagged for diagnosis in model.score(runs, alpha=alpha)])
     # The threshold is itself estimated from the training runs, so both samples add to the spread.
     spread = math.sqrt(alpha * (1 - alpha) * (1 / len(runs) + 1 / len(simulated.successes)))
-    assert abs(share - alpha) <= 3 * spread
+    assert share - alpha <= 3 * spread
+    # Runs of one task are alike, so for the lower bound only the training runs' tasks count as draws.
+    assert alpha - share <= 3 * math.sqrt(alpha * (1 - alpha) * (1 / len(runs) + 1 / len(known)))
 
 
 TEXT = st.text(max_size=30) | st.sampled_from(["Error: not found", "W123456", "I am sorry", "?"])

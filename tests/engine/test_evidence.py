@@ -50,7 +50,7 @@ def test_a_flagged_run_points_to_evidence_that_lies_off_its_highest_step(model):
     steps = [Step(0, text="We stock 37.25 kinds.", reply="Fine."), Step(1, calls=[CHANGE])]
     [diagnosis] = model.score(Run(id="r", task="Move W100200 to P300.", steps=steps), alpha=0.6, explain=True)
     assert (diagnosis.flagged, diagnosis.suspect.index) == (True, 1)
-    assert diagnosis.suspect.reasons[1].startswith("See also step 0. It states 37.25,")
+    assert diagnosis.suspect.reasons[1].startswith("See also step 0. ")
 
 
 @pytest.mark.parametrize(

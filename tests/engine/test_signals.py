@@ -83,4 +83,4 @@ def test_precedent_names_a_skipped_write(explained):
     for diagnosis in diagnoses:
         write = next(step.calls[0].name for step in diagnosis.comparison.success.steps[::-1] if step.calls)
         assert diagnosis.flagged
-        assert any(e.signal == "precedent" and write in e.reason for s in diagnosis.steps for e in s.evidence)
+        assert any(e.signal == "omission" and write in e.reason for s in diagnosis.steps for e in s.evidence)

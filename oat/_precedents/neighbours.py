@@ -1,0 +1,142 @@
+"""What the successes did for requests like each of a batch's."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oat._arrays import Ints, Reals, bounds_of, find, stir, sum_by
+from oat._features.batch import Batch
+from oat._features.facts import Fact, fact_key
+from oat._precedents.matching import Matches
+from oat._precedents.turn_index import KeySets, TurnIndex
+from oat_kernels import Rows, products_above, products_at, top_products
+
+_NEIGHBOURS = 30
+_SHARPNESS = 3
+"""A neighbour weighs its cosine to this power."""
+_PRIOR_WEIGHT = 0.02
+"""What all successes do weighs as much as one neighbour with a cosine of .27."""
+_LEAST_EXPECTED = 0.05
+_CLOSE, _MOST_CLOSE = 0.1, 10
+"""A reason counts the neighbours that weigh at least this share of the nearest, up to this many."""
+_NOBODY = -1
+_OPEN_ENDED = np.isin(np.arange(Fact.NEXT + 1), [Fact.VALUE, Fact.SHAPE, Fact.RESULT_FORM])
+
+
+class Absent(NamedTuple):
+    """Facts that a turn lacks, although it meets their condition and its neighbours often have them."""
+
+    turns: Ints
+    facts: Ints
+    """Places in the index."""
+    chances: Reals
+
+
+class Neighbours:
+    """Requests are compared by TF-IDF. Where `matches` leaves some successes out, nothing here depends on them."""
+
+    def __init__(self, index: TurnIndex, batch: Batch, matches: Matches) -> None:
+        self.index, self._batch = index, batch
+        turns, keys = batch.turns.words
+        self._word_places = find(index.words.keys, keys)
+        rarity, known = index.word_rarity[self._word_places], self._word_places >= 0
+        unit = rarity / np.sqrt(sum_by(turns, rarity**2, len(batch.turns)))[turns]
+        queries = Rows(
+            self._word_places[known].astype(np.int32),
+            unit[known].astype(np.float32),
+            bounds_of(turns[known], len(batch.turns)),
+        )
+        self._owners, self._excluded = index.rows, matches.own_rows
+        if matches.hidden_tasks is not None:
+            self._owners, self._excluded = index.tasks, matches.hidden_tasks
+        excluded = np.full(len(batch.turns), _NOBODY) if self._excluded is None else self._excluded[batch.turns.run]
+        self.nearest = top_products(queries, index.postings, self._owners.copy(), excluded, _NEIGHBOURS)
+        weights = self.nearest.values**_SHARPNESS * index.weights[self.nearest.columns]
+        self._weighted = self.nearest._replace(values=weights.astype(np.float32))
+
+    @cached_property
+    def masses(self) -> tuple[Reals, Reals]:
+        """For each fact of the batch, the weight of the neighbours that have it, and of those with its condition."""
+        facts = self._batch.facts
+        return self._masses(facts.turn, self._places)
+
+    @cached_property
+    def chances(self) -> Reals:
+        """For each fact of the batch, its chance in a success with such a request, given its condition."""
+        facts = self._batch.facts
+        chances = self._chances(facts.turn, self._places, self.masses)
+        new_is_usual = self.index.one_offs.mean(fact_key(facts.type, facts.subject), 0.5, 1)
+        return np.where(_OPEN_ENDED[facts.type], np.maximum(chances, new_is_usual), chances)
+
+    @cached_property
+    def absent(self) -> Absent:
+        index, facts, width = self.index, self._batch.facts, len(self.index.facts.keys)
+        totals = sum_by(self._turn_of_neighbours, self._weighted.values, len(self._batch.turns))
+        floors = (_LEAST_EXPECTED * (totals + _PRIOR_WEIGHT)).astype(np.float32)
+        turns, expected = products_above(self._weighted, index.facts.matrix, width, floors)
+        held = np.sort(stir(facts.key) + facts.turn)
+        lacks = find(held, stir(index.facts.keys[expected]) + turns) < 0
+        lacks &= find(held, stir(index.fact_conditions[expected]) + turns) >= 0
+        turns, expected = turns[lacks], expected[lacks]
+        places = np.column_stack([expected, find(index.facts.keys, index.fact_conditions[expected])])
+        return Absent(turns, expected, self._chances(turns, places, self._masses(turns, places)))
+
+    def similarity(self, count: int) -> Reals:
+        """For each turn, the mean cosine of its `count` nearest requests."""
+        turns = self._turn_of_neighbours
+        is_near = np.arange(len(turns)) - self.nearest.bounds[turns] < count
+        return sum_by(turns, self.nearest.values * is_near, len(self._batch.turns)) / count
+
+    @cached_property
+    def new_words(self) -> Reals:
+        """For each turn, the share of its request's words that no success's request has."""
+        turns, size = self._batch.turns.words[0], len(self._batch.turns)
+        counts = self._counts(self.index.words, self.index.word_counts, turns, self._word_places)
+        return sum_by(turns, counts < 1e-4, size) / np.maximum(np.bincount(turns, minlength=size), 1)
+
+    def count(self, turn: int, key: int, condition: int) -> tuple[int, int]:
+        """For a sentence: how many of the turn's close neighbours have a fact, of those that meet its condition."""
+        span, facts = slice(*self.nearest.bounds[turn : turn + 2]), self.index.facts
+        weights = self.nearest.values[span] ** _SHARPNESS
+        close = self.nearest.columns[span][weights >= _CLOSE * weights.max(initial=0)][:_MOST_CLOSE]
+        held = [facts.keys[facts.members[facts.bounds[other] : facts.bounds[other + 1]]] for other in close]
+        return sum(key in keys for keys in held), sum(condition in keys for keys in held)
+
+    @cached_property
+    def _turn_of_neighbours(self) -> Ints:
+        return np.repeat(np.arange(len(self._batch.turns)), np.diff(self.nearest.bounds))
+
+    @cached_property
+    def _places(self) -> Ints:
+        """(facts, 2): where each fact of the batch, and its condition, stand in the index."""
+        facts = self._batch.facts
+        return find(self.index.facts.keys, np.column_stack([facts.key, facts.condition]).ravel()).reshape(-1, 2)
+
+    def _masses(self, turns: Ints, places: Ints) -> tuple[Reals, Reals]:
+        facts, bounds = self.index.facts, 2 * bounds_of(turns, len(self._batch.turns))
+        masses = products_at(self._weighted, facts.matrix, len(facts.keys), places.ravel(), bounds).astype(np.float64)
+        return masses[::2], masses[1::2]
+
+    def _chances(self, turns: Ints, places: Ints, masses: tuple[Reals, Reals]) -> Reals:
+        counts = self._counts(self.index.facts, self.index.fact_counts, np.repeat(turns, 2), places.ravel())
+        overall = (counts[::2] + 0.2) / (counts[1::2] + 0.5)
+        return np.minimum((masses[0] + _PRIOR_WEIGHT * overall) / (masses[1] + _PRIOR_WEIGHT), 1.0)
+
+    def _counts(self, sets: KeySets, totals: Reals, turns: Ints, places: Ints) -> Reals:
+        """The weight of all the index's turns that have each key, less those that are left out."""
+        if self._excluded is None:
+            return totals[places]
+        bounds = bounds_of(self._batch.turns.run[turns], len(self._batch.runs))
+        return np.maximum(totals[places] - products_at(self._left_out, sets.matrix, len(sets.keys), places, bounds), 0)
+
+    @cached_property
+    def _left_out(self) -> Rows:
+        """For each run, the index's turns that it may not see."""
+        assert self._excluded is not None
+        turns = [np.flatnonzero(self._owners == owner) for owner in self._excluded.tolist()]
+        columns = np.concatenate(turns)
+        bounds = np.cumsum([0, *map(len, turns)])
+        return Rows(columns.astype(np.int32), self.index.weights[columns].astype(np.float32), bounds)
