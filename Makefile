@@ -33,7 +33,9 @@ $(BIN)/python:
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/.product
 
+# This Phoenix fails to import with the OpenTelemetry SDK 1.46.
 .venv/viewers/.installed: | $(BIN)/python
 	$(PYTHON) -m venv .venv/viewers
-	.venv/viewers/bin/pip install --disable-pip-version-check arize-phoenix==20.26.1 mlflow==3.18.2
+	.venv/viewers/bin/pip install --disable-pip-version-check arize-phoenix==20.26.1 mlflow==3.18.2 \
+		opentelemetry-sdk==1.45.3 opentelemetry-exporter-otlp==1.45.3
 	touch $@

@@ -1,0 +1,138 @@
+"""`oat serve` beside `oat score` on the same traces, its memory as traffic grows, and what overload costs.
+
+It reads the server's CPU time and memory from /proc, so it needs Linux.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+from experiments.speed.bench import Bench, Table, figure
+from experiments.speed.spans import Convention, copy_of, request_of, trace_of
+from experiments.speed.timing import OAT, usage
+from oat._data.readers import read
+from oat._data.readers.protobuf import decode_request
+from oat._errors import OatError
+
+_CONVENTIONS: tuple[Convention, ...] = ("GenAI", "OpenInference")
+_SPANS_A_REQUEST = 512  # The default of the SDK's exporter.
+_TIMED_COPIES = 2
+_OVERLOADING_SENDERS = 16
+_OVERLOADED_STORE_MB = 16
+_LONGEST_WAIT_SECONDS = 600
+_DIRECT = build_opener(ProxyHandler({}))
+
+
+@dataclass
+class _Server:
+    process: subprocess.Popen[str]
+    url: str
+    output: Path
+
+    def post(self, body: bytes) -> int:
+        request = Request(f"{self.url}/v1/traces", body, {"Content-Type": "application/x-protobuf"})
+        try:
+            with _DIRECT.open(request):
+                return 200
+        except HTTPError as error:
+            return error.code
+
+    def metric(self, name: str) -> float:
+        with _DIRECT.open(f"{self.url}/metrics") as answer:
+            return sum(map(float, re.findall(rf"^{name}(?:\{{.*\}})? (\S+)", answer.read().decode(), re.M)))
+
+    def drain(self) -> None:
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while self.metric("oat_waiting_traces"):
+            if time.monotonic() > deadline:
+                raise OatError("the server did not score every trace that it acknowledged.")
+            time.sleep(0.1)
+
+    def score(self, requests: list[bytes], copies: range) -> None:
+        for body in (copy_of(request, copy) for copy in copies for request in requests):
+            while self.post(body) != 200:
+                time.sleep(1)
+        self.drain()
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+@contextmanager
+def _serving(bench: Bench, *options: object) -> Iterator[_Server]:
+    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        output = Path(folder, "results.jsonl")
+        command = [OAT, "serve", bench.model("airline"), "--port", 0, "--settle", 0, "-o", output, *options]
+        with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
+            try:
+                urls = (url for line in process.stderr or () for url in re.findall(r"Listening on (\S+)", line))
+                yield _Server(process, next(urls), output)
+            finally:
+                process.terminate()
+
+
+def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
+    runs = read(bench.file("airline"))[: bench.sized(200, 10)]
+    rates, memory = [], []
+    for convention in _CONVENTIONS:
+        spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
+        requests = [request_of(spans[at : at + _SPANS_A_REQUEST]) for at in range(0, len(spans), _SPANS_A_REQUEST)]
+        from_file = _file_seconds(bench, requests, request_of(trace_of(runs[0], 0, convention)))
+        with _serving(bench) as server:
+            start, cpu_start = time.perf_counter(), server.metric("process_cpu_seconds_total")
+            server.score(requests, range(_TIMED_COPIES))
+            served = time.perf_counter() - start, server.metric("process_cpu_seconds_total") - cpu_start
+            for clock, own, other in zip(("wall", "CPU"), served, from_file, strict=True):
+                count = len(spans) * _TIMED_COPIES
+                rates.append((convention, clock, figure(count / own), figure(count / other), f"{other / own:.2f}"))
+            if convention == _CONVENTIONS[0]:
+                memory.append((f"{len(spans) * _TIMED_COPIES:,}", figure(server.peak_megabytes())))
+                server.score(requests, range(_TIMED_COPIES, 10 * _TIMED_COPIES))
+                memory.append((f"{len(spans) * _TIMED_COPIES * 10:,}", figure(server.peak_megabytes())))
+    yield "serve-rate", Table(("Spans", "Clock", "`oat serve`, spans/s", "`oat score`, spans/s", "Ratio"), rates)
+    yield "serve-memory", Table(("Spans received", "Peak memory, MB"), memory)
+    whole_traces = [request_of(trace_of(run, number, _CONVENTIONS[0])) for number, run in enumerate(runs)]
+    yield "serve-overload", _overload(bench, whole_traces)
+
+
+def _file_seconds(bench: Bench, requests: list[bytes], one_trace: bytes) -> tuple[float, float]:
+    """Wall and CPU time for OTLP JSON, as a collector writes it. Start-up is left out, as it is for the server."""
+    path, used = bench.folder / "spans.jsonl", []
+    for bodies in ([one_trace], [copy_of(request, copy) for copy in range(_TIMED_COPIES) for request in requests]):
+        path.write_text("".join(json.dumps(decode_request(body)) + "\n" for body in bodies))
+        used.append(usage(OAT, "score", bench.model("airline"), path))
+    start_up, whole = used
+    return whole.seconds - start_up.seconds, whole.cpu_seconds - start_up.cpu_seconds
+
+
+def _overload(bench: Bench, traces: list[bytes]) -> Table:
+    """Many senders post a trace a request as fast as they can, to a small store, and never retry."""
+
+    def send(copy: int) -> set[str]:
+        bodies = (copy_of(trace, copy) for trace in traces)
+        accepted = (decode_request(body) for body in bodies if server.post(body) == 200)
+        return {request["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"] for request in accepted}
+
+    with _serving(bench, "--max-store-mb", _OVERLOADED_STORE_MB) as server:
+        with ThreadPoolExecutor(_OVERLOADING_SENDERS) as senders:
+            acknowledged = set().union(*senders.map(send, range(_OVERLOADING_SENDERS)))
+        server.drain()
+        peak = server.peak_megabytes()
+        server.process.terminate()
+        server.process.wait()
+        scored = [line["id"] for line in map(json.loads, server.output.read_bytes().splitlines()) if "score" in line]
+    header = "Traces sent", "Acknowledged", "Lost", "Scored twice", "Peak memory, MB"
+    counts = len(traces) * _OVERLOADING_SENDERS, len(acknowledged), len(acknowledged - set(scored))
+    return Table(header, [(*counts, len(scored) - len(set(scored)), figure(peak))])
