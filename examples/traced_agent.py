@@ -1,7 +1,7 @@
 """An agent that is traced with the OpenTelemetry SDK, and exports to a viewer and to `oat serve`.
 
     oat demo
-    oat serve oat-demo/model.oat -o results.jsonl --annotate phoenix
+    oat serve oat-demo/model.oat -o results.jsonl --alpha 0.05 --annotate phoenix
     python examples/traced_agent.py oat-demo/runs.jsonl http://127.0.0.1:4318 http://127.0.0.1:6006
 
 Recordings stand in for the LLM and its tools, so this needs no key. The spans follow OpenInference. An agent

@@ -18,6 +18,8 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
 from experiments.speed.bench import Bench, Table, figure
 from experiments.speed.spans import Convention, copy_of, request_of, trace_of
 from experiments.speed.timing import OAT, usage
@@ -29,6 +31,7 @@ _CONVENTIONS: tuple[Convention, ...] = ("GenAI", "OpenInference")
 _SPANS_A_REQUEST = 512  # The default of the SDK's exporter.
 _TIMED_COPIES = 2
 _OVERLOADING_SENDERS = 16
+_TRACES_A_REQUEST = 20
 _OVERLOADED_STORE_MB = 16
 _LONGEST_WAIT_SECONDS = 600
 _DIRECT = build_opener(ProxyHandler({}))
@@ -103,7 +106,7 @@ def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
                 memory.append((f"{len(spans) * _TIMED_COPIES * 10:,}", figure(server.peak_megabytes())))
     yield "serve-rate", Table(("Spans", "Clock", "`oat serve`, spans/s", "`oat score`, spans/s", "Ratio"), rates)
     yield "serve-memory", Table(("Spans received", "Peak memory, MB"), memory)
-    whole_traces = [request_of(trace_of(run, number, _CONVENTIONS[0])) for number, run in enumerate(runs)]
+    whole_traces = [trace_of(run, number, _CONVENTIONS[0]) for number, run in enumerate(runs)]
     yield "serve-overload", _overload(bench, whole_traces)
 
 
@@ -117,13 +120,15 @@ def _file_seconds(bench: Bench, requests: list[bytes], one_trace: bytes) -> tupl
     return whole.seconds - start_up.seconds, whole.cpu_seconds - start_up.cpu_seconds
 
 
-def _overload(bench: Bench, traces: list[bytes]) -> Table:
-    """Many senders post a trace a request as fast as they can, to a small store, and never retry."""
+def _overload(bench: Bench, traces: list[list[Span]]) -> Table:
+    """Many senders post batches of whole traces as fast as they can, to a small store, and never retry."""
+    batches = [traces[at : at + _TRACES_A_REQUEST] for at in range(0, len(traces), _TRACES_A_REQUEST)]
+    requests = [request_of([span for trace in batch for span in trace]) for batch in batches]
 
     def send(copy: int) -> set[str]:
-        bodies = (copy_of(trace, copy) for trace in traces)
-        accepted = (decode_request(body) for body in bodies if server.post(body) == 200)
-        return {request["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"] for request in accepted}
+        pairs = zip(batches, requests, strict=True)
+        accepted = (batch for batch, request in pairs if server.post(copy_of(request, copy)) == 200)
+        return {copy_of(trace[0].trace_id, copy).hex() for batch in accepted for trace in batch}
 
     with _serving(bench, "--max-store-mb", _OVERLOADED_STORE_MB) as server:
         with ThreadPoolExecutor(_OVERLOADING_SENDERS) as senders:

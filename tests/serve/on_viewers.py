@@ -111,7 +111,7 @@ def test_phoenix_has_each_annotation_once(phoenix, traces, lines, tmp_path):
 def test_the_example_is_flagged_in_phoenix(phoenix, serving, files, tmp_path):
     runs = tmp_path / "runs.jsonl"
     runs.write_bytes(files.unseen.read_bytes() + files.failures.read_bytes())
-    with serving(annotate=f"phoenix={phoenix.base_url}") as client:
+    with serving(alpha=0.05, annotate=f"phoenix={phoenix.base_url}") as client:
         urls = [str(server.base_url).rstrip("/") for server in (client, phoenix)]
         printed = subprocess.check_output([sys.executable, EXAMPLES / "traced_agent.py", runs, *urls], text=True)
         lines = client.results(2)

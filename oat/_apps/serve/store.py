@@ -56,6 +56,11 @@ class Store:
         with self._lock, _explained(self._folder), self._database:
             yield self._database
 
+    def close(self) -> None:
+        """A thread that was not waited for may still be in a transaction."""
+        with self._lock:
+            self._database.close()
+
     def fullness(self, database: sqlite3.Connection) -> float:
         """The share of the capacity that is in use. Freed pages are used again before the file grows."""
         pages, free_pages, page_size = (
@@ -78,7 +83,7 @@ def open_store(folder: Path, capacity: int) -> Iterator[Store]:
             if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
                 raise OatError(f"{folder} was written by a newer oat. Upgrade, or choose another --store.")
             database.executescript(_SCHEMA)
-        yield Store(database, folder, capacity)
+        yield stack.enter_context(closing(Store(database, folder, capacity)))
 
 
 @contextmanager
