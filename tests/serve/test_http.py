@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import oat
-from tests.serve.traffic import JSON, PROTOBUF, as_json, as_protobuf, as_records, eventually, from_file, verdict
+from tests.serve.traffic import JSON, PROTOBUF, as_json, as_protobuf, as_records, attribute, eventually, from_file, verdict
 
 GZIP = {"content-encoding": "gzip"}
 
@@ -69,6 +69,14 @@ def test_bad_requests_are_refused_and_harm_nothing(serving, traces, records):
         assert len(client.results(1)) == 1
         assert client.metric("oat_requests_total", status="413") == 3
         assert client.get("/health").json()["status"] == "ok"
+
+
+def test_text_that_was_cut_inside_a_character_is_taken(serving, records):
+    """JavaScript's exporters cut long attributes by UTF-16 units."""
+    records[0][0]["attributes"].append(attribute("note", "half an emoji: \ud83d"))
+    with serving() as client:
+        assert client.export(records[0]).json() == {}
+        assert "score" in client.results(1)[0]
 
 
 def test_a_body_that_would_swell_in_memory_is_refused(serving, records):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from oat._apps.annotate.annotation import Annotation
 from oat._apps.annotate.target import TIMEOUT_SECONDS, address_of, failure
+from oat._errors import OatError
 
 # The client would report its use to its makers, and retry a server that is down for minutes.
 _SETTINGS = {
@@ -31,7 +32,10 @@ class Client:
         try:
             self._mlflow = TracingClient(address_of("mlflow", url, "MLFLOW_TRACKING_URI"))
         except MlflowException as error:
-            raise failure(None, f"cannot open the MLflow store. Give the URL of its server. {error}") from error
+            raise OatError(
+                "cannot open that MLflow store. Give the URL of its server, or install all of `mlflow` to open a "
+                "database directly."
+            ) from error
 
     def send(self, annotations: Sequence[Annotation]) -> None:
         from mlflow.exceptions import MlflowException

@@ -17,6 +17,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from oat._apps.serve.bodies import RequestError
 from oat._apps.serve.traces import MAX_TRACE_MB, Root, Span
 from oat._data.readers import received_spans
+from oat._data.readers.jsontext import loads
 from oat._data.readers.receiving import ReceivedSpan
 from oat._data.readers.spans.ids import SPAN_ID_BYTES, hex_id
 from oat._data.readers.values import first
@@ -56,8 +57,8 @@ LOGS = Signal(
 
 
 def _json_shape(signal: Signal) -> Any:
-    """A type that checks a request down to its records, and leaves those undecoded."""
-    shape: Any = msgspec.Raw
+    """A type that checks a request down to its records."""
+    shape: Any = dict
     for level in reversed(signal.levels):
         shape = msgspec.defstruct(level, [(level, list[shape] | None, None)], rename="camel")
     return shape
@@ -86,7 +87,7 @@ def spans_in(body: bytes, signal: Signal, media_type: str, limit: int) -> tuple[
 def _record_count(body: bytes, signal: Signal, media_type: str) -> int:
     is_protobuf = media_type == PROTOBUF
     parts: Sequence[Any] = [
-        signal.request.FromString(body) if is_protobuf else msgspec.json.decode(body, type=_JSON_SHAPES[signal])
+        signal.request.FromString(body) if is_protobuf else msgspec.convert(loads(body), _JSON_SHAPES[signal])
     ]
     for level in signal.levels:
         parts = [inner for part in parts for inner in getattr(part, level) or ()]
