@@ -23,7 +23,6 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from experiments.speed.bench import Bench, Table, figure
 from experiments.speed.spans import Convention, copy_of, request_of, trace_of
 from experiments.speed.timing import OAT, usage
-from oat._data.readers import read
 from oat._data.readers.protobuf import decode_request
 from oat._errors import OatError
 
@@ -87,7 +86,7 @@ def _serving(bench: Bench, *options: object) -> Iterator[_Server]:
 
 
 def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
-    runs = read(bench.file("airline"))[: bench.sized(200, 10)]
+    runs = bench.runs("airline")[: bench.sized(200, 5)]
     rates, memory = [], []
     for convention in _CONVENTIONS:
         spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
