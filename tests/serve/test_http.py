@@ -12,7 +12,17 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import oat
-from tests.serve.traffic import JSON, PROTOBUF, as_json, as_protobuf, as_records, attribute, eventually, from_file, verdict
+from tests.serve.traffic import (
+    JSON,
+    PROTOBUF,
+    as_json,
+    as_protobuf,
+    as_records,
+    attribute,
+    eventually,
+    from_file,
+    verdict,
+)
 
 GZIP = {"content-encoding": "gzip"}
 
