@@ -18,6 +18,9 @@ FILES = {
     "other order and more columns": "note,error_steps,outcome,id\nfine,,Success,a\nbad,1|0,Failure,2\n",
     "no header": "a,true,\n2,false,1 0\n",
     "no header with a title": "My labels\na;1,0;\n2;0,0;1 0\n",
+    "code fence": "```csv\r\nid,outcome,error_steps\r\na,Pass.,\r\n2,\uff10,1 0\r\n```\r\n",
+    "markdown table": "| id | outcome | error_steps |\n|---|:--|---|\n| a | pass | |\n| 2 | fail | 1 0 |\n",
+    "json with a comment": '// March\n{"a": true, "2": {"outcome": "fail", "error_steps": [1, 0]}}',
     "byte-order mark": "id,outcome,error_steps\na,1,\n2,0,1 0\n".encode("utf-8-sig"),
     "UTF-16": "id\toutcome\terror_steps\na\t1\t\n2\t0\t1 0\n".encode("utf-16"),
     "json object": '{"a": true, "2": {"outcome": "fail", "error_steps": [1, 0]}, "c": null}',
@@ -50,6 +53,7 @@ def test_labels_in_memory():
         ("id,colour\na,red\n", "none of id, colour is an outcome"),
         ("id,outcome,error_steps\na,fail,-1\n", "line 2: the error steps are"),
         ("name;colour\na;red\n", "no header names an `id` column"),
+        ("PK\x03\x04", "Save the sheet as CSV"),
         ("id,outcome\n", "holds no labels"),
         ('{"id": "a", "outcome": 1}\n{"id": \n', "line 2: not valid JSON"),
     ],
@@ -248,3 +252,12 @@ def test_task_id_in_the_metadata_or_absent():
     assert only(brief(metadata={"task_id": 7})).task_id == "7"
     with pytest.warns(OatWarning, match="no field, metadata key or attribute 'case'"):
         assert read(brief(), task_id="case")[0].task_id is None
+
+
+@pytest.mark.parametrize("score", ["1,250.5", "1.250,5", "1\u00a0250,5", "1 250", "1,250,000"])
+def test_marks_between_thousands(score):
+    assert [only(brief("a"), labels={"a": score}, threshold=least).success for least in (1250, 2e6)] == [True, False]
+
+
+def test_label_finds_an_id_whose_accent_is_stored_apart():
+    assert only(brief("cafe\u0301"), labels={"caf\u00e9": True}).success is True

@@ -71,6 +71,7 @@ SPANS = trace_of(genai())
 )
 def test_protobuf_file(data, tmp_path):
     save(tmp_path / "spans.pb", data)
+    save(tmp_path / "saved_model.pb", b"\x08\x01\x12\x00 no spans")
     run = only(tmp_path, task_id="suite.case")
     assert (scored(run), run.id, run.task_id) == (EXPECTED, TRACE, "renewal")
 

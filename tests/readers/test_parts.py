@@ -196,3 +196,8 @@ def test_action_that_responds_is_speech():
 def test_prose_is_no_call(text):
     (step,) = only([user("When?"), said(text)]).steps
     assert (step.text, step.calls) == (text, [])
+
+
+def test_numbered_action_with_its_input_in_brackets():
+    run = only([user("When?"), said("Thought 1: Look.\nAction 1: Tide[Hull]"), user("Observation 1: six")])
+    assert calls(run) == [("Tide", "Hull", "six")]

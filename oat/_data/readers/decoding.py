@@ -16,6 +16,7 @@ from oat._data.readers.grading import grade
 from oat._data.readers.jsontext import TOO_DEEP
 from oat._data.readers.notices import listening
 from oat._data.readers.options import ReadOptions
+from oat._data.readers.protobuf import PROTOBUF_ENDINGS, is_otlp
 from oat._data.readers.tally import Tally
 from oat._data.readers.tasks import name_task
 from oat._data.readers.values import encodable, first, identifier, mapping, string
@@ -73,7 +74,7 @@ class _Decoder:
                 if isinstance(value, OatError):
                     self._skip(value, where, where.rpartition(" ")[2])
             self._together(shape, records, "", "")
-        elif self.chunk.file.found and (records or not found):
+        elif self.chunk.file.found and (records or not found or _is_other_protobuf(self.chunk)):
             self.tally.pass_over(self.chunk.file.name)
         elif not found:
             raise OatError("it holds no runs. Check that the tool finished writing it.")
@@ -168,6 +169,11 @@ class _Decoder:
 
     def _id(self, place: str) -> str:
         return f"{self.chunk.file.name}:{place}" if place else self.chunk.file.name
+
+
+def _is_other_protobuf(chunk: Chunk) -> bool:
+    """Models and graphs have the same ending as OTLP."""
+    return chunk.kind == "document" and chunk.file.name.lower().endswith(PROTOBUF_ENDINGS) and not is_otlp(chunk.data)
 
 
 def _own_id(record: Any) -> str | None:

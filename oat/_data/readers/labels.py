@@ -5,13 +5,14 @@ from __future__ import annotations
 import csv
 import os
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oat._data.readers.bytestream import read_text
+from oat._data.readers.bytestream import ZIP, read_text
 from oat._data.readers.jsontext import plain
 from oat._data.readers.labelfiles import (
     ID_COLUMNS,
@@ -34,6 +35,8 @@ LabelSource = str | os.PathLike[str] | Mapping[Any, Any]
 _STEP_COLUMNS = ("error_steps", "error_step")
 # Spreadsheets and data frames drop the zeros before a number, and add decimals or an apostrophe.
 _WHOLE_NUMBER = re.compile(r"'?0*(\d+)(?:[.,]0+)?")
+# Lines that come along from a chat or an editor: a code fence, a comment, the rule under a Markdown table's header.
+_DECORATION = re.compile(r"^(?:```\w*|// .*|\|[ :|-]*--[ :|-]*)(?=\r?$)", re.MULTILINE)
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f][0-9a-f-]{15,})", re.IGNORECASE)
 
 
@@ -95,7 +98,7 @@ def load_labels(source: LabelSource, outcome: str | None, threshold: float | Non
         if isinstance(source, Mapping):
             rows = keyed_rows(plain(source))
         else:
-            text = read_text(Path(source).expanduser(), limits)
+            text = _label_text(Path(source).expanduser(), limits)
             rows = json_rows(text) if text.lstrip()[:1] in ("{", "[") else table_rows(text, outcome)
         labels = _gathered(list(rows), outcome, threshold)
     except csv.Error as error:
@@ -105,6 +108,13 @@ def load_labels(source: LabelSource, outcome: str | None, threshold: float | Non
     if not labels.ids:
         raise OatError(f"{name} holds no labels. Give rows of id and outcome.")
     return labels
+
+
+def _label_text(path: Path, limits: Limits) -> str:
+    text = read_text(path, limits)
+    if text.startswith(ZIP.decode()):
+        raise OatError("it is a workbook or an archive. Save the sheet as CSV.")
+    return _DECORATION.sub("", text)
 
 
 def step_numbers(value: Any) -> list[int] | None:
@@ -126,6 +136,8 @@ def steps_holding(run: Run, messages: list[int]) -> list[int]:
 
 
 def _normalised(name: str) -> str:
+    # macOS stores the accents of a file's name apart from their letters.
+    name = unicodedata.normalize("NFKC", name)
     found = _WHOLE_NUMBER.fullmatch(name) or _HEX_ID.fullmatch(name)
     return found[1].lower().lstrip("0") if found else name
 

@@ -43,7 +43,7 @@ _RESULT_ITEM_ENDINGS = ("_output", "_call_result")
 # Items of the Responses API that set the model up, and are no part of the conversation.
 _SETTING_ITEMS = {"additional_tools", "configuration_update", "current_time_reminder", "reasoning_deadline"}
 _SETTING_ITEMS |= {"compaction", "compaction_trigger"}
-_RESULT_PREFIXES = ("OBSERVATION:", "Observation:", "API output:")
+_RESULT_PREFIX = re.compile(r"\A(?:OBSERVATION|Observation(?: \d+)?|API output):")
 # How smolagents reports that a call raised, and the advice that it adds each time.
 _CALL_ERROR = re.compile(r"^(?:Call id: \S+\n)?Error:\n", re.MULTILINE)
 _RETRY_ADVICE = "\nNow let's retry:"
@@ -267,8 +267,7 @@ class StepBuilder(Transcript):
         """Answer all the calls of the last step with one text, a line each if it has as many lines as they."""
         if error is None and (found := _CALL_ERROR.search(text) if _RETRY_ADVICE in text else None):
             text, error = text[: found.start()], text[found.end() :].partition(_RETRY_ADVICE)[0]
-        for prefix in _RESULT_PREFIXES:
-            text = text.removeprefix(prefix)
+        text = _RESULT_PREFIX.sub("", text)
         text = "\n".join(filter(None, (text.strip(), error)))
         waiting = sum(call.result is None for step in self.steps[-1:] for call in step.calls)
         if error is not None and not waiting and self.steps and self.steps[-1].calls:

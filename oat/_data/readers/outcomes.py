@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -19,17 +20,27 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "ungraded", "error"), None),
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+# A mark between thousands, where it cannot be the decimal one: it is a space, comes twice, or another mark follows.
+_GROUPED = re.compile(r"[+-]?\d{1,3}([ ,.'])\d{3}(?:(?:\1\d{3})+|(?:\1\d{3})*(?!\1)[.,]\d+|(?<= \d{3}))")
 # A reward is a sum of floats.
 _TOLERANCE = 1e-6
 OUTCOME_FIELDS = ("success", "resolved", "is_correct", "passed", "reward")
+
+
+def _typed(value: object) -> str:
+    """A word or a number without full-width characters, no-break spaces or a full stop after it."""
+    text = word(value)
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).removesuffix(".")
 
 
 def number(value: object) -> float | None:
     """A number, also from text with a decimal comma or a per cent sign."""
     if isinstance(value, int | float):
         return float(min(max(value, -1e300), 1e300)) if value == value else None
-    text = word(value).replace("\N{MINUS SIGN}", "-")
+    text = _typed(value).replace("\N{MINUS SIGN}", "-")
     digits = text.removesuffix("%").strip()
+    if grouped := _GROUPED.fullmatch(digits):
+        digits = digits.replace(grouped[1], "")
     if not _NUMBER.fullmatch(digits):
         return None
     return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
@@ -41,12 +52,12 @@ def verdict(value: object, threshold: float | None, field: str) -> bool | None:
         return value
     score = number(value)
     if score is None:
-        if isinstance(value, str) and word(value) in _WORDS:
-            return _WORDS[word(value)]
+        if isinstance(value, str) and _typed(value) in _WORDS:
+            return _WORDS[_typed(value)]
         raise OatError(f"`{field}` is {string(value)[:40]!r}, which is no outcome. Use true or false, or a number.")
     if threshold is not None:
         # A threshold of 80 for "85%" counts in per cent, and one of 0.8 as a share.
-        is_in_percent = threshold > 1 and word(value).endswith("%")
+        is_in_percent = threshold > 1 and _typed(value).endswith("%")
         return score >= (threshold / 100 if is_in_percent else threshold) - _TOLERANCE
     if math.isclose(score, 1, abs_tol=_TOLERANCE) or score in (0, -1):
         return score > 0

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from oat._data.readers.values import Json, objects
 from oat._errors import OatError
 
+PROTOBUF_ENDINGS = (".pb", ".binpb")
 _LENGTH_BYTES = 4
 # Field 1 with its length, then field 1 or 2. A collector puts each request's length before it.
 _REQUEST_START = re.compile(rb"(?:[\0-\x08]...)?\n[\x80-\xff]{0,4}[\x01-\x7f][\n\x12]", re.DOTALL)

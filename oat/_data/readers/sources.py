@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.protobuf import PROTOBUF_ENDINGS
 from oat._data.readers.values import encodable
 from oat._data.runs import Run
 from oat._errors import OatError
@@ -18,7 +19,7 @@ from oat._errors import OatError
 Source: TypeAlias = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[Any]
 """A path, folder, glob or "-"; a run, as a Run, a dict or a list of messages; or any collection of these."""
 
-_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".parquet", ".pb", ".binpb")
+_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".parquet", *PROTOBUF_ENDINGS)
 _COMPRESSED = (".gz", ".zst", ".zstd")
 
 

@@ -13,6 +13,7 @@ from oat._data.readers.values import first, mapping, objects, string
 _ACTION = re.compile(r"^Action(?: \d+)?:[ \t]*", re.MULTILINE)
 _ACTION_INPUT = re.compile(r"^Action Input(?: \d+)?:", re.MULTILINE)
 _JSON_ACTION = re.compile(r"^Action:\s*(?:```(?:json)?\s*)?(\{.*\})\s*(?:```\s*)?\Z", re.MULTILINE | re.DOTALL)
+_BRACKET_ACTION = re.compile(r"^Action(?: \d+)?: *\w+\[.*\]\s*\Z", re.MULTILINE)
 # Actions that speak to the person, and are no tool.
 _SPEAKING_ACTIONS = ("respond", "Final Answer")
 _CALL_LIST = "Calling tools:\n["
@@ -43,13 +44,13 @@ def calls_in_text(text: str) -> WrittenCalls:
         before, _, listed = text.partition(_CALL_LIST)
         if calls := [call_of(call) for call in objects(python_literal("[" + listed.strip()))]:
             return WrittenCalls(before.strip(), calls)
-    if "Action:" in text:
+    if "Action" in text:
         return _action_calls(text)
     return WrittenCalls(text, [])
 
 
 def _action_calls(text: str) -> WrittenCalls:
-    if _ACTION_INPUT.search(text):
+    if _ACTION_INPUT.search(text) or (text.startswith("Thought") and _BRACKET_ACTION.search(text)):
         return WrittenCalls(*react_calls(text))
     found = _JSON_ACTION.match(text, text.rfind("Action:"))
     action = mapping(unwrapped(found[1])) if found else {}
