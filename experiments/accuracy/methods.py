@@ -35,7 +35,7 @@ def default(setting: Setting) -> list[Verdict]:
             for model, test in setting.models():
                 yield from model.score(unlabelled(test), alpha=ALPHA)
 
-    sources = (*ENGINE, "oat/_apps/diagnose") if setting.protocol == "ungraded" else ENGINE
+    sources = (*ENGINE, "oat/_apps/diagnose", "oat/_apps/groups") if setting.protocol == "ungraded" else ENGINE
     return _verdicts("oat", setting, sources, diagnose)
 
 

@@ -6,6 +6,8 @@ import time
 import warnings
 from pathlib import Path
 
+from msgspec.structs import replace
+
 import oat
 from experiments.replay import messages_of, started_monitor
 from experiments.speed.timing import cpu_seconds
@@ -36,6 +38,18 @@ def in_bulk(model_path: Path, file: Path) -> float:
     """For runs that have been read already."""
     model, runs = _warmed_up(model_path), oat.read(file)
     return cpu_seconds(lambda: model.score(runs))
+
+
+def in_groups(model_path: Path, file: Path, size: int) -> float:
+    """The runs are put in order of task and cut into groups, each of which counts as one task."""
+    model, runs = _warmed_up(model_path), sorted(oat.read(file), key=lambda run: run.task_id or "")
+    groups = [
+        [replace(run, task_id=runs[first].task_id, success=None) for run in runs[first : first + size]]
+        for first in range(0, len(runs), size)
+    ]
+    rank = oat.rank  # type: ignore[attr-defined, unused-ignore]
+    rank(simulate(2, 0), model)
+    return cpu_seconds(lambda: [rank(group, model) for group in groups])
 
 
 def step_by_step(model_path: Path, file: Path) -> list[tuple[float, float]]:

@@ -58,7 +58,9 @@ def _static_encoder() -> Any:
     tokenizer = Tokenizer.from_str(_minilm().tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()
     table = _minilm()[0].auto_model.get_input_embeddings().weight.detach().numpy()
-    return StaticModel(np.ascontiguousarray(table[:, :_TABLE_WIDTH]), tokenizer, normalize=True)
+    encoder = StaticModel(np.ascontiguousarray(table[:, :_TABLE_WIDTH]), tokenizer, normalize=True)
+    encoder.encode(["A first call sets things up."])
+    return encoder
 
 
 def _read(file: Path) -> tuple[list[str], Ints, list[str]]:

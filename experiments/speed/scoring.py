@@ -11,6 +11,7 @@ from experiments.speed import fresh
 from experiments.speed.bench import COMPARISON, SETS, Bench, Table, compared, figure
 from experiments.speed.timing import OAT, cpu_seconds, in_new_process
 
+_GROUP = 8
 _RUNS_A_DAY = 100_000_000
 _SECONDS_A_DAY = 86_400
 
@@ -59,6 +60,16 @@ def live(bench: Bench) -> Iterator[tuple[str, Table]]:
     ]
     header = "For one step", "Mean", "99th percentile", "Mean, over a step in bulk"
     yield "live", Table(header, [("Scoring in bulk", f"{figure(bulk)} ms", None, None), *rows])
+
+
+def groups(bench: Bench) -> Iterator[tuple[str, Table]]:
+    model, file = bench.model("airline"), bench.file("airline")
+    turns = [
+        (in_new_process(fresh.in_groups, model, file, _GROUP), in_new_process(fresh.in_bulk, model, file))
+        for _ in range(bench.sized(2, 1))
+    ]
+    ranked, bulk = (1e3 * min(times) * _GROUP / len(bench.runs("airline")) for times in zip(*turns, strict=True))
+    yield "group", Table(COMPARISON, [compared(f"A group of {_GROUP} runs, against bulk", ranked, bulk, "ms")])
 
 
 def start(bench: Bench) -> Iterator[tuple[str, Table]]:
