@@ -13,7 +13,7 @@ from experiments.accuracy import methods, rules
 from experiments.accuracy.page import Page
 from experiments.accuracy.settings import Drawn, Setting
 from experiments.protocols import PROTOCOLS
-from oat._apps.evaluation.bootstrap import Estimate, best_of
+from oat._apps.evaluation.bootstrap import RESAMPLES, Estimate, best_of
 from oat._arrays import Reals
 
 _OF_NEW_TASKS = ("task_auroc", "caught@10%", "run_recall", "false_alarm")
@@ -48,9 +48,11 @@ class Contest(NamedTuple):
 
     @classmethod
     def _of(cls, setting: Setting, measure: str) -> Contest:
-        own, of_rules = _drawn(setting)[measure], _drawn_rules(setting)
+        own = _drawn(setting)[measure]
+        # Only a rule that is the best at something is worth resampling.
+        of_rules = {rule: _drawn_rule(setting, rule, resamples=0) for rule in _rule_verdicts(setting)}
         best = best_of(of_rules, measure, of_rules)
-        return cls(own, of_rules[best][measure], best) if best else cls(own, own * math.nan)
+        return cls(own, _drawn_rule(setting, best, RESAMPLES)[measure], best) if best else cls(own, own * math.nan)
 
     @property
     def gain(self) -> Estimate:
@@ -69,9 +71,12 @@ def _drawn(setting: Setting) -> Drawn:
     return setting.draw(methods.default(setting))
 
 
+_rule_verdicts = cache(rules.verdicts)
+
+
 @cache
-def _drawn_rules(setting: Setting) -> dict[str, Drawn]:
-    return {rule: setting.draw(verdicts) for rule, verdicts in rules.verdicts(setting).items()}
+def _drawn_rule(setting: Setting, rule: str, resamples: int) -> Drawn:
+    return setting.draw(_rule_verdicts(setting)[rule], resamples)
 
 
 def having(measure: str, settings: Sequence[Setting]) -> list[Setting]:
