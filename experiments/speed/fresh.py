@@ -47,9 +47,8 @@ def in_groups(model_path: Path, file: Path, size: int) -> float:
         [replace(run, task_id=runs[first].task_id, success=None) for run in runs[first : first + size]]
         for first in range(0, len(runs), size)
     ]
-    rank = oat.rank  # type: ignore[attr-defined, unused-ignore]
-    rank(simulate(2, 0), model)
-    return cpu_seconds(lambda: [rank(group, model) for group in groups])
+    oat.rank(simulate(2, 0, tasks=1), model)
+    return cpu_seconds(lambda: [oat.rank(group, model) for group in groups])
 
 
 def step_by_step(model_path: Path, file: Path) -> list[tuple[float, float]]:

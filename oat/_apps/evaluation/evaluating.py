@@ -77,5 +77,5 @@ def _warnings(truths: list[Truth], ungraded: int, seen: int) -> Iterator[str]:
         "step labels": [truth for truth in truths if truth.errors],
     }
     tasks = {name: int(task_numbers(group).max()) + 1 for name, group in groups.items() if group}
-    if few := [f"{name} in {counted(count, 'task')}" for name, count in tasks.items() if count < _FEW]:
-        yield f"there are only {' and '.join(few)}, so the intervals may be too narrow. Add tasks."
+    if few := [f"{name} come from only {counted(count, 'task')}" for name, count in tasks.items() if count < _FEW]:
+        yield f"{' and '.join(few)}, so the intervals may be too narrow. Add tasks."
