@@ -45,7 +45,7 @@ class Model:
         self._scorer = scorer
 
     def __repr__(self) -> str:
-        return f"<oat.Model {self.fingerprint}, {len(self._scorer.parts.library)} successes>"
+        return f"<oat.Model {self.fingerprint}, {self._scorer.successes} successes>"
 
     @property
     def fingerprint(self) -> str:
@@ -112,6 +112,10 @@ class Model:
         self, *, alpha: float = DEFAULT_ALPHA, task_id: str | int | None = None, tools: Iterable[object] = ()
     ) -> Monitor:
         """Follow one run as it happens. About `alpha` of good runs ever raise the alarm."""
+        if self._scorer.reads_episodes:
+            from oat._apps.prefilter.episode_monitor import EpisodeMonitor
+
+            return EpisodeMonitor(self._scorer, alpha, task_id)
         return Monitor(self._scorer, alpha=alpha, task_id=task_id, tools=tools)
 
     def report(

@@ -7,3 +7,7 @@ class OatError(Exception):
 
 class OatWarning(UserWarning):
     """The work went on, but the result promises less than was asked."""
+
+
+class WrongKindError(OatError):
+    """Text runs were given to a model of numeric episodes."""

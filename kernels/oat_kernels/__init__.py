@@ -9,6 +9,7 @@ from oat_kernels._cde import Field, Heads, integrate, predict, predict_facts
 from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
 from oat_kernels._pieces import cut_pieces, index_pieces
 from oat_kernels._pooling import pool, transform
+from oat_kernels._series import cusum, look_back, smooth
 from oat_kernels._sparse import Rows, products_above, products_at, top_products
 from oat_kernels._words import BLANK, DIGIT, LETTER, MARK, hash_words
 
@@ -25,10 +26,12 @@ __all__ = [
     "common_marks",
     "count_earlier",
     "count_segments",
+    "cusum",
     "cut_pieces",
     "hash_words",
     "index_pieces",
     "integrate",
+    "look_back",
     "look_up",
     "mark_earlier",
     "pool",
@@ -36,6 +39,7 @@ __all__ = [
     "predict_facts",
     "products_above",
     "products_at",
+    "smooth",
     "top_products",
     "transform",
 ]

@@ -103,8 +103,8 @@ def progress_bar() -> Iterator[OnProgress]:
 
 
 def _summary(scorer: Scorer, output: Path) -> str:
-    parts = scorer.parts
-    text = f"Wrote {output}: {counted(len(parts.library), 'success')}, {counted(parts.corpus.steps, 'step')}"
+    parts = scorer.stored
+    text = f"Wrote {output}: {counted(scorer.successes, 'success')}, {counted(parts.corpus.steps, 'step')}"
     if parts.corpus.left_out:
         text += f"; left out {counted(parts.corpus.left_out, 'run')} not known to have succeeded"
     if parts.calibration.pooled and (shared := int(parts.calibration.has_precedent.sum())):

@@ -14,8 +14,10 @@ import typer
 from oat._cli.console import note, warn
 from oat._data.readers import Limits, ReadOptions, Tally, input_files, nothing_read, stream
 from oat._data.runs import Run, Skipped
+from oat._errors import OatError, WrongKindError
 
 SOME_SKIPPED = 3
+_PATHS_NAMED = 5
 _DEFAULT = Limits()
 
 
@@ -78,6 +80,10 @@ def _inputs(
         str | None, _input("The field, metadata key or span attribute that names a run's task.", "FIELD")
     ] = None,
     unfinished: Annotated[bool, typer.Option("--unfinished", help="Also read traces that are still running.")] = False,
+    column: Annotated[
+        list[str] | None,
+        _input("Name a column of numeric episodes, as in time=clock. Repeatable.", "ROLE=NAME"),
+    ] = None,
     max_record_mb: Annotated[float, _input("Largest line or array item.", "MB")] = _DEFAULT.record_mb,
     max_file_mb: Annotated[float, _input("Largest file read whole, decompressed.", "MB")] = _DEFAULT.file_mb,
     max_steps: Annotated[int, _input("Most steps in a run.", "N")] = _DEFAULT.steps,
@@ -92,8 +98,19 @@ def _inputs(
         limits=limits,
         task_id=task_id,
         unfinished=unfinished,
+        columns=_columns(column or []),
     )
     return Inputs(paths, options)
+
+
+def _columns(pairs: list[str]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for pair in pairs:
+        role, _, name = pair.partition("=")
+        if not name:
+            raise typer.BadParameter(f"--column takes ROLE=NAME, such as episode=cycle; got {pair!r}.")
+        columns.setdefault(role, []).append(name)
+    return columns
 
 
 def reads_runs(command: Callable[..., None]) -> Callable[..., None]:
@@ -109,7 +126,11 @@ def reads_runs(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         inputs = _inputs(**{name: arguments.pop(name) for name in shared})
-        command(inputs=inputs, **arguments)
+        try:
+            command(inputs=inputs, **arguments)
+        except WrongKindError as error:
+            # A text run does not remember its file.
+            raise OatError(f"{', '.join(inputs.paths[:_PATHS_NAMED])}: {error}") from None
         inputs.report()
         if inputs.tally.skipped:
             raise typer.Exit(SOME_SKIPPED)

@@ -13,6 +13,7 @@ from oat._data.masking import Masker
 from oat._data.runs import Run
 from oat._explain import departures, phrases
 from oat._explain.phrases import CALL_LENGTH, TEXT_LENGTH, VALUE_LENGTH
+from oat._explain.rows import excursions, with_rows_as_text
 from oat._io.text import counted, one_line, printable
 
 CAUTION = "A deviation from the successes is evidence, not proof. Check it against the trace."
@@ -27,7 +28,7 @@ def show(diagnosis: Diagnosis, masker: Masker, whole_step: int | None = None) ->
     masked = masker.diagnosis(diagnosis)
     lines = list(_Page(masked, width).lines())
     if whole_step is not None:
-        lines += _uncut(masked.run, whole_step)
+        lines += _uncut(with_rows_as_text(masked).run, whole_step)
     for line in lines:
         output.print(line, soft_wrap=True)
     output.print()
@@ -95,13 +96,17 @@ class _Page:
         if heard and heard not in self._quoted:
             self._quoted.add(heard)
             yield from self._field("heard", f'"{one_line(heard, TEXT_LENGTH)}"')
-        yield from self._field("did", *phrases.actions(step))
-        yield from self._field("got", *phrases.observations(step))
+        if deviation := self.diagnosis.deviation:
+            yield from self._field("channels", *excursions(deviation))
+        else:
+            yield from self._field("did", *phrases.actions(step))
+            yield from self._field("got", *phrases.observations(step))
         reasons = [one_line(reason, 2 * CALL_LENGTH) for reason in verdict.reasons[:_MOST_REASONS]]
         caution = ["No specific evidence was found against this step."] if verdict.specific is False else []
         yield from self._field("why", *caution, *reasons, style="yellow")
         if self.comparison:
             yield from self._beside_success(self.comparison, verdict.index)
+        if self.comparison or deviation:
             places = ", ".join(f"{other.run} step {other.index}" for other in verdict.precedents or ())
             yield from self._field("similar", one_line(places, CALL_LENGTH))
 

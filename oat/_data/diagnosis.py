@@ -98,6 +98,26 @@ class Comparison(msgspec.Struct, gc=False):
     """The excerpts of the next nearest successes, in which the steps' precedents may also lie."""
 
 
+class Channel(msgspec.Struct, gc=False):
+    """A channel of an episode, in the table's own units, and the band that holds nine in ten successes."""
+
+    name: str
+    values: list[float | None]
+    low: list[float]
+    high: list[float]
+
+
+class Deviation(msgspec.Struct, gc=False):
+    """The steps of an episode that went astray, and the channels that show it most."""
+
+    first: int
+    last: int
+    times: list[float]
+    """Of each step, since the first. Steps count as 1 each where the model knows no time."""
+    band_times: list[float]
+    channels: list[Channel]
+
+
 class Diagnosis(msgspec.Struct, kw_only=True):
     """The verdict on one run. Higher scores are worse."""
 
@@ -116,6 +136,8 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     """None where the run was not explained."""
     caveat: str | None = None
     """Why `calibrated` is false."""
+    deviation: Deviation | None = None
+    """What an explained episode has in place of a comparison."""
 
     def __repr__(self) -> str:
         verdict = "flagged" if self.flagged else "clean"

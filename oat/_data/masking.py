@@ -53,6 +53,9 @@ class Masker(TextMasker):
             rows = [replace(row, differences=list(map(difference, row.differences))) for row in comparison.rows]
             success = self._run_without(comparison.success, known)
             comparison = replace(comparison, success=success, rows=rows, others=[])
+        if deviation := diagnosis.deviation:
+            channels = [replace(channel, name=self.text(channel.name)) for channel in deviation.channels]
+            diagnosis = replace(diagnosis, deviation=replace(deviation, channels=channels))
         steps = list(map(step, diagnosis.steps))
         return replace(diagnosis, run=self._run_without(diagnosis.run, known), steps=steps, comparison=comparison)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from oat._data.series import Series
+
 
 class Call(msgspec.Struct, gc=False):
     """One tool call and what came back."""
@@ -59,6 +61,8 @@ class Run(msgspec.Struct, kw_only=True, gc=False):
     """The topmost span of that trace, if it was exported."""
     task_alias: str | None = None
     """The file's own id for the task, where `task_id` adds a domain to it. A model or a label may use either."""
+    series: Series | None = None
+    """The numbers of a numeric episode, which has a step for each row."""
 
 
 class Skipped(msgspec.Struct):

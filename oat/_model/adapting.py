@@ -47,19 +47,19 @@ class Drift:
             return None
         return (
             f"these runs lie {self.median:.1f} times as far from the model's space as its own successes, so alpha may "
-            "not hold. Fit on this agent's successes, or adapt the model (--adapt)."
+            "not hold. Fit on this agent's successes, or adapt a model of text (--adapt)."
         )
 
 
 def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
     """Align the runs' vectors with the training runs' (CORAL), and centre their scores on the successes'."""
+    parts = scorer.parts
     # Sampled by content, so that the order of the input does not matter.
     sample = heapq.nsmallest(_MOST_TO_ADAPT, (item for item in items if isinstance(item, Run)), key=_content_hash)
     if len(sample) < FEWEST_TO_ADAPT:
         raise OatError(
             f"adapting needs at least {FEWEST_TO_ADAPT} runs, and got {len(sample)}. Add runs, or do not adapt."
         )
-    parts = scorer.parts
     batch = parts.batch(sample)
     encoded = encode(scorer.space.encoder, batch)
     projection = parts.projection.aligned(encoded, parts.spread.variances)

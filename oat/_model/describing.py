@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oat._model.format import version_of
-from oat._model.parts import DefaultMethod
+from oat._model.parts import DefaultMethod, Parts
 from oat._model.scorer import Scorer
+
+if TYPE_CHECKING:
+    from oat._model.episodes.parts import EpisodeParts
 
 
 def describe(scorer: Scorer) -> dict[str, Any]:
-    parts = scorer.parts
+    parts = scorer.stored
+    if not isinstance(parts, Parts):
+        return _of_episodes(scorer, parts)
     calibration, method = parts.calibration, parts.method
     kinds = method.ensemble.classes.names if isinstance(method, DefaultMethod) else []
     return {
@@ -32,4 +37,23 @@ def describe(scorer: Scorer) -> dict[str, Any]:
         "smallest_alpha": 1 / (len(calibration) + 1),
         "adapted": parts.offsets is not None,
         "search": "approximate" if len(parts.library.centroids) else "exact",
+    }
+
+
+def _of_episodes(scorer: Scorer, parts: EpisodeParts) -> dict[str, Any]:
+    space = parts.detector.space
+    observed = space.groups["observation"].stop
+    return {
+        "fingerprint": scorer.fingerprint,
+        "format_version": version_of(parts),
+        "method": "episodes",
+        "seed": parts.corpus.seed,
+        "successes": scorer.successes,
+        "steps": parts.corpus.steps,
+        "left_out": parts.corpus.left_out,
+        "observations": space.names[:observed],
+        "actions": space.names[observed:],
+        "usual_time_step": space.gap,
+        "calibration_runs": len(parts.calibration),
+        "smallest_alpha": 1 / (len(parts.calibration) + 1),
     }

@@ -25,7 +25,7 @@ from oat._model.held_out import HeldOutScorer
 from oat._model.indexing import row_blocks, turn_index, with_work_words
 from oat._model.measuring import highest, paper_scores
 from oat._model.options import SPACE_SIZES, FitOptions
-from oat._model.parts import Corpus, DefaultMethod, PaperMethod, Parts, TrainingSpread
+from oat._model.parts import Corpus, DefaultMethod, PaperMethod, Parts, TrainingSpread, refuse_episodes
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._precedents.library import Library, content_key, rows_of
 from oat._precedents.matching import match
@@ -48,7 +48,8 @@ def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None =
     options = options or FitOptions()
     with successes_among(items, options.assume_success, content_key) as successes:
         successes.require(_FEWEST)
-        scorer = _fit_text(successes, options)
+        is_text = next(iter(successes)).series is None
+        scorer = _fit_text(successes, options) if is_text else _fit_episodes(successes, options)
     caveats = scorer.caveats(DEFAULT_ALPHA)
     if successes.repeated:
         caveats.append(f"left out {counted(successes.repeated, 'success')} with the same content as another.")
@@ -57,8 +58,15 @@ def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None =
     return scorer
 
 
+def _fit_episodes(successes: Successes, options: FitOptions) -> Scorer:
+    from oat._model.episodes.fitting import fit_episodes
+
+    return fit_episodes(successes, options)
+
+
 def _fit_text(successes: Successes, options: FitOptions) -> HeldOutScorer:
     rows, runs = successes.sample(options.seed)
+    refuse_episodes(runs)
     batch_of = _batch_maker(runs, options)
     batch = batch_of(runs)
     _warn_of_unused_stakes(options.stakes, batch)

@@ -16,14 +16,20 @@ from oat._features.settings import LATEST_VERSION
 from oat._model.parts import Parts
 from oat._signals import known_terms
 
+if typing.TYPE_CHECKING:
+    from oat._model.episodes.parts import EpisodeParts
+
 VERSION = 2
+_EPISODES_VERSION = 1
 _HEADER, _CHECKSUM = "oat", "sha256"
 _LARGEST_NUMBER = 1e12
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, omit_defaults=True):
     version: int
     parts: msgspec.Raw = msgspec.Raw(b"null")
+    episodes: int = 0
+    """For a model of numeric episodes, the version of their method."""
 
 
 class _FeatureVersion(msgspec.Struct, frozen=True):
@@ -41,12 +47,12 @@ class _Needs(msgspec.Struct):
     features: _FeatureVersion = _FeatureVersion()
 
 
-def version_of(parts: Parts) -> int:
+def version_of(parts: Parts | EpisodeParts) -> int:
     """A model that was read from format 1 is written in it again, so that its fingerprint stays."""
-    return 1 if parts.stated_features is msgspec.UNSET else VERSION
+    return 1 if isinstance(parts, Parts) and parts.stated_features is msgspec.UNSET else VERSION
 
 
-def _tensors_of(parts: Parts) -> dict[str, np.ndarray]:
+def _tensors_of(parts: Parts | EpisodeParts) -> dict[str, np.ndarray]:
     tensors: dict[str, np.ndarray] = {}
 
     def set_aside(array: np.ndarray) -> str:
@@ -54,7 +60,8 @@ def _tensors_of(parts: Parts) -> dict[str, np.ndarray]:
         return name
 
     described = msgspec.Raw(msgspec.json.encode(parts, enc_hook=set_aside))
-    return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(_Header(version_of(parts), described)), np.uint8)}
+    header = _Header(version_of(parts), described, 0 if isinstance(parts, Parts) else _EPISODES_VERSION)
+    return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(header), np.uint8)}
 
 
 def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
@@ -65,11 +72,11 @@ def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
     return total.digest()
 
 
-def fingerprint_of(parts: Parts) -> str:
+def fingerprint_of(parts: Parts | EpisodeParts) -> str:
     return _checksum(_tensors_of(parts)).hex()[:16]
 
 
-def pack(parts: Parts) -> bytes:
+def pack(parts: Parts | EpisodeParts) -> bytes:
     tensors = _tensors_of(parts)
     return safetensors.numpy.save(tensors | {_CHECKSUM: np.frombuffer(_checksum(tensors), np.uint8)})
 
@@ -83,12 +90,22 @@ def _refuse_unknown_features(needs: _Needs, name: str) -> None:
         raise OatError(f"{name} uses terms that this oat does not know: {', '.join(unknown)}. Upgrade oat.")
 
 
+def _episode_parts(header: _Header, name: str) -> type[EpisodeParts]:
+    if header.episodes != _EPISODES_VERSION:
+        raise OatError(
+            f"{name} uses version {header.episodes} of the method for episodes, which is newer. Upgrade oat."
+        )
+    from oat._model.episodes.parts import EpisodeParts
+
+    return EpisodeParts
+
+
 def _moderate(number: str) -> None:
     if not abs(float(number)) < _LARGEST_NUMBER:
         raise ValueError(f"the number {number[:30]} is too large")
 
 
-def unpack(data: bytes, name: str) -> tuple[Parts, str]:
+def unpack(data: bytes, name: str) -> tuple[Parts | EpisodeParts, str]:
     """The parts and their fingerprint. Nothing in the file is run, and every array is checked."""
     try:
         tensors = safetensors.numpy.load(data)
@@ -113,6 +130,10 @@ def unpack(data: bytes, name: str) -> tuple[Parts, str]:
 
     try:
         msgspec.json.Decoder(float_hook=_moderate).decode(header.parts)
+        if header.episodes:
+            return msgspec.json.decode(header.parts, type=_episode_parts(header, name), dec_hook=fetch), stated.hex()[
+                :16
+            ]
         _refuse_unknown_features(msgspec.json.decode(header.parts, type=_Needs), name)
         return msgspec.json.decode(header.parts, type=Parts, dec_hook=fetch), stated.hex()[:16]
     except (KeyError, IndexError, RecursionError, UnicodeError, msgspec.DecodeError) as error:

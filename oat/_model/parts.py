@@ -10,6 +10,7 @@ import numpy as np
 from oat._arrays import Ints, Reals, Vectors, find, require, sum_by
 from oat._data.runs import Run
 from oat._dynamics.ensemble import Ensemble
+from oat._errors import OatError
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.settings import FeatureSettings
@@ -74,6 +75,15 @@ class Corpus(msgspec.Struct, frozen=True):
     seed: int
 
 
+def refuse_episodes(runs: Sequence[Run]) -> None:
+    for run in runs:
+        if run.series is not None:
+            raise OatError(
+                f"{run.series.origin or 'the input'}: the run {run.id[:100]!r} is a numeric episode, and the model is "
+                "one of text runs. Give text runs, or fit a model on episodes alone."
+            )
+
+
 class Parts(msgspec.Struct, frozen=True, kw_only=True):
     encoder_name: str | None
     """None for an encoder of the user's own."""
@@ -95,6 +105,7 @@ class Parts(msgspec.Struct, frozen=True, kw_only=True):
         return FeatureSettings.shipped(1) if self.stated_features is msgspec.UNSET else self.stated_features
 
     def batch(self, runs: Sequence[Run]) -> Batch:
+        refuse_episodes(runs)
         return Batch(runs, self.declared, self.features)
 
     def __post_init__(self) -> None:

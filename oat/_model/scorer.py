@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from oat._model.format import fingerprint_of, pack, unpack
 from oat._model.measuring import measure
 from oat._model.parts import Parts
 from oat._ranking.calibration import Scale
+
+if TYPE_CHECKING:
+    from oat._model.episodes.parts import EpisodeParts
 
 DEFAULT_ALPHA = 0.1
 _STEPS_A_BATCH = 1_500
@@ -47,14 +50,26 @@ def in_batches(items: Iterable[Run | Skipped]) -> Iterator[list[Run | Skipped]]:
 class Scorer:
     """A fitted model at work. It never changes, so threads may share it."""
 
+    reads_episodes = False
+    stored: Parts | EpisodeParts
+    """What the model file holds."""
+
     def __init__(self, parts: Parts, encoder: AnyEncoder | None = None, fingerprint: str | None = None) -> None:
-        self.parts, self._encoder = parts, encoder
+        self.stored, self._encoder = parts, encoder
         self.fingerprint = fingerprint or fingerprint_of(parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """To another process, a model travels as its file, with the encoder beside it if that is the user's own."""
         own_encoder = None if self.parts.encoder_name else self._encoder
-        return _unpickled, (pack(self.parts), own_encoder, self.fingerprint)
+        return unpickled, (pack(self.parts), own_encoder, self.fingerprint)
+
+    @property
+    def successes(self) -> int:
+        return len(self.parts.library)
+
+    @property
+    def parts(self) -> Parts:
+        return cast(Parts, self.stored)
 
     @cached_property
     def space(self) -> Space:
@@ -66,10 +81,10 @@ class Scorer:
 
     def caveats(self, alpha: float) -> list[str]:
         check_alpha(alpha)
-        return self.parts.calibration.caveats(alpha)
+        return self.stored.calibration.caveats(alpha)
 
     def held_out_scores(self) -> list[float]:
-        scale = self.parts.calibration.groups[0].runs
+        scale = self.stored.calibration.groups[0].runs
         return list(scale.scores(scale.held_out).tolist())
 
     def measure(self, runs: Sequence[Run]) -> Measured:
@@ -137,8 +152,16 @@ class Scorer:
         return diagnoses
 
 
-def _unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
-    return Scorer(unpack(data, "the model")[0], encoder, fingerprint)
+def scorer_of(parts: Parts | EpisodeParts, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    if isinstance(parts, Parts):
+        return Scorer(parts, encoder, fingerprint)
+    from oat._model.episodes.scorer import EpisodeScorer
+
+    return EpisodeScorer(parts, fingerprint)
+
+
+def unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    return scorer_of(unpack(data, "the model")[0], encoder, fingerprint)
 
 
 def _calibrated(raw: Reals, groups: Ints, scales: Sequence[Scale]) -> tuple[Reals, Reals]:

@@ -9,11 +9,11 @@ from oat._errors import OatError
 from oat._features.space import AnyEncoder
 from oat._io.files import replacing
 from oat._model.format import pack, unpack
-from oat._model.scorer import Scorer
+from oat._model.scorer import Scorer, scorer_of
 
 
 def save(scorer: Scorer, path: str | os.PathLike[str]) -> None:
-    data = pack(scorer.parts)
+    data = pack(scorer.stored)
     with replacing(path) as stream:
         stream.write(data)
 
@@ -27,4 +27,4 @@ def load(path: str | os.PathLike[str], encoder: AnyEncoder | None = None) -> Sco
     except OSError as error:
         raise OatError(f"cannot read the model {path}: {error.strerror or error}. Make one with `oat fit`.") from error
     parts, fingerprint = unpack(data, str(path))
-    return Scorer(parts, encoder, fingerprint)
+    return scorer_of(parts, encoder, fingerprint)

@@ -22,7 +22,7 @@ _SLICE = 8_192
 
 
 @contextmanager
-def _faiss() -> Iterator[Any]:
+def serial_faiss() -> Iterator[Any]:
     """On one thread: parallelism comes from above, and on macOS faiss's OpenMP can crash beside torch's."""
     if sys.platform == "darwin":
         os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
@@ -49,7 +49,7 @@ def fit_centroids(vectors: NDArray[np.int8]) -> Vectors:
     if len(vectors) <= MOST_EXACT:
         return np.zeros((0, vectors.shape[1]), np.float32)
     cells = int(np.sqrt(len(vectors)))
-    with _faiss() as faiss:
+    with serial_faiss() as faiss:
         means = faiss.Kmeans(vectors.shape[1], cells, niter=8, spherical=True, seed=0, min_points_per_centroid=1)
         means.train(restored(vectors[:: max(1, len(vectors) // (64 * cells))]))
     return np.asarray(means.centroids, np.float32)
@@ -59,7 +59,7 @@ class Index:
     """Built from plain arrays when first needed, so that a model file holds nothing that FAISS must parse."""
 
     def __init__(self, vectors: NDArray[np.int8], centroids: Vectors) -> None:
-        with _faiss() as faiss:
+        with serial_faiss() as faiss:
             self._index = self._cells = faiss.IndexFlatIP(vectors.shape[1])
             if len(centroids):
                 self._cells.add(centroids)
@@ -72,7 +72,7 @@ class Index:
 
     def nearest(self, queries: Vectors, count: int) -> Iterator[tuple[Ints, Vectors]]:
         """For each query, the nearest rows and their similarities."""
-        with _faiss():
+        with serial_faiss():
             # One at a time: for many, FAISS takes another route, which rounds differently.
             found = [self._index.search(query[None], count) for query in queries]
         for similarities, rows in found:

@@ -80,6 +80,6 @@ def _parts(chunk: Chunk) -> list[object]:
 
 def _weight(chunk: Chunk) -> int:
     """Roughly the decompressed size. Decoded records come in chunks that are a parcel's worth already."""
-    if chunk.kind in ("records", "log"):
+    if chunk.kind in ("records", "log", "episodes"):
         return max(chunk.size, _BYTES)
     return sum(len(part) for part in _parts(chunk) if isinstance(part, bytes))

@@ -31,7 +31,7 @@ def cores() -> int:
 
 def worthwhile_workers(job: Job, size: int | None) -> int:
     """How many workers `size` bytes of input can keep busy. A contextual encoder uses all cores, or a GPU, itself."""
-    if size is None or job.scorer.parts.table is None:
+    if size is None or (not job.scorer.reads_episodes and job.scorer.parts.table is None):
         return 1
     return max(1, min(cores(), size // _BYTES_A_WORKER))
 

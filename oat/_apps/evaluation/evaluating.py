@@ -9,7 +9,7 @@ from oat._apps.evaluation.bootstrap import Estimate, best_of, draws
 from oat._apps.evaluation.result import MODEL, Evaluation
 from oat._apps.evaluation.rules import guesses
 from oat._apps.evaluation.sheet import Truth, Verdict, task_numbers
-from oat._apps.evaluation.stored import StoredSuccesses
+from oat._apps.evaluation.stored import stored_in
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -22,7 +22,7 @@ _FEW = 20
 
 def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
     """Runs with neither an outcome nor step labels are left out. Only scores, labels and outlines stay in memory."""
-    stored = StoredSuccesses(scorer)
+    stored = stored_in(scorer)
     truths, verdicts, outlines = [], [], []
     drift, ungraded, seen = Drift(), 0, 0
     for item in scorer.stream(runs, alpha):
@@ -48,7 +48,7 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         for method, own in drawn.items()
     }
     best = {measure: rule for measure in figures[MODEL] if (rule := best_of(rules, measure, drawn))}
-    far = drift.warning() if scorer.parts.offsets is None else None
+    far = drift.warning() if scorer.reads_episodes or scorer.parts.offsets is None else None
     return Evaluation(
         model=scorer.fingerprint,
         alpha=alpha,

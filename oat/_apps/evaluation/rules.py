@@ -19,13 +19,12 @@ Combine = Callable[[list[float]], float]
 
 def guesses(runs: Sequence[Outline], successes: Sequence[Outline]) -> dict[str, list[Verdict]]:
     """Each rule's verdicts on the runs, given the successes that a model was fitted on. Idle rules are left out."""
+    is_text = any(run.has_calls or any(run.text_lengths) for run in runs)
     verdicts = {
         "random": [Verdict(steps=[0.0] * run.steps, score=0.0) for run in runs],
         "first steps": [Verdict(steps=[-index for index in range(run.steps)]) for run in runs],
-        "last write": list(map(_last_write, runs)),
-        "best guess": list(map(_best_guess, runs))
-        if any(run.has_calls or any(run.text_lengths) for run in runs)
-        else [],
+        "last write": list(map(_last_write, runs)) if is_text else [],
+        "best guess": list(map(_best_guess, runs)) if is_text else [],
         "run length": [Verdict(score=run.steps) for run in runs],
         "odd ending": _odd_ending(runs, successes),
         "diff": _compared(runs, successes, min),

@@ -15,7 +15,8 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run
 from oat._errors import OatError
 
-OF_STEPS = (*STEP_MEASURES, "agent@1", "step_precision", "step_recall")
+_ROWS_BEFORE_ONSET, _ROWS_AFTER_ONSET = 1, 5
+OF_STEPS = (*STEP_MEASURES, "onset", "agent@1", "step_precision", "step_recall")
 _OF_FLAGS = ("run_precision", "run_recall", "false_alarm")
 OF_RUNS = ("run_auroc", "task_auroc", "run_auprc", "caught@10%", "best_of_n", *_OF_FLAGS)
 _MEANS = (*OF_STEPS, "best_of_n", *_OF_FLAGS)
@@ -31,6 +32,7 @@ class Truth(msgspec.Struct, frozen=True):
     """Of each step, where the run is labelled and has several agents."""
     stratum: int = 0
     """`run_auroc` compares only runs of one stratum."""
+    is_episode: bool = False
 
     @classmethod
     def of(cls, run: Run) -> Truth:
@@ -40,6 +42,9 @@ class Truth(msgspec.Struct, frozen=True):
                 f"run {run.id}: step {outside[0]} is labelled wrong, but its steps are 0 to {len(run.steps) - 1}. "
                 "Count steps, not messages, from 0."
             )
+        if run.series is not None:
+            # A robot's episodes are often all of one task, which would leave the bootstrap nothing to draw.
+            return cls(None, run.success, errors, is_episode=True)
         agents = [step.agent for step in run.steps] if errors else []
         return cls(run.task_id, run.success, errors, agents if len(set(agents)) > 1 else ())
 
@@ -110,12 +115,16 @@ def _best_of_n(scores: Reals, failed: Flags, tasks: Ints) -> Iterator[tuple[int,
 
 def _marks(truth: Truth, verdict: Verdict) -> dict[str, float]:
     marks = {}
-    if truth.errors and verdict.steps is not None:
+    if truth.errors and verdict.steps is not None and truth.is_episode:
+        # Every row after a fault is wrong, so only the first is worth finding.
+        near = slice(max(0, truth.errors[0] - _ROWS_BEFORE_ONSET), truth.errors[0] + _ROWS_AFTER_ONSET + 1)
+        marks["onset"] = float(top_shares(verdict.steps, 1)[near].sum())
+    elif truth.errors and verdict.steps is not None:
         marks = step_measures(verdict.steps, truth.errors)
         if truth.agents:
             blamed = [agent == truth.agents[truth.errors[0]] for agent in truth.agents]
             marks["agent@1"] = float(top_shares(verdict.steps, 1) @ blamed)
-    if truth.errors and verdict.flagged_steps is not None:
+    if truth.errors and verdict.flagged_steps is not None and not truth.is_episode:
         marks["step_precision"] = mean([step in truth.errors for step in verdict.flagged_steps])
         marks["step_recall"] = mean([step in verdict.flagged_steps for step in set(truth.errors)])
     if truth.success is not None and verdict.flagged is not None:

@@ -8,6 +8,7 @@ from oat._apps.evaluation.outline import Action, Outline
 from oat._apps.evaluation.rules import MOST_COMPARED
 from oat._data.runs import Run
 from oat._model.measuring import call_statuses
+from oat._model.parts import Parts
 from oat._model.scorer import Scorer
 from oat._precedents.library import digests_of, task_key
 
@@ -47,6 +48,27 @@ class StoredSuccesses:
             for step, statuses, of_step in zip(run.steps, call_statuses(self._parts, run), digests, strict=True)
         ]
         return Outline.of(run, actions)
+
+
+class StoredEpisodes:
+    """The same for a model of episodes, which have no calls for the rules to compare."""
+
+    def __init__(self, digests: Iterable[int]) -> None:
+        self._digests = set(digests)
+
+    def __contains__(self, run: Run) -> bool:
+        return run.series is not None and run.series.digest in self._digests
+
+    def outline(self, run: Run) -> Outline:
+        return Outline.of(run, [[]] * len(run.steps))
+
+    def outlines(self) -> list[Outline]:
+        return []
+
+
+def stored_in(scorer: Scorer) -> StoredSuccesses | StoredEpisodes:
+    parts = scorer.stored
+    return StoredSuccesses(scorer) if isinstance(parts, Parts) else StoredEpisodes(parts.digests.tolist())
 
 
 def _identity(run: Run) -> Hashable:

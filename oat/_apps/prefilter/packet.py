@@ -18,6 +18,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Call, Run, Step
 from oat._explain import phrases
 from oat._explain.departures import counterpart, example_to_follow, missing_calls, reversed_writes
+from oat._explain.rows import with_rows_as_text
 from oat._io.text import counted, printable
 
 SUSPECTS = 3
@@ -29,6 +30,7 @@ _SHORTEST_STEP = 20
 _TASK_ROOM, _TOP_STEP_ROOM, _PRECEDENT_ROOM, _SUSPECT_ROOM, _CALLS_ROOM, _MINOR_ROOM = 4, 3, 2, 1.5, 1.5, 0.5
 _TOP_STEP_REASONS = 3
 _COUNTERPART_LABELS = {"paired": "in place of step {}", "closest": "closest to step {}", "next": "what it did next"}
+_CHARS_A_NUMBER = 8
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
@@ -49,7 +51,7 @@ def packet_of(masked: Diagnosis, chars: int) -> Packet:
 
     The diagnosis is masked beforehand, since half a secret no longer looks like one.
     """
-    draft = _Draft(masked, chars // _SHORTEST_STEP)
+    draft = _Draft(with_rows_as_text(masked), chars // _SHORTEST_STEP)
     counts = range(1, len(draft.order) + 1)
     least = int(chars * _LEAST_SHARE)
     shown = max(1, bisect_right(counts, chars, key=lambda count: len(draft.text(count, least))))
@@ -69,6 +71,8 @@ def unread_packet(masked: str, chars: int) -> str:
 
 def text_size(run: Run) -> int:
     """The characters that a judge would read, were it sent the whole run."""
+    if run.series is not None:
+        return len(run.series) * len(run.series.channels) * _CHARS_A_NUMBER
     calls = (call for step in run.steps for call in step.calls)
     return (
         len(run.context)
@@ -94,7 +98,9 @@ class _Draft:
         self._steps: dict[int, list[_Field]] = {}
         for index in self.order:
             weight = _TOP_STEP_ROOM if index == top else _SUSPECT_ROOM if index in others else 1
-            self._steps[index] = _action(run.steps[index], weight) + _observation(run.steps[index], weight)
+            step = run.steps[index]
+            fields = _action(step, weight) if run.series is None else [_field("values", step.text, weight)]
+            self._steps[index] = fields + _observation(step, weight)
         for index in self._suspects:
             reasons = "\n".join(diagnosis.steps[index].reasons[: _TOP_STEP_REASONS if index == top else 1])
             self._steps[index].append(_field("why it is suspect", reasons, _TOP_STEP_ROOM if index == top else 1))

@@ -10,6 +10,7 @@ from oat._apps.report.shown import line
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Step
+from oat._explain.rows import with_rows_as_text
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -19,7 +20,7 @@ _MOST_STEPS = 40
 
 def diagnosis_html(diagnosis: Diagnosis) -> str:
     """Likely secrets are masked, as notebooks are saved with their output."""
-    masked = Masker().diagnosis(diagnosis)
+    masked = with_rows_as_text(Masker().diagnosis(diagnosis))
     suspect, comparison = masked.suspect, masked.comparison
     highest = sorted(masked.steps, key=lambda step: (not step.flagged, -step.score))[:_MOST_STEPS]
     compared = comparison.rows if comparison and comparison.same_task else []

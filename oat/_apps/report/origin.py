@@ -40,5 +40,5 @@ class Origin:
             caveats=scorer.caveats(alpha),
             if_uncalibrated=_ADAPTED,
             explain=lambda runs: scorer.diagnose(runs, alpha, True),
-            call_statuses=partial(call_statuses, scorer.parts),
+            call_statuses=None if scorer.reads_episodes else partial(call_statuses, scorer.parts),
         )

@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -22,7 +23,7 @@ from oat._errors import OatError
 _BLOCK = MEGABYTE
 # Text compresses tenfold, and traces that repeat their history a hundredfold.
 _BOMB_RATIO = 500
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_GZIP, _ZSTD, _XZ = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX"
 # Enough to tell protobuf from text, and less than any line that a live reader waits for.
 _SIGNATURE_BYTES = 5
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
@@ -41,7 +42,7 @@ class ByteStream:
         self._file = file
         self._limits = limits
         self._head = file.read(4)
-        self.compressed = self._head.startswith((_GZIP, _ZSTD))
+        self.compressed = self._head.startswith((_GZIP, _ZSTD, _XZ))
 
     def read(self, size: int = _BLOCK) -> bytes:
         """Bytes as stored, and from a pipe no more than have arrived."""
@@ -66,6 +67,8 @@ class ByteStream:
     def _decompressed(self) -> Iterator[bytes]:
         if self._head.startswith(_ZSTD):
             return unzstd(self.read)
+        if self._head.startswith(_XZ):
+            return _unxz(_Exact(self))
         read = gzip.GzipFile(fileobj=cast(Any, _Exact(self))).read1 if self.compressed else self.read
         return iter(lambda: read(_BLOCK), b"")
 
@@ -81,6 +84,16 @@ class _Exact:
         while len(data) < size and (more := self._stream.read(size - len(data))):
             data += more
         return data
+
+
+def _unxz(file: Any) -> Iterator[bytes]:
+    import lzma
+
+    try:
+        with lzma.LZMAFile(file) as opened:
+            yield from iter(partial(opened.read1, _BLOCK), b"")
+    except lzma.LZMAError as error:
+        raise EOFError(str(error)) from None
 
 
 def unzstd(read: Callable[[int], bytes]) -> Iterator[bytes]:

@@ -32,6 +32,10 @@ def check(run: Run, origin: Origin) -> None:
             f"step {max(run.error_steps)} is labelled wrong, but the run's steps go from 0 to {len(run.steps) - 1}. "
             "Count the agent's turns from 0, as `oat convert` lists them."
         )
+    if run.series is not None:
+        if len(run.series) != len(run.steps):
+            raise OatError("its `series` does not have a row for each of its steps. Convert the original again.")
+        return
     actions = _actions(run)
     first_action = next(actions, None)
     if first_action is not None and _is_redacted(first_action) and all(map(_is_redacted, actions)):

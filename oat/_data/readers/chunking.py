@@ -14,6 +14,7 @@ from oat._data.readers.archives import eval_samples
 from oat._data.readers.bytestream import PARQUET, ZIP, ByteStream, CutOffError, joined, open_stream
 from oat._data.readers.detection import LOOKAHEAD, layout
 from oat._data.readers.documents import opens_a_document, parse
+from oat._data.readers.episodes import reading as episodes
 from oat._data.readers.jsontext import BrokenJsonError, plain
 from oat._data.readers.limits import MEGABYTE, Limits
 from oat._data.readers.options import ReadOptions
@@ -36,11 +37,11 @@ class Chunk:
     """A piece of input. The same source always gives the same chunks."""
 
     file: InputFile
-    kind: Literal["lines", "records", "document", "log", "problem"]
+    kind: Literal["lines", "records", "document", "log", "episodes", "problem"]
     data: Any
     """lines: undecoded lines, a run on each. records: decoded values, a run in each. document: a whole file's
-    bytes. log: decoded values that make runs together. problem: an OatError, which may also stand for a line or
-    a record."""
+    bytes. log: decoded values that make runs together. episodes: those found in a numeric table. problem: an
+    OatError, which may also stand for a line or a record."""
     size: int = 0
     """Bytes of input, as stored. Data in memory has none."""
     line: int = 1
@@ -67,9 +68,11 @@ def chunks(source: Source, options: ReadOptions | None = None) -> Iterator[Chunk
 
 
 def _memory_chunks(source: Any, options: ReadOptions) -> Iterator[Chunk]:
-    if tables.is_table(source):
+    if tables.is_table(source) and (found := episodes.in_frame(_MEMORY, source, options)):
+        yield from (Chunk(_MEMORY, "episodes", batch) for batch in found)
+    elif tables.is_table(source):
         yield from _record_chunks(_MEMORY, map(_plain, tables.rows(source)), options)
-    elif isinstance(source, Run | Mapping) or hasattr(source, "model_dump"):
+    elif isinstance(source, Run | Mapping) or hasattr(source, "model_dump") or _is_matrix(source):
         yield from _record_chunks(_MEMORY, iter([_plain(source)]), options)
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
         values = iter(source)
@@ -87,7 +90,14 @@ def _memory_chunks(source: Any, options: ReadOptions) -> Iterator[Chunk]:
         raise OatError(f"cannot read runs from {type(source).__name__}. Give a path, a run or a list of runs.")
 
 
+def _is_matrix(value: Any) -> bool:
+    """A bare array of numbers with two axes is the observations of one episode."""
+    return getattr(value, "ndim", 0) == 2 and getattr(value, "dtype", None) != "object"
+
+
 def _plain(value: object) -> Any:
+    if _is_matrix(value):
+        value = {"observation": value}
     try:
         return value if isinstance(value, OatError) else plain(value)
     except OatError as error:
@@ -119,10 +129,14 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
         source = on_disk or joined(blocks.rewound(), options.limits)
         if head.startswith(ZIP):
             pieces = _record_chunks(file, eval_samples(source, options.limits), options, _CHUNK_SAMPLES)
+        elif found := episodes.in_parquet(file, source, options):
+            pieces = (Chunk(file, "episodes", batch) for batch in found)
         else:
             pieces = _record_chunks(file, map(_plain, tables.parquet_rows(source, options.limits)), options)
         for n, chunk in enumerate(pieces):
             yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
+    elif found := episodes.in_text(file, _first_line(blocks.ahead()), blocks.rewound(), options):
+        yield from (Chunk(file, "episodes", batch) for batch in found)
     elif not file.companions and not is_otlp(head) and _has_a_run_a_line(blocks.ahead(), options):
         yield from _line_chunks(file, split_lines(blocks.rewound(), options.limits))
     else:
@@ -132,6 +146,16 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
             yield Chunk(file, "document", data)
         if blocks.error:
             raise blocks.error
+
+
+def _first_line(blocks: Iterator[bytes]) -> bytes:
+    """At least that much of what is not JSON, since a pipe may hand over less."""
+    start = b""
+    for block in blocks:
+        start += block
+        if b"\n" in block or start.lstrip().startswith((b"{", b"[")) or len(start) > MEGABYTE:
+            break
+    return start
 
 
 class _Rewindable(Generic[_T]):

@@ -12,6 +12,7 @@ from oat._data.readers.chunking import Chunk
 from oat._data.readers.detection import Layout, format_of, layout
 from oat._data.readers.documents import Entry, entries, parse
 from oat._data.readers.format import Format, Origin
+from oat._data.readers.formats import arrays
 from oat._data.readers.grading import grade
 from oat._data.readers.jsontext import TOO_DEEP
 from oat._data.readers.notices import listening
@@ -35,7 +36,7 @@ def decode(chunk: Chunk, options: ReadOptions | None = None, tally: Tally | None
 class _Decoder:
     def __init__(self, chunk: Chunk, options: ReadOptions, tally: Tally) -> None:
         self.chunk, self.options, self.tally = chunk, options, tally
-        self.origin = Origin(chunk.file.path, options.limits)
+        self.origin = Origin(chunk.file.path, options.limits, options.columns or {})
         self.results: list[Run | Skipped] = []
 
     def decode(self) -> list[Run | Skipped]:
@@ -49,12 +50,22 @@ class _Decoder:
                 for place, (n, line) in enumerate(filled, chunk.place):
                     with self._guard(f"line {n}", str(place)):
                         self._record(parse(line, self.options.limits), f"line {n}", str(place))
+            elif chunk.kind == "episodes":
+                self._episodes()
             elif chunk.kind == "document":
                 self._file(list(self._entries()))
             else:
                 records = [Entry(f"item {n}", record) for n, record in enumerate(chunk.data, chunk.place)]
                 self._file(records) if chunk.kind == "log" else self._each(records, chunk.place)
         return self.results
+
+    def _episodes(self) -> None:
+        for found in self.chunk.data:
+            with self._guard(found.where, "", found.id):
+                if isinstance(found.run, OatError):
+                    raise found.run
+                found.run.id = found.id or self._id("")
+                self._keep(found.run, arrays.FORMAT, found.fields, fills_file=not found.id)
 
     def _entries(self) -> Iterator[Entry]:
         limits = self.options.limits

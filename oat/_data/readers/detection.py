@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from oat._data.readers.format import Format
+from oat._data.readers.formats import arrays
 from oat._data.readers.messages import is_message
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.values import Json, items, mapping
@@ -26,7 +27,7 @@ def format_of(record: Json, options: ReadOptions) -> Format | None:
         for known in formats:
             if known.detect(record):
                 return known
-    return formats[0] if options.format else None
+    return formats[0] if options.format else arrays.FORMAT if options.columns else None
 
 
 def layout(records: Iterable[Any], options: ReadOptions) -> Layout:

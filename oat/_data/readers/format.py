@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oat._data.readers.bytestream import read_whole
+from oat._data.readers.episodes.columns import Columns
 from oat._data.readers.jsontext import loads
 from oat._data.readers.limits import Limits
 from oat._data.readers.values import Json
@@ -29,6 +30,7 @@ class Origin:
     path: Path | None
     """None for standard input and for data in memory."""
     limits: Limits
+    columns: Columns = field(default_factory=dict)
     notes: dict[str, bool] = field(default_factory=dict)
     """What to tell the user about the run being read, and whether each only says why it has no outcome."""
 

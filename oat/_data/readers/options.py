@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
+from oat._data.readers.episodes.columns import Columns, check_columns
 from oat._data.readers.format import Format
-from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.formats import BUILT_IN, arrays
 from oat._data.readers.labels import Labels, LabelSource, load_labels
 from oat._data.readers.limits import Limits
 from oat._data.readers.registry import registered
@@ -28,6 +29,8 @@ class ReadOptions:
     """The field, metadata key or span attribute that names a run's task."""
     unfinished: bool = False
     """Whether to read traces that are still running."""
+    columns: Columns | None = None
+    """For a table of numeric episodes: the columns that have each role."""
     label_table: Labels | None = field(init=False, default=None, repr=False)
     readers: tuple[Format, ...] = field(init=False, default_factory=registered, repr=False)
 
@@ -35,6 +38,7 @@ class ReadOptions:
         if not self.formats:
             names = ", ".join(sorted({known.name for known in (*self.readers, *BUILT_IN)}))
             raise OatError(f"there is no format {self.format!r}. Choose one of {names}.")
+        check_columns(self.columns or {})
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise OatError(f"the threshold is {self.threshold}. Give a finite number.")
         if self.threshold is not None and self.outcome is None and self.labels is None:
@@ -42,6 +46,10 @@ class ReadOptions:
         if self.labels is not None:
             table = load_labels(self.labels, self.outcome, self.threshold, self.limits)
             object.__setattr__(self, "label_table", table)
+
+    @property
+    def wants_episodes(self) -> bool:
+        return bool(self.columns) or self.format == arrays.FORMAT.name
 
     @property
     def formats(self) -> tuple[Format, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from oat._data.readers.chunking import chunks
 from oat._data.readers.decoding import decode
+from oat._data.readers.episodes.columns import Columns
 from oat._data.readers.labels import LabelSource
 from oat._data.readers.limits import Limits
 from oat._data.readers.options import ReadOptions
@@ -34,13 +35,15 @@ def read(
     limits: Limits | None = None,
     task_id: str | None = None,
     unfinished: bool = False,
+    columns: Columns | None = None,
 ) -> list[Run]:
     """Read runs from files, folders, globs or data in memory, in any format that oat knows.
 
     `format` overrides detection. `labels` is a file or a mapping that gives outcomes by id. `outcome` names the
     field or score that grades a run, and `threshold` is the least value of it that passes. `task_id` names the
     field, metadata key or span attribute that says which task a run attempts. With `unfinished`, traces that are
-    still running are read as they stand.
+    still running are read as they stand. `columns` says which columns of a table of numeric episodes have which
+    role, as in {"episode": "cycle", "observation": ["current_*", "speed_*"]}.
     Input that cannot be read is left out with an OatWarning; if that is all of it, OatError is raised.
     """
     options = ReadOptions(
@@ -51,6 +54,7 @@ def read(
         limits=limits or Limits(),
         task_id=task_id,
         unfinished=unfinished,
+        columns=columns,
     )
     return list(stream_runs(source, options))
 

@@ -10,6 +10,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from oat._data.readers.bytestream import peek
+from oat._data.readers.episodes import lerobot
+from oat._data.readers.episodes.columns import has_usual, header_of
 from oat._data.readers.formats import BUILT_IN
 from oat._data.readers.protobuf import PROTOBUF_ENDINGS
 from oat._data.readers.values import encodable
@@ -20,7 +23,8 @@ Source: TypeAlias = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[
 """A path, folder, glob or "-"; a run, as a Run, a dict or a list of messages; or any collection of these."""
 
 _ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".parquet", *PROTOBUF_ENDINGS)
-_COMPRESSED = (".gz", ".zst", ".zstd")
+_DELIMITED = (".csv", ".tsv")
+_COMPRESSED = (".gz", ".zst", ".zstd", ".xz")
 
 
 class InputFile(NamedTuple):
@@ -74,8 +78,11 @@ def _expand(given: str | os.PathLike[str]) -> list[InputFile]:
     path = Path(os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises for an unknown user)
     if text and os.path.exists(path):  # noqa: PTH110  (Path.exists raises for a name that is too long)
         files = list(_scan(path, path)) if path.is_dir() else [InputFile(path, encodable(path.name))]
+        files = files or list(_scan(path, path, any_table=True))
         if not files:
-            raise OatError(f"{text} holds no file ending in {', '.join(_ENDINGS)}. Name the trace files themselves.")
+            raise OatError(
+                f"{text} holds no file ending in {', '.join(_ENDINGS + _DELIMITED)}. Name the trace files themselves."
+            )
         return files
     is_pattern = glob.has_magic(text) and "\0" not in text and not text.lstrip().startswith(("{", "[{"))
     root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
@@ -90,20 +97,31 @@ def _expand(given: str | os.PathLike[str]) -> list[InputFile]:
     return list(found.values())
 
 
-def _scan(folder: Path, root: Path) -> Iterator[InputFile]:
+def _scan(folder: Path, root: Path, *, any_table: bool = False) -> Iterator[InputFile]:
+    """Tables of labels and of scores lie beside traces, so a CSV file is taken only if it has observations."""
+
     def refuse(error: OSError) -> None:
         raise OatError(f"cannot list {error.filename}: {error.strerror}. Check its permissions.")
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        if "meta" in folders and lerobot.features_of(Path(parent)) is not None:
+            folders[:], names = [name for name in folders if name == lerobot.FRAMES], []
         for name in sorted(names):
             path = Path(parent, name)
-            if not name.startswith(".") and _is_trace_name(name.lower()) and not (path.is_fifo() or path.is_socket()):
+            is_table = is_delimited_name(name) and (any_table or has_usual("observation", header_of(peek(path))[0]))
+            is_input = is_table or _uncompressed(name).endswith(_ENDINGS)
+            if is_input and not name.startswith(".") and not (path.is_fifo() or path.is_socket()):
                 yield _named(path, root, found=True)
 
 
-def _is_trace_name(name: str) -> bool:
-    return (name.rpartition(".")[0] if name.endswith(_COMPRESSED) else name).endswith(_ENDINGS)
+def is_delimited_name(name: str) -> bool:
+    return _uncompressed(name).endswith(_DELIMITED)
+
+
+def _uncompressed(name: str) -> str:
+    name = name.lower()
+    return name.rpartition(".")[0] if name.endswith(_COMPRESSED) else name
 
 
 def _named(path: Path, root: Path, *, found: bool) -> InputFile:

@@ -4,6 +4,7 @@ from oat._data.readers.formats import (
     agents_sdk,
     annotated,
     api_log,
+    arrays,
     atif,
     batch,
     chat,
@@ -60,4 +61,5 @@ BUILT_IN = (
     chat.ANTHROPIC,
     chat.PYDANTIC_AI,
     chat.VERCEL,
+    arrays.FORMAT,
 )

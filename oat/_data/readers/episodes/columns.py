@@ -1,0 +1,114 @@
+"""Which columns of a table play which role."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple, TypeAlias
+
+from oat._errors import OatError
+
+Columns: TypeAlias = Mapping[str, str | Sequence[str]]
+"""For a role, the name of its column, or several. In a name, * stands for any text."""
+
+_USUAL_NAMES = {
+    "episode": ("episode", "episode_index", "episode_id"),
+    "time": ("time", "timestamp"),
+    "task_id": ("task_id", "task_index"),
+    "success": ("success", "next.success", "is_success"),
+    "failure": (),
+    "wrong": ("wrong",),
+    "observation": ("observation*",),
+    "action": ("action*",),
+}
+_SEVERAL = ("failure", "observation", "action")
+_DELIMITERS = ",;\t"
+_LONGEST_HEADER = 1 << 20
+_NAMES_SHOWN = 30
+
+
+class Roles(NamedTuple):
+    episode: str | None
+    time: str | None
+    task_id: str | None
+    success: str | None
+    failure: list[str]
+    """An episode failed if any of these is true in any of its rows."""
+    wrong: str | None
+    """True in the rows that are labelled wrong."""
+    observation: list[str]
+    action: list[str]
+
+    @property
+    def channels(self) -> list[str]:
+        return self.observation + self.action
+
+    @property
+    def others(self) -> list[str]:
+        return [name for name in (self.episode, self.task_id, self.success, self.wrong, *self.failure) if name]
+
+
+def check_columns(columns: Columns) -> None:
+    for role in columns:
+        if role not in _USUAL_NAMES:
+            raise OatError(f"a column cannot have the role {role!r}. Choose from {', '.join(_USUAL_NAMES)}.")
+        patterns = _patterns(columns, role)
+        if not all(isinstance(pattern, str) for pattern in patterns) or (role not in _SEVERAL and len(patterns) > 1):
+            raise OatError(f"the role {role} was given {columns[role]!r}. Give the name of one column.")
+
+
+def roles_of(names: Sequence[str], columns: Columns) -> Roles:
+    """A column has one role, so a label or an id never becomes a channel. Roles that the user names come first."""
+    found: dict[str, list[str]] = {}
+    free = [name for name in dict.fromkeys(names) if name]
+    for role in sorted(_USUAL_NAMES, key=lambda role: (role in ("observation", "action"), role not in columns)):
+        matches = []
+        for pattern in _patterns(columns, role) if role in columns else _USUAL_NAMES[role]:
+            matches += [name for name in free if _matches(name, pattern)]
+            if role in columns and not any(_matches(name, pattern) for name in names):
+                raise OatError(f"it has no column `{pattern}` for the role {role}. Its columns are {_listed(names)}.")
+        found[role] = list(dict.fromkeys(matches))[: None if role in _SEVERAL else 1]
+        free = [name for name in free if name not in found[role]]
+    chosen = {role: taken if role in _SEVERAL else next(iter(taken), None) for role, taken in found.items()}
+    roles = Roles(**chosen)  # type: ignore[arg-type]
+    if not roles.observation:
+        raise OatError(
+            f"no column's name starts with `observation`. Its columns are {_listed(names)}. To read it as numeric "
+            "episodes, name them: --column episode=NAME --column 'observation=PREFIX*'."
+        )
+    if repeated := next((name for name in roles.channels if names.count(name) > 1), None):
+        raise OatError(f"it has two columns called `{repeated[:80]}`. Rename one.")
+    return roles
+
+
+def has_usual(role: str, names: Iterable[str]) -> bool:
+    """Whether some column has a name that gives it this role with no option."""
+    return any(_matches(name, pattern) for name in names for pattern in _USUAL_NAMES[role])
+
+
+def header_of(head: bytes) -> tuple[list[str], str]:
+    """The names in the first line of delimited text, and the delimiter. JSON has none."""
+    line = head[:_LONGEST_HEADER].lstrip(b"\r\n").replace(b"\r", b"\n").partition(b"\n")[0].decode(errors="replace")
+    delimiter = max(_DELIMITERS, key=line.count)
+    if line.lstrip().startswith(("{", "[")) or "\0" in line:
+        return [], delimiter
+    try:
+        return [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])], delimiter
+    except csv.Error:
+        return [], delimiter
+
+
+def _patterns(columns: Columns, role: str) -> Sequence[str]:
+    given = columns[role]
+    return given if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    # Brackets hold units and indices in names, as in `speed [m/s]`.
+    return fnmatchcase(name.lower(), pattern.strip().lower().replace("[", "[[]"))
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [name[:60] for name in names if name]
+    return ", ".join(shown[:_NAMES_SHOWN]) + (", ..." if len(shown) > _NAMES_SHOWN else "")

@@ -1,0 +1,134 @@
+"""Reading a whole table as episodes. Each function gives None for a table that holds something else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oat._data.readers.bytestream import joined
+from oat._data.readers.episodes import lerobot
+from oat._data.readers.episodes.columns import Roles, has_usual, header_of, roles_of
+from oat._data.readers.options import ReadOptions
+from oat._data.readers.sources import InputFile, is_delimited_name
+from oat._errors import OatError
+
+if TYPE_CHECKING:
+    from oat._data.readers.episodes.grouping import Found
+    from oat._data.readers.episodes.table import Table
+
+_ROWS_A_CHUNK = 6_000
+
+
+def in_text(
+    file: InputFile, head: bytes, blocks: Iterable[bytes], options: ReadOptions
+) -> Iterator[list[Found]] | None:
+    names, delimiter = header_of(head)
+    has_channels = len(names) > 1 and has_usual("observation", names)
+    if not names or not (has_channels or options.wants_episodes or is_delimited_name(file.name)):
+        return None
+    roles = _roles(names, file, options)
+    from oat._data.readers.episodes.delimited import table_of_text
+
+    table = table_of_text(joined(blocks, options.limits), names, delimiter, roles, _fields(names, roles, options))
+    return _batches(table, file)
+
+
+def in_parquet(file: InputFile, source: Path | bytes, options: ReadOptions) -> Iterator[list[Found]] | None:
+    import pyarrow
+    import pyarrow.parquet
+
+    from oat._data.readers.episodes.arrow import table_of_arrow
+
+    features = lerobot.features_around(file.path) if file.path else {}
+    schema = None
+    try:
+        with pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source) if isinstance(source, bytes) else source) as read:
+            schema = read.schema_arrow
+            if not (names := _names_if_episodes(schema, options)):
+                return None
+            roles = _roles([name for name in names if lerobot.holds_numbers(features, name)], file, options)
+            fields = _fields(names, roles, options)
+            wanted = {roles.time, *roles.channels, *roles.others, *fields}
+            if _values_in(read.metadata, wanted) * 8 > options.limits.file_bytes:
+                raise options.limits.exceeded("file_mb", "the size of its numbers")
+            columns = [name for name in names if name in wanted]
+            table = table_of_arrow(read.read(columns, use_threads=False), roles, fields)
+    except (pyarrow.ArrowException, OSError) as error:
+        if schema is None:
+            return None
+        raise OatError(f"its columns cannot be read ({str(error).strip()}). Write the file again.") from None
+    table.labels = lerobot.channel_labels(features)
+    return _batches(table, file)
+
+
+def in_frame(file: InputFile, frame: Any, options: ReadOptions) -> Iterator[list[Found]] | None:
+    """A pandas or Polars data frame, an Arrow table or a Hugging Face data set."""
+    listed = getattr(frame, "column_names", None) or list(getattr(frame, "columns", ()))
+    if isinstance(listed, dict) or not (options.wants_episodes or has_usual("observation", map(str, listed))):
+        return None
+    import pyarrow
+
+    from oat._data.readers.episodes.arrow import table_of_arrow
+
+    try:
+        arrow = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pyarrow.table(frame)
+    except (pyarrow.ArrowException, TypeError, ValueError):
+        if not hasattr(frame, "itertuples") or not (options.wants_episodes or has_usual("episode", map(str, listed))):
+            return None
+        # A column that mixes numbers and text. As text, its cells are looked at one by one.
+        arrow = pyarrow.table(frame.astype(dict.fromkeys(frame.select_dtypes(object), "string")))
+    if not (names := _names_if_episodes(arrow.schema, options)):
+        return None
+    roles = _roles(names, file, options)
+    return _batches(table_of_arrow(arrow, roles, _fields(names, roles, options)), file)
+
+
+def _names_if_episodes(schema: Any, options: ReadOptions) -> list[str]:
+    """The columns other than images, or none for a table of text runs, which may well have an `observation` too."""
+    from oat._data.readers.episodes.arrow import is_media, is_numeric
+
+    names = [field.name for field in schema if not is_media(field.type)]
+    numeric = [field.name for field in schema if is_numeric(field.type)]
+    holds_records = any(field.type.num_fields and field.name not in numeric for field in schema if field.name in names)
+    is_episodes = has_usual("observation", numeric) and (has_usual("episode", names) or not holds_records)
+    return names if options.wants_episodes or (is_episodes and "messages" not in names) else []
+
+
+def _roles(names: Sequence[str], file: InputFile, options: ReadOptions) -> Roles:
+    """In a folder, a file with no column of ids is one episode. The column that --outcome names has no other role."""
+    roles = roles_of(names, options.columns or {})
+    if roles.episode is None and not file.found:
+        raise OatError("it has no column `episode` to tell its episodes apart. Add one, or use --column episode=NAME.")
+    if options.outcome is None:
+        return roles
+    observation, action = ([name for name in part if name != options.outcome] for part in roles[-2:])
+    return roles._replace(success=None, observation=observation, action=action)
+
+
+def _fields(names: Sequence[str], roles: Roles, options: ReadOptions) -> list[str]:
+    taken = {roles.time, *roles.channels}
+    return [name for name in names if name in (options.outcome, options.task_id) and name not in taken]
+
+
+def _values_in(metadata: Any, columns: set[str | None]) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    stored = (group.column(number) for group in groups for number in range(group.num_columns))
+    return sum(part.num_values for part in stored if part.path_in_schema.partition(".list.")[0] in columns)
+
+
+def _batches(table: Table, file: InputFile) -> Iterator[list[Found]]:
+    from oat._data.readers.episodes.grouping import episodes_in
+
+    batch: list[Found] = []
+    rows, is_empty = 0, True
+    for found in episodes_in(table, str(file.path or file.name)):
+        batch.append(found)
+        rows, is_empty = rows + (1 if isinstance(found.run, OatError) else len(found.run.steps)), False
+        if rows >= _ROWS_A_CHUNK:
+            yield batch
+            batch, rows = [], 0
+    if is_empty:
+        raise OatError("the table has no rows. Check that the tool finished writing it.")
+    if batch:
+        yield batch

@@ -1,0 +1,79 @@
+"""From episodes to diagnoses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise, repeat
+from typing import Any, NoReturn
+
+from oat._data.diagnosis import Diagnosis, StepDiagnosis
+from oat._data.runs import Run
+from oat._data.series import Series
+from oat._errors import OatError, WrongKindError
+from oat._model.episodes.parts import EpisodeParts
+from oat._model.format import fingerprint_of, pack
+from oat._model.scorer import Scorer, unpickled
+from oat._numeric.explaining import Explainer
+from oat._numeric.measuring import measure, opening_distances
+
+
+class EpisodeScorer(Scorer):
+    """It has none of a text model's parts, so whatever needs them is refused in one place."""
+
+    reads_episodes = True
+    stored: EpisodeParts
+
+    def __init__(self, parts: EpisodeParts, fingerprint: str | None = None) -> None:
+        self.stored, self.fingerprint = parts, fingerprint or fingerprint_of(parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickled, (pack(self.stored), None, self.fingerprint)
+
+    @property
+    def successes(self) -> int:
+        return len(self.stored.digests)
+
+    @property
+    def parts(self) -> NoReturn:
+        raise OatError(
+            "this works only for text runs, and the model is one of numeric episodes. "
+            "For other episodes, fit a new model on their successes."
+        )
+
+    def _diagnose(self, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
+        detector, scales = self.stored.detector, self.stored.calibration.groups[0]
+        measured = measure(detector, list(map(series_of, runs)))
+        positions = measured.rows.position.tolist()
+        step_scores, live = scales.steps.scores(measured.steps).tolist(), scales.live.scores(measured.live).tolist()
+        steps = list(map(StepDiagnosis, positions, positions, repeat(None), step_scores, live, repeat(False)))
+        scores, p_values = scales.runs.scores(measured.runs).tolist(), scales.runs.p_values(measured.runs).tolist()
+        distances = (opening_distances(measured.rows, measured.nearest) / detector.usual.opening_distance).tolist()
+        diagnoses = []
+        for number, (start, end) in enumerate(pairwise(measured.rows.bounds.tolist())):
+            diagnosis = Diagnosis(
+                run=runs[number],
+                score=scores[number],
+                p_value=p_values[number],
+                flagged=bool(p_values[number] <= alpha),
+                calibrated=True,
+                has_precedent=False,
+                model=self.fingerprint,
+                distance=distances[number],
+                steps=steps[start:end],
+            )
+            # A deviation lasts for many rows. It is flagged once, where it begins.
+            onset = steps[measured.onsets[number]]
+            onset.flagged = diagnosis.flagged
+            if explained:
+                onset.evidence, onset.precedents, diagnosis.deviation = Explainer(detector).at_onset(measured, number)
+            diagnoses.append(diagnosis)
+        return diagnoses
+
+
+def series_of(run: Run) -> Series:
+    if run.series is None:
+        raise WrongKindError(
+            f"the run {run.id[:100]!r} is text, with no `observation` column, and the model is for episodes. "
+            "Give a table of episodes, or fit a model on text runs alone."
+        )
+    return run.series

@@ -1,0 +1,180 @@
+"""Tables of episodes, in every form that oat reads."""
+
+import json
+import lzma
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import oat
+from oat._data.readers import ReadOptions, stream
+
+TABLE = """episode,time,success,task_id,note,observation.a,observation.b,action
+007,10.0,0,lift,x,1,2,0.5
+b,0.0,0,push,y,5,6,0.7
+007,10.5,1,lift,z,3,,0.6
+"""
+FIRST = [[1, 2, 0.5], [3, np.nan, 0.6]]
+
+
+def written(folder, text, name="t.csv"):
+    (folder / name).write_text(text)
+    return folder / name
+
+
+def assert_is_the_table(runs):
+    assert [(run.id, run.task_id, run.success, len(run.steps)) for run in runs] == [
+        ("007", "lift", True, 2),
+        ("b", "push", False, 1),
+    ]
+    series = runs[0].series
+    assert (series.observations, series.actions) == (["observation.a", "observation.b"], ["action"])
+    np.testing.assert_array_equal(series.values, FIRST)
+    np.testing.assert_array_equal(series.times, [0, 0.5])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        TABLE.replace(",", "\t"),
+        TABLE.replace("\n", "\r\n") + "\r\n\r\n",
+        "\ufeff\n" + TABLE.replace("\nb", "\n,,,,,,,\n\nb"),
+        TABLE.replace(",", ";").replace("0.", "0,").replace("\n", ";;\n"),
+        TABLE.replace(",", ", "),
+        TABLE.replace("3,,", "3,N/A,").replace("10.0", "23:59:59.5").replace("10.5", "0:00:00"),
+        TABLE.replace("10.0", "2024-05-31T10:00:00Z").replace("10.5", "2024-05-31T12:00:00.5+02:00"),
+    ],
+    ids=["plain", "tabs", "windows", "blank rows", "decimal commas", "spaces", "past midnight", "zones"],
+)
+def test_each_dialect_gives_the_same_episodes(tmp_path, text):
+    runs = oat.read(written(tmp_path, text))
+    runs[0].task_id, runs[1].task_id = runs[0].task_id.strip(), runs[1].task_id.strip()
+    assert_is_the_table(runs)
+
+
+def test_each_container_gives_the_same_episodes(tmp_path):
+    frame = pd.read_csv(written(tmp_path, TABLE), dtype={"episode": str})
+    frame.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "t.csv.xz").write_bytes(lzma.compress(TABLE.encode()))
+    converted = written(tmp_path, "\n".join(msgspec.json.encode(run).decode() for run in oat.read(frame)), "t.jsonl")
+    columns = {name: frame[name].to_numpy() for name in frame}
+    for source in tmp_path / "t.parquet", tmp_path / "t.csv.xz", converted, frame, pa.table(frame), columns:
+        assert_is_the_table(oat.read(source))
+
+
+def test_arrays_in_memory():
+    states = np.arange(6.0).reshape(3, 2)
+    [run] = oat.read({"id": "e", "success": True, "observation": {"arm": states}, "action": np.ones((2, 1))})
+    assert (run.id, run.success, run.series.times) == ("e", True, None)
+    assert run.series.channels == ["observation.arm.0", "observation.arm.1", "action.0"]
+    np.testing.assert_array_equal(run.series.values, [[0, 1, 1], [2, 3, 1], [4, 5, np.nan]])
+    for source, count in (states, 1), ([states, states[:2]], 2), (np.stack([states] * 3), 3):
+        assert [run.series.channels for run in oat.read(source)] == [["observation.0", "observation.1"]] * count
+    with pytest.raises(oat.OatError, match="`time` must be an array with a row for each step"):
+        oat.read({"observation": states, "time": [0]})
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_a_lerobot_data_set(tmp_path, version):
+    features = {
+        "observation.state": {"dtype": "float32", "shape": [2], "names": {"motors": ["hip", "knee"]}},
+        "observation.images.top": {"dtype": "image"},
+        "observation.prompt": {"dtype": "string"},
+    }
+    for folder in "meta/episodes/chunk-000", "data/chunk-000":
+        (tmp_path / folder).mkdir(parents=True)
+    written(tmp_path, json.dumps({"codebase_version": version, "features": features}), "meta/info.json")
+    written(tmp_path, '{"episode_index": 0, "length": 2}\n', "meta/episodes.jsonl")
+    pq.write_table(pa.table({"episode_index": [0, 1]}), tmp_path / "meta/episodes/chunk-000/file-000.parquet")
+    frames = pa.table(
+        {
+            "observation.state": pa.array([[1, 2], [3, 4], [5, 6], None], pa.list_(pa.float32())),
+            "observation.embedding": pa.array([[0.5] * 3] * 4, pa.list_(pa.float32(), 3)),
+            "observation.images.top": [{"bytes": b"png", "path": "a.png"}] * 4,
+            "observation.prompt": ["lift"] * 4,
+            "action": [[0.25]] * 4,
+            "timestamp": pa.array([0, 0.5, 0, 0.5], pa.float32()),
+            "episode_index": [0, 0, 1, 1],
+            "task_index": [3] * 4,
+            "next.success": [False, True, False, False],
+        }
+    )
+    files = {"file-000": frames} if version == "v3.0" else {"episode_000000": frames[:2], "episode_000001": frames[2:]}
+    for name, table in files.items():
+        pq.write_table(table, tmp_path / f"data/chunk-000/{name}.parquet")
+    first, second = oat.read(tmp_path)
+    assert [(run.id, run.task_id, run.success) for run in (first, second)] == [("0", "3", True), ("1", "3", False)]
+    np.testing.assert_array_equal(first.series.values[1], [3, 4, 0.5, 0.5, 0.5, 0.25])
+    np.testing.assert_array_equal(second.series.values[:, 0], [5, np.nan])
+    assert first.series.labels["observation.state.1"] == "observation.state.knee"
+
+
+def test_the_ur3_log_reads_as_published(shared):
+    columns = {
+        "episode": "cycle",
+        "observation": ["Current_*", "Temperature_*", "Speed_*", "Tool_current"],
+        "failure": ["Robot_ProtectiveStop", "grip_lost"],
+    }
+    runs = oat.read(shared / "data/ur3/original.csv", columns=columns)
+    assert sum(len(run.steps) for run in runs) == 7409
+    assert (len(runs), sum(run.success for run in runs), len(runs[0].series.channels)) == (240, 133, 19)
+    assert runs[0].series.values[0, :2].tolist() == [0.109627604, -2.024668694]
+    assert runs[0].series.times[1] == pytest.approx(1.005)
+
+
+def test_a_label_never_becomes_a_channel(tmp_path):
+    path = written(tmp_path, "run,v,reward,broke\n1,5,0.2,no\n1,6,0.9,no\n2,7,0.1,yes\n")
+    runs = oat.read(
+        path, columns={"episode": "run", "observation": "*", "failure": "broke"}, outcome="reward", threshold=0.5
+    )
+    assert [(run.series.channels, run.success) for run in runs] == [(["v"], True), (["v"], False)]
+
+
+def test_in_a_folder_a_file_may_be_one_episode_and_other_tables_are_left_alone(tmp_path):
+    written(tmp_path, "observation.a,action\n1,2\n3,4\n", "first.csv")
+    labels = written(tmp_path, "id,success\nfirst,1\n", "labels.csv")
+    [run] = oat.read(tmp_path, labels=labels)
+    assert (run.id, run.success, len(run.steps)) == ("first.csv", True, 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("3,,", "3,oops,", r"row 4 \(id 007\): column `observation.b`: 'oops' is not a number"),
+        ("10.5", "9", r"row 4 \(id 007\): column `time`: time runs backwards, by 1 since row 2"),
+        ("10.5", "noon", r"row 4 \(id 007\): column `time`: 'noon' is no time"),
+        ("10.5,1", "10.5,perhaps", r"row 4 \(id 007\): column `success`: 'perhaps' is neither"),
+        (",,0.6\n", "", r"row 4 \(id 007\): it has 6 cells, and the header has 8"),
+    ],
+)
+def test_a_bad_cell_costs_its_episode_and_is_named(tmp_path, old, new, message):
+    path = written(tmp_path, TABLE.replace(old, new))
+    with pytest.warns(oat.OatWarning, match=rf"t\.csv, {message}"):
+        assert [run.id for run in oat.read(path)] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        (TABLE.replace("episode", "trial"), None, "no column `episode`"),
+        (TABLE.replace("observation.", ""), None, "no column's name starts with `observation`"),
+        (TABLE.replace("observation.b", "observation.a"), None, "two columns called `observation.a`"),
+        (TABLE, {"time": "clock"}, "no column `clock` for the role time"),
+        (TABLE.splitlines()[0], None, "has no rows"),
+    ],
+)
+def test_a_bad_table_is_named_with_the_remedy(tmp_path, text, columns, message):
+    [skipped] = stream(written(tmp_path, text), ReadOptions(columns=columns))
+    assert "t.csv" in skipped.error
+    assert message in skipped.error
+
+
+def test_a_table_of_text_runs_is_still_text():
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    [run] = oat.read(pa.table({"episode": [1], "observation_count": [2], "messages": [messages]}))
+    assert (run.series, run.task) == (None, "Hi")
