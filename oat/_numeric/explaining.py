@@ -19,6 +19,8 @@ _PRECEDENTS = 3
 _WORTH_A_MENTION = 0.5
 """As a share of the strongest signal, or of a signal's strongest channel."""
 _USUAL_LEVEL = 1.0
+_A_JOLT = 2.5
+"""An error this many times the mean is given by itself too."""
 _ONE_SIDED = 0.7
 """Errors lie to one side if their mean is at least this share of their mean size."""
 
@@ -133,7 +135,11 @@ class Explainer:
         if not named:
             return None
         pattern = f"{self._name(named[0])} is {sides[0]} its forecast"
-        return Finding(Evidence(signal.kind, pattern, f"{self._when(stretch)} {_joined(clauses)}.", 0.0), named)
+        reason, sizes = f"{self._when(stretch)} {_joined(clauses)}.", (np.abs(misses) * stretch.seen)[:, named[0]]
+        if sizes.max() > _A_JOLT * size[named[0]]:
+            worst = _number(sizes.max() * self._scales[named[0]])
+            reason += f" At step {stretch.positions[sizes.argmax()]}, {self._name(named[0])} was off by {worst}."
+        return Finding(Evidence(signal.kind, pattern, reason, 0.0), named)
 
     def _still(self, stretch: Stretch, axes: Ints, signal: Signal) -> Finding | None:
         moves, spreads = (_mean(part, stretch.is_consecutive) for part in (np.abs(stretch.changes), stretch.spreads))

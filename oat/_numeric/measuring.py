@@ -21,6 +21,9 @@ from oat_kernels import cusum
 
 _OPENING_ROWS = 5
 _LEAST_OPENING_DISTANCE = 0.1
+_NEXT_TO_NOTHING = 0.1
+_ORDINARY = 2.0
+"""All signals together often reach this level in a success."""
 _UNDER_THE_SUSPECT = 0.99
 
 
@@ -134,15 +137,19 @@ class Measured:
     def onsets(self) -> Ints:
         """For each episode, the row of the batch at which its strongest deviation begins.
 
-        Running late or ending early most often follows from something else, so it counts only where nothing else is
-        above its usual level.
+        Running late or ending early most often follows from something else, so it counts only where all else is
+        ordinary.
         """
         onsets = []
         for episode, (start, end) in enumerate(pairwise(self.rows.bounds.tolist())):
             onset = start + int(self._to_come[start:end].argmax())
-            if self._to_come[onset] < 1 and self.lateness[end - 1] > 1:
+            strength = self._to_come[onset]
+            # Rows that add next to nothing are chance, which may well precede a sudden fault.
+            while onset + 1 < end and self._to_come[onset + 1] > strength - min(_NEXT_TO_NOTHING, strength / 10):
+                onset += 1
+            if strength < _ORDINARY and self.lateness[end - 1] > max(1, strength):
                 onset = start + int((self.lateness[start:end] > 1).argmax())
-            elif self._to_come[onset] < 1 and self.earliness[episode] > 1:
+            elif strength < _ORDINARY and self.earliness[episode] > max(1, strength):
                 onset = end - 1
             onsets.append(onset)
         return np.array(onsets, np.int64)

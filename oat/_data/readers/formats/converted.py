@@ -15,7 +15,7 @@ from oat._io.jsonout import json_line
 
 _VERSION = 1
 # Most formats have nothing to put in these.
-_OPTIONAL_FIELDS = ("trace_id", "span_id", "task_alias")
+_OPTIONAL_FIELDS = ("trace_id", "span_id", "task_alias", "series")
 
 
 def converted_line(run: Run) -> bytes:
