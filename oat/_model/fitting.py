@@ -39,12 +39,11 @@ _FEWEST = 2
 
 
 def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None) -> Scorer:
-    scorer = fit_holding_out(items, options)
-    return scorer.whole if isinstance(scorer, HeldOutScorer) else scorer
+    return fit_holding_out(items, options).whole
 
 
 def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None = None) -> Scorer:
-    """For text runs this is a `HeldOutScorer`, which may also score the runs that it was fitted on."""
+    """This scorer may also score the runs that it was fitted on."""
     options = options or FitOptions()
     with successes_among(items, options.assume_success, content_key) as successes:
         successes.require(_FEWEST)

@@ -72,6 +72,11 @@ class Scorer:
         return cast(Parts, self.stored)
 
     @cached_property
+    def whole(self) -> Scorer:
+        """The ordinary model, where this scorer holds parts of it out."""
+        return self
+
+    @cached_property
     def space(self) -> Space:
         encoder = self._encoder or self.parts.table or encoder_of(self.parts.encoder_name)
         return Space(encoder, self.parts.projection)

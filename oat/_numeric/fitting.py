@@ -22,7 +22,8 @@ _FOLDS = 4
 
 def fit_detector(
     episodes: Sequence[Series], ids: list[str], seed: int, progress: Callable[[str, float], None]
-) -> tuple[Detector, HeldOut]:
+) -> tuple[Detector, HeldOut, Ints]:
+    """Also gives each success's held-out scores, and its fold."""
     space = Space.fit(episodes)
     progress("Training", 0.0)
     from oat._numeric.training import train
@@ -37,7 +38,7 @@ def fit_detector(
     states = States.of(rows, ids)
     held_out = _measured(rows, space, *_cross_fitted(rows, groups, forecaster, states, folds))
     detector = Detector(space, forecaster, states, Band.of(rows), held_out.usual)
-    return detector, HeldOut(held_out.runs, held_out.runs, held_out.highest_live)
+    return detector, HeldOut(held_out.runs, held_out.runs, held_out.highest_live), folds
 
 
 def _cross_fitted(

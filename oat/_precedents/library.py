@@ -170,6 +170,8 @@ def _grouped(keys: Ints) -> dict[int, list[int]]:
 
 def content_key(run: Run) -> int:
     """Equal for two copies of a run, whatever their ids and the files that they came from."""
+    if run.series is not None:
+        return run.series.digest
     steps = [(step.agent, step.text, step.reasoning, step.calls, step.reply) for step in run.steps]
     content = hashlib.sha1(msgspec.json.encode([run.task_id, run.task, steps], order="sorted"), usedforsecurity=False)
     return int.from_bytes(content.digest()[:8], "little", signed=True)

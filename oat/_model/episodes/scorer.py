@@ -14,7 +14,7 @@ from oat._model.episodes.parts import EpisodeParts
 from oat._model.format import fingerprint_of, pack
 from oat._model.scorer import Scorer, unpickled
 from oat._numeric.explaining import Explainer
-from oat._numeric.measuring import measure, opening_distances
+from oat._numeric.measuring import Detector, measure, opening_distances
 
 
 class EpisodeScorer(Scorer):
@@ -41,7 +41,10 @@ class EpisodeScorer(Scorer):
         )
 
     def _diagnose(self, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
-        detector, scales = self.stored.detector, self.stored.calibration.groups[0]
+        return self._diagnose_with(self.stored.detector, runs, alpha, explained)
+
+    def _diagnose_with(self, detector: Detector, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
+        scales = self.stored.calibration.groups[0]
         measured = measure(detector, list(map(series_of, runs)))
         positions = measured.rows.position.tolist()
         step_scores, live = scales.steps.scores(measured.steps).tolist(), scales.live.scores(measured.live).tolist()
