@@ -2,16 +2,17 @@
 
     sources -> chunking -> documents -> detection -> formats/* -> grading -> checks
 
-Containers know nothing of formats, and formats leave the dialects of messages to `messages` and `content`.
+Containers know nothing of formats, and formats leave the dialects of messages to `builder`, `messages`,
+`content` and `parts`, and those of responses to `replies` and `streams`.
 """
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.bytestream import read_text
 from oat._data.readers.chunking import Chunk, chunks
 from oat._data.readers.decoding import decode
 from oat._data.readers.formats.converted import converted_line
 from oat._data.readers.labels import LabelSource
 from oat._data.readers.limits import Limits
-from oat._data.readers.messages import StepBuilder
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.reading import nothing_read, read, stream, stream_runs
 from oat._data.readers.receiving import ReceivedSpan, received_runs, received_spans

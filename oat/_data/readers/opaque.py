@@ -10,7 +10,8 @@ BINARY = "[binary data]"
 _CIPHER_KEYS = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature", "thoughtSignature"}
 # In a tool's data these may mean something else, so they are dropped only from parts of messages.
 _BOOKKEEPING_KEYS = {"type", "id", "signature", "cache_control", "providerOptions", "providerMetadata"}
-_LONG_BASE64 = r"[A-Za-z0-9+/]{200,}={0,2}"
+_SHORTEST_BASE64 = 200
+_LONG_BASE64 = rf"[A-Za-z0-9+/]{{{_SHORTEST_BASE64},}}={{0,2}}"
 _BASE64 = re.compile(_LONG_BASE64)
 _TOKEN = re.compile(r"[A-Za-z0-9+/_-]{32,}={0,2}|[A-Za-z0-9+/]{6,}={1,2}")
 _EMBEDDED = re.compile(rf"""(;base64,|["'](?:data|bytes|blob|base64|b64_json)["']: ?["']){_LONG_BASE64}""")
@@ -18,7 +19,7 @@ _EMBEDDED = re.compile(rf"""(;base64,|["'](?:data|bytes|blob|base64|b64_json)["'
 
 def without_base64(text: str) -> str:
     """Text without the bodies of data URLs, and of images that were written into it as JSON."""
-    if "base64" in text or "image/" in text:
+    if len(text) > _SHORTEST_BASE64 and (";base64," in text or (text[0] in "[{" and "image/" in text)):
         return _EMBEDDED.sub(rf"\1{BINARY}", text)
     return text
 

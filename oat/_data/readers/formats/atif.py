@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.bytestream import peek
 from oat._data.readers.format import NO_CONTENT, Format, Origin
 from oat._data.readers.formats import harbor
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder
 from oat._data.readers.outcomes import full_reward, own_outcome
 from oat._data.readers.parts import result_text, text_of
 from oat._data.readers.values import Json, dig, first, mapping, objects, present, string, word

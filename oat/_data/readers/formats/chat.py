@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.dialects import is_pydantic_message, is_ui_message
 from oat._data.readers.format import NO_CONTENT, Format, Origin
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.labels import step_numbers
-from oat._data.readers.messages import StepBuilder, is_item, is_message, is_turn, opened
+from oat._data.readers.messages import is_item, is_message, is_turn, opened
 from oat._data.readers.outcomes import own_outcome
 from oat._data.readers.parts import instructions_in
 from oat._data.readers.replies import enveloped_reply, reply_in
@@ -17,6 +18,7 @@ from oat._data.runs import Run
 from oat._errors import OatError
 
 _USUAL_KEYS = ("messages", "input", "traj", "trajectory", "history", "conversation", "conversations", "contents")
+_REPLY_KEYS = {"response", "choices", "candidates", "output"}
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use")
 
 
@@ -39,6 +41,8 @@ def messages_in(record: Json) -> list[Any] | None:
 
 def _reply(record: Json, listed: Any) -> list[Any]:
     response = record.get("response")
+    if listed is not None and _REPLY_KEYS.isdisjoint(record):
+        return []
     if reply := enveloped_reply(record) or (reply_in(response) if response else []):
         # A logger may have added the reply to the messages already.
         return [] if items(listed)[-len(reply) :] == reply else reply
@@ -93,20 +97,23 @@ def _lost_reply(record: Json, messages: list[Any]) -> bool:
 def dialect(record: Json) -> str:
     """The dialects are all read by the same code, and differ only in what the summary calls them."""
     for message in objects(messages_in(record)):
-        if is_pydantic_message(message):
-            return PYDANTIC_AI.name
-        if is_ui_message(message):
-            return VERCEL.name
+        if "parts" in message or "toolInvocations" in message:
+            if is_pydantic_message(message):
+                return PYDANTIC_AI.name
+            if is_ui_message(message):
+                return VERCEL.name
         if kind := message.get("type"):
             if "lc" in message or kind in ("human", "ai"):
                 return LANGCHAIN.name
             if is_item(message):
                 return RESPONSES.name
         body = message.get("content")
-        if isinstance(body, list) and any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(body)):
-            return ANTHROPIC.name
-        if isinstance(body, list) and any(block.get("type") == "tool-call" for block in objects(body)):
-            return VERCEL.name
+        if isinstance(body, list):
+            kinds = [block.get("type") for block in objects(body)]
+            if any(kind in _ANTHROPIC_BLOCKS for kind in kinds):
+                return ANTHROPIC.name
+            if "tool-call" in kinds:
+                return VERCEL.name
     return OPENAI.name
 
 

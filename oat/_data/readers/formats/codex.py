@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder, is_item, role_of
+from oat._data.readers.messages import is_item, role_of
 from oat._data.readers.parts import result_text, text_of
 from oat._data.readers.values import Json, dig, first, mapping, present, string, word
 from oat._data.runs import Run

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.format import NO_CONTENT, Format, Origin
 from oat._data.readers.formats import chat
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder, role_of
+from oat._data.readers.messages import role_of
 from oat._data.readers.parts import text_of
 from oat._data.readers.textcalls import between, command_call, json_call, last_fence, react_calls
 from oat._data.readers.values import Json, first, items, mapping, objects, present, string, word

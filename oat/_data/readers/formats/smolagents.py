@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.content import call_of
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import chat
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder, role_of
+from oat._data.readers.messages import role_of
 from oat._data.readers.parts import text_of
 from oat._data.readers.textcalls import between, last_fence
 from oat._data.readers.values import Json, dig, first, objects, present, string

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.content import CallPart
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder, role_of
+from oat._data.readers.messages import role_of
 from oat._data.readers.outcomes import OUTCOME_FIELDS, own_outcome
 from oat._data.readers.parts import text_of
 from oat._data.readers.textcalls import command_call, last_fence

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats.chat import described, read_messages
 from oat._data.readers.jsontext import unwrapped
-from oat._data.readers.messages import StepBuilder, content_of, role_of
+from oat._data.readers.messages import content_of, role_of
 from oat._data.readers.outcomes import full_reward
 from oat._data.readers.values import Json, dig, identifier, items, mapping, objects, present, string, word
 from oat._data.runs import Run
