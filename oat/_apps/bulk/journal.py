@@ -47,7 +47,7 @@ def terms_of(job: Job, paths: list[str], other_options: object) -> dict[str, str
     terms = {
         "oat's version": version("oat-trace"),
         "the model": job.scorer.fingerprint,
-        "the options": (options, read.columns, other_options),
+        "the options": (options, read.columns, read.task_id, read.unfinished, other_options),
         "the input": (paths.count("-"), files, labels),
     }
     return {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in terms.items()}
