@@ -3,8 +3,9 @@
 These names are the whole public surface. Every module is private.
 """
 
-from oat._api import Model, fit, load, rank, serve
+from oat._api import Model, compare, fit, load, rank, serve
 from oat._apps.annotate import annotate
+from oat._apps.compare import ComparisonResult
 from oat._apps.evaluation import Evaluation
 from oat._apps.groups import Ranking
 from oat._apps.prefilter import Gate, Monitor, Pick, Selection, StepVerdict
@@ -16,6 +17,7 @@ from oat._errors import OatError, OatWarning
 
 __all__ = [
     "Call",
+    "ComparisonResult",
     "Diagnosis",
     "Evaluation",
     "Gate",
@@ -34,6 +36,7 @@ __all__ = [
     "StepDiagnosis",
     "StepVerdict",
     "annotate",
+    "compare",
     "fit",
     "load",
     "rank",

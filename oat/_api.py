@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from oat._apps import compare as comparing
 from oat._apps import groups
 from oat._apps import serve as serving
 from oat._apps.evaluation import Evaluation, evaluate
@@ -222,6 +223,24 @@ def rank(
     if model is not None and not isinstance(model, Model):
         raise OatError(f"the model is a {type(model).__name__}. Give what oat.fit or oat.load returns, or None.")
     return groups.rank(stream(source), model._scorer if model else None, rewards, alpha, explain)
+
+
+def compare(
+    before: Source,
+    after: Source,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    masks: Iterable[str] = (),
+    mask_secrets: bool = True,
+) -> comparing.ComparisonResult:
+    """Tell whether an agent got worse: by outcomes where both sides have them, and otherwise by scores.
+
+    Runs are paired by task. Scores come from `model`, or else from one that is fitted on some of `before`.
+    """
+    if model is not None and not isinstance(model, Model):
+        model = load(model)
+    masker = Masker(masks, defaults=mask_secrets)
+    return comparing.compare(stream_runs(before), stream_runs(after), model._scorer if model else None, masker)
 
 
 def serve(

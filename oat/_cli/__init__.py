@@ -12,6 +12,7 @@ import typer
 from rich.text import Text
 
 from oat._cli.annotate import annotate
+from oat._cli.compare import compare
 from oat._cli.console import errors, warn
 from oat._cli.convert import convert
 from oat._cli.demo import demo
@@ -37,6 +38,7 @@ for _command in (
     explain,
     report,
     evaluate,
+    compare,
     filter_runs,
     judge,
     watch,

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -116,11 +116,15 @@ def _columns(pairs: list[str]) -> dict[str, list[str]]:
 def reads_runs(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command PATH... and the input options, in place of its parameter `inputs: Inputs`.
 
+    That parameter may be annotated with an argument of its own, to give the paths another name and help.
     When the command returns, the input is reported on, and the exit status is 3 if any of it was skipped.
     """
     shared = inspect.signature(_inputs, eval_str=True).parameters
     paths, *options = shared.values()
     own = inspect.signature(command, eval_str=True).parameters.values()
+    for parameter in own:
+        if parameter.name == "inputs" and (described := get_args(parameter.annotation)[1:]):
+            paths = paths.replace(annotation=Annotated[list[str], described[0]])
     parameters = [paths if parameter.name == "inputs" else parameter for parameter in own] + options
 
     @functools.wraps(command)

@@ -70,6 +70,8 @@ def report(
         if patterns:
             patterns.write(built._json())
     inputs.report()
+    for contrast in built._summary.contrasts:
+        note(f"  {contrast.sentence}")
     for rank, pattern in enumerate(built.patterns):
         if rank < _NAMED_PATTERNS or pattern.trend in _NEWS:
             note(_described(pattern))

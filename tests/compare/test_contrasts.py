@@ -75,6 +75,23 @@ def test_results_and_arguments(bad, good, phrase):
     assert sentences(runs) == [f"30 of 30 failures {phrase}; 0 of 30 successes do"]
 
 
+def test_calls_that_a_person_makes(tmp_path):
+    def simulation(task, success):
+        restart = [
+            {"role": "user", "tool_calls": [{"id": "1", "name": "restart", "arguments": {}, "requestor": "user"}]},
+            {"role": "tool", "id": "1", "content": "Restarted.", "requestor": "user"},
+        ]
+        talk = [{"role": "user", "content": "No signal."}, {"role": "assistant", "content": "Try a restart."}]
+        messages = [*talk, *restart * success, {"role": "user", "content": "Done."}]
+        return {"id": f"{task}{success}", "task_id": task, "messages": messages, "reward_info": {"reward": +success}}
+
+    simulations = [simulation(str(task), success) for task in range(12) for success in (False, True)]
+    (tmp_path / "results.json").write_text(json.dumps({"tasks": [], "simulations": simulations}))
+    assert sentences(oat.read(tmp_path / "results.json")) == [
+        "12 of 12 failures never have the user call `restart`; 12 of 12 successes do"
+    ]
+
+
 def test_a_tool_of_hard_tasks_is_no_contrast():
     runs = [
         run(f"{task}/{trial}", trial < (1 if task % 2 else 7), *["rebook"] * (task % 2), task_id=str(task))

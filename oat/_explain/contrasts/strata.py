@@ -31,15 +31,15 @@ class Stratum:
         return [run for unit in self.units for run in unit]
 
 
-def task_of(run: Run) -> str | None:
-    """What names a run's task: its id, or else a request that is long enough to tell tasks apart."""
-    return run.task_id or (run.task if len(run.task) >= _SHORTEST_TELLING_REQUEST else None)
+def telling_request(run: Run) -> str | None:
+    """The request, if it is long enough to stand in for a task id."""
+    return run.task if len(run.task) >= _SHORTEST_TELLING_REQUEST else None
 
 
 def strata_of(runs: Sequence[Run], is_case: Flags) -> list[Stratum]:
     tasks: dict[str | int, list[int]] = {}
     for number, run in enumerate(runs):
-        tasks.setdefault(task_of(run) or number, []).append(number)
+        tasks.setdefault(run.task_id or telling_request(run) or number, []).append(number)
 
     def is_mixed(members: list[int]) -> bool:
         return 0 < int(is_case[members].sum()) < len(members)

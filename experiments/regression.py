@@ -1,0 +1,133 @@
+"""Check `oat compare` on a real regression and on random splits, and rewrite its tables in docs/accuracy.md.
+
+python -m experiments.regression --data DIR
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import lzma
+import random
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from unittest.mock import patch
+
+from msgspec.structs import replace
+
+import oat
+from experiments import sets
+from experiments.cache import ENGINE, ROOT, cached
+from experiments.protocols import fitted, unlabelled
+from experiments.tables import markdown, write_table
+from oat import Run
+from oat._apps.compare import scoring
+from oat._apps.compare.blocks import blocks_of
+from oat._apps.compare.measuring import Measured
+from oat._apps.compare.result import Measure
+from oat._apps.compare.sides import Sides
+from oat._features.settings import FeatureSettings
+from oat._io.spool import Spool
+from oat._model.options import FitOptions
+from oat._model.scorer import Scorer
+
+_BUILDS_BEFORE = 4
+_SPLITS = 200
+_HIDDEN_FIELDS = {
+    "Outcomes": (),
+    "Scores": ("success",),
+    "Outcomes, unpaired": ("task_id",),
+    "Scores, unpaired": ("success", "task_id"),
+}
+_SOURCES = (*ENGINE, "oat/_apps/compare")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
+    folder = parser.parse_args().data
+    warnings.simplefilter("ignore", oat.OatWarning)
+    runs = sets.load("bfcl", folder)
+    with lzma.open(folder / "bfcl" / "regressed.jsonl.xz") as lines:
+        regressed = oat.read(list(map(json.loads, lines)))
+    regressed = [replace(run, task_id=f"bfcl/{run.task_id}", metadata={}) for run in regressed]
+    tables = {
+        "regression": (
+            ["Build as AFTER", "Succeeds", "By outcomes", "By scores", "By the rule"],
+            list(_builds(runs, regressed)),
+        ),
+        "regression-splits": (["Compared by", "Splits", "Failed the gate", "Called better"], list(_splits(runs))),
+    }
+    for name, (header, rows) in tables.items():
+        print(markdown(header, rows), end="\n\n")
+        write_table(ROOT / "docs" / "accuracy.md", name, header, rows)
+
+
+def _builds(runs: list[Run], regressed: list[Run]) -> Iterator[list[str]]:
+    builds = defaultdict(list)
+    for run in runs + regressed:
+        builds[run.id.split("/")[1]].append(run)
+    names = list(builds)
+    before = [run for name in names[:_BUILDS_BEFORE] for run in builds[name]]
+    for name in names[_BUILDS_BEFORE:]:
+        after = builds[name]
+        pairs = (
+            (before, after),
+            (before, unlabelled(after)),
+            (_graded_by_rule(before), _graded_by_rule(after)),
+        )
+        share = sum(bool(run.success) for run in after) / len(after)
+        yield [f"`{name}`", f"{share:.0%}", *(_told(_compared(*pair)) for pair in pairs)]
+
+
+def _compared(before: list[Run], after: list[Run]) -> Measure:
+    def fit_once(runs: Iterable[Run], _: FitOptions) -> Scorer:
+        return fitted(sorted(runs, key=lambda run: run.id))._scorer
+
+    with patch.object(scoring, "fit_scorer", fit_once):
+        return cached(Measure, [before, after], _SOURCES, lambda: oat.compare(before, after).measures[0])
+
+
+def _graded_by_rule(runs: list[Run]) -> list[Run]:
+    has_failed = FeatureSettings.shipped().cues.reports_failure
+    return [
+        replace(run, success=not any(has_failed(call.result or "") for step in run.steps for call in step.calls))
+        for run in runs
+    ]
+
+
+def _told(measure: Measure) -> str:
+    verdict = "**fails**" if measure.verdict == "worse" else "passes"
+    return f"{verdict}, {measure.change:+.2f} [{measure.low:+.2f}, {measure.high:+.2f}]"
+
+
+def _splits(runs: list[Run]) -> Iterator[list[object]]:
+    """To fit once, the runs that are learnt from stay the same, and only the others are dealt out anew."""
+    learnt, others = _halves(runs, random.Random(0))
+    model = fitted([run for run in learnt if run.success])
+    scores = cached(list[float], [model.fingerprint, others], ENGINE, lambda: [d.score for d in model.score(others)])
+    bare = [Run(id=str(number), task_id=run.task_id, success=run.success) for number, run in enumerate(others)]
+    for title, hidden in _HIDDEN_FIELDS.items():
+        dealt = [replace(run, **dict.fromkeys(hidden)) for run in bare]
+        verdicts = [_verdict(*_halves(dealt, random.Random(seed)), scores) for seed in range(1, _SPLITS + 1)]
+        yield [title, _SPLITS, *(f"{verdicts.count(verdict) / _SPLITS:.1%}" for verdict in ("worse", "better"))]
+
+
+def _halves(runs: Sequence[Run], chance: random.Random) -> tuple[list[Run], list[Run]]:
+    shuffled = chance.sample(runs, len(runs))
+    return shuffled[::2], shuffled[1::2]
+
+
+def _verdict(before: list[Run], after: list[Run], scores: list[float]) -> str:
+    with Spool(Run) as spool:
+        sides = Sides.read(before, after, spool)
+    by_outcome, by_score = blocks_of(sides)
+    by_row = {row: scores[int(run.id)] for row, run in enumerate(before + after)}
+    measured = Measured.of_outcomes(by_outcome) if by_outcome else Measured.of_scores(by_score, by_row)
+    return measured.measure(sides.is_paired).verdict
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+"""Did the agent get worse? A gate that compares the runs of two builds.
+
+sides -> blocks (which runs are set beside which) -> outcomes, or scoring -> change (the test) -> result -> markdown
+"""
+
+from oat._apps.compare.comparing import compare
+from oat._apps.compare.result import ComparisonResult
+
+__all__ = ["ComparisonResult", "compare"]

@@ -1,0 +1,159 @@
+"""From the runs of two builds to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from oat._apps.compare.blocks import Block, blocks_of, entries_in
+from oat._apps.compare.markdown import LISTED_TASKS
+from oat._apps.compare.measuring import SCORE, Measured, Move
+from oat._apps.compare.result import ComparisonResult, TaskChange, Verdict
+from oat._apps.compare.scoring import FEWEST_TO_FIT, fitted, folds_of, has_seen
+from oat._apps.compare.sides import Sides, entries_of
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError
+from oat._explain.contrasts import Sample, contrasts_between
+from oat._io.spool import Spool
+from oat._io.text import counted, one_line
+from oat._model.scorer import Scorer
+
+_VERDICTS: tuple[Verdict, ...] = "worse", "better", "no significant change", "too few runs"
+"""The first that any measure gives is the verdict."""
+_NEGLIGIBLE_SHARE = 0.1
+"""If no more of the tasks than this lack outcomes, they are not worth a model."""
+_LONGEST_NAME = 160
+
+
+def compare(
+    before: Iterable[Run | Skipped],
+    after: Iterable[Run | Skipped],
+    model: Scorer | None = None,
+    masker: Masker | None = None,
+    progress: Callable[[str], None] = lambda message: None,
+) -> ComparisonResult:
+    """Compare by outcomes where both sides have them, and otherwise by scores."""
+    with Spool(Run) as spool:
+        return _Comparison(Sides.read(before, after, spool), model, masker or Masker(), progress).result()
+
+
+class _Comparison:
+    def __init__(self, sides: Sides, model: Scorer | None, masker: Masker, progress: Callable[[str], None]) -> None:
+        self._sides, self._model, self._masker, self._progress = sides, model, masker, progress
+        self._notes = list(_pairing_notes(sides))
+        self._scorers: dict[int, Scorer] = {}
+        """The model that scored each row."""
+
+    def result(self) -> ComparisonResult:
+        measured = self._measured()
+        measures = [one.measure(self._sides.is_paired) for one in measured]
+        verdict = min((measure.verdict for measure in measures), key=_VERDICTS.index, default=_VERDICTS[-1])
+        if verdict == "too few runs":
+            self._notes.insert(0, "Even a large change could pass unseen. Add tasks, or run each more often.")
+        moves = [move for one in measured for move in one.moves()] if self._sides.is_paired else []
+        moves.sort(key=lambda move: (move.worsening < 0, -abs(move.worsening), -sum(map(len, move.values))))
+        return ComparisonResult(
+            verdict=verdict,
+            regressed=verdict == "worse",
+            paired=self._sides.is_paired,
+            measures=measures,
+            differences=self._differences(),
+            tasks=[self._task_change(move, rank < LISTED_TASKS) for rank, move in enumerate(moves)],
+            notes=self._notes,
+        )
+
+    def _measured(self) -> list[Measured]:
+        by_outcome, by_score = blocks_of(self._sides)
+        measured = [Measured.of_outcomes(by_outcome)] if by_outcome else []
+        if len(by_score) > _NEGLIGIBLE_SHARE * (len(by_outcome) + len(by_score)):
+            if scored := self._scored(by_score, is_needed=not by_outcome):
+                measured.append(scored)
+            else:
+                self._notes.append("The runs with no outcome are too few to compare by their scores.")
+        elif ungraded := self._ungraded():
+            self._notes.append(f"Left out for lack of an outcome: {counted(ungraded, 'run')}.")
+        return measured
+
+    def _ungraded(self) -> int:
+        sides = self._sides.before, self._sides.after
+        return sum(entry.success is None for side in sides for entry in entries_of(side))
+
+    def _scored(self, blocks: list[Block], is_needed: bool) -> Measured | None:
+        if not SCORE.can_tell(blocks):
+            return None
+        if self._model is not None and not has_seen(self._model, self._sides):
+            return Measured.of_scores(blocks, self._scores(self._model, blocks))
+        folds = folds_of(self._sides, blocks)
+        blocks = [block for fold in folds for block in fold.blocks]
+        if not SCORE.can_tell(blocks):
+            return None
+        if (fewest := min(len(fold.reference) for fold in folds)) < FEWEST_TO_FIT:
+            if not is_needed:
+                return None
+            raise OatError(
+                "runs with no outcome are compared by their scores, and BEFORE has too few successes for a model "
+                f"({fewest} to spare). Grade both sides, add runs that went well, or give a model fitted on other runs."
+            )
+        if self._model is not None:
+            self._notes.append("The given model was set aside: it holds some of these runs, and would favour them.")
+        self._notes.append(
+            "Where outcomes are missing, a model learnt from some of the runs before and scored the rest."
+        )
+        scores: dict[int, float] = {}
+        for fold in folds:
+            self._progress(f"Fitting a model on {counted(len(fold.reference), 'run')} of BEFORE.")
+            scores |= self._scores(fitted(self._sides, fold, self._model), fold.blocks)
+        return Measured.of_scores(blocks, scores)
+
+    def _scores(self, scorer: Scorer, blocks: list[Block]) -> dict[int, float]:
+        rows = [entry.row for entry in entries_in(blocks)]
+        self._scorers |= dict.fromkeys(rows, scorer)
+        results = zip(rows, scorer.stream(map(self._sides.run, rows)), strict=True)
+        return {row: result.score for row, result in results if isinstance(result, Diagnosis)}
+
+    def _differences(self) -> list[str]:
+        sides, sample = self._sides, Sample()
+        for tasks, is_after in (sides.before, False), (sides.after, True):
+            for task in sides.shared if sides.is_paired else tasks:
+                for entry in tasks[task]:
+                    sample.add(sides.run(entry.row), is_after)
+        return [found.sentence for found in contrasts_between(sample, self._masker, ("runs after", "runs before"))]
+
+    def _task_change(self, move: Move, is_listed: bool) -> TaskChange:
+        run = self._sides.run(move.example.row)
+        shown = self._masker.run(run)
+        change = TaskChange(
+            task=one_line(shown.task_id or shown.task, _LONGEST_NAME),
+            measure=move.scale.name,
+            is_worse=move.worsening > 0,
+            before=move.scale.highest * fmean(move.values.before),
+            after=move.scale.highest * fmean(move.values.after),
+            runs_before=len(move.values.before),
+            runs_after=len(move.values.after),
+            run=one_line(shown.id, _LONGEST_NAME),
+        )
+        scorer = self._scorers.get(move.example.row, self._model)
+        if not (is_listed and change.is_worse and scorer):
+            return change
+        suspect = self._masker.diagnosis(scorer.diagnose([run], explain=True)[0]).suspect
+        reasons = [evidence.reason for evidence in suspect.evidence or () if evidence.specific]
+        return replace(change, step=suspect.index, reason=reasons[0]) if reasons else change
+
+
+def _pairing_notes(sides: Sides) -> Iterator[str]:
+    if not sides.is_paired:
+        has_ids = all(any(entry.task_id for entry in entries_of(side)) for side in (sides.before, sides.after))
+        cause = f"{counted(len(sides.shared), 'task')} in common" if has_ids else "no task ids or requests in common"
+        yield (
+            f"With {cause}, the runs are not paired, and harder tasks would look like a worse agent. "
+            "Run both sides on the same tasks, and name the field that holds the task with `--task-id`."
+        )
+        return
+    shared = len(sides.shared)
+    for tasks, when in (sides.before, "before"), (sides.after, "after"):
+        if len(tasks) > shared:
+            yield f"Left out: {counted(len(tasks) - shared, 'task')} with runs only {when}."

@@ -1,0 +1,90 @@
+"""What a comparison gives."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from oat._apps.compare.markdown import markdown
+from oat._io.files import replacing
+from oat._io.jsonout import json_line
+
+Verdict = Literal["worse", "better", "no significant change", "too few runs"]
+MeasureName = Literal["success", "score"]
+
+
+class Measure(msgspec.Struct, kw_only=True, frozen=True):
+    """The success rate or the mean score of both sides. Every task weighs the same."""
+
+    name: MeasureName
+    verdict: Verdict
+    before: float
+    after: float
+    change: float
+    low: float
+    high: float
+    confidence: float
+    """That of the interval from `low` to `high` around the change."""
+    p_value: float
+    """Two-sided."""
+    tasks: int
+    runs_before: int
+    runs_after: int
+
+
+class TaskChange(msgspec.Struct, kw_only=True, frozen=True):
+    """One task that moved. By itself that may be chance."""
+
+    task: str
+    """Its id, or else its request."""
+    measure: MeasureName
+    is_worse: bool
+    before: float
+    after: float
+    runs_before: int
+    runs_after: int
+    run: str
+    """The worst run after, or the best where the task got better."""
+    step: int | None = None
+    reason: str | None = None
+    """What a model has against that run's suspect step. Only the first few worse tasks get one."""
+
+
+class ComparisonResult(msgspec.Struct, kw_only=True, frozen=True):
+    """Whether an agent got worse. `print` it for Markdown. Likely secrets in it are masked."""
+
+    verdict: Verdict
+    regressed: bool
+    paired: bool
+    """Runs were set beside those of their own task."""
+    measures: list[Measure]
+    differences: list[str]
+    """What the runs after do or omit, beside the runs before, beyond chance."""
+    tasks: list[TaskChange]
+    """Those that got worse and then those that got better, each from the largest change down."""
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `oat compare --json` writes."""
+        built: dict[str, Any] = msgspec.to_builtins(self)
+        return built
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write Markdown; or JSON, if the name ends in `.json`."""
+        with replacing(path) as stream:
+            stream.write(self._content(as_json=is_json(Path(path))))
+
+    def _content(self, *, as_json: bool) -> bytes:
+        return json_line(self, indent=True) if as_json else f"{self}\n".encode()
+
+    def __str__(self) -> str:
+        return markdown(self)
+
+    _repr_markdown_ = __str__
+
+
+def is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
