@@ -116,6 +116,8 @@ def _file_seconds(bench: Bench, requests: list[bytes], one_trace: bytes) -> tupl
         path.write_text("".join(json.dumps(decode_request(body)) + "\n" for body in bodies))
         used.append(usage(OAT, "score", bench.model("airline"), path))
     start_up, whole = used
+    if bench.quick:  # So small a sample takes less time than start-up varies by.
+        return whole.seconds, whole.cpu_seconds
     return whole.seconds - start_up.seconds, whole.cpu_seconds - start_up.cpu_seconds
 
 

@@ -4,7 +4,6 @@ import gzip
 import json
 import socket
 import sys
-from contextlib import ExitStack
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -12,6 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import oat
+from oat._apps.serve import bodies
 from tests.serve.traffic import (
     JSON,
     PROTOBUF,
@@ -28,14 +28,14 @@ GZIP = {"content-encoding": "gzip"}
 
 
 def test_protobuf_json_and_gzip_score_as_a_file_does(serving, model, traces, records, tmp_path):
-    bodies = [
+    requests = [
         (as_protobuf(traces[0]), PROTOBUF),
         (gzip.compress(as_protobuf(traces[1])), PROTOBUF | GZIP),
         (as_json(records[2]), {"content-type": "application/json; charset=utf-8"}),
         (gzip.compress(as_json(records[3])), JSON | GZIP),
     ]
     with serving() as client:
-        answers = [client.post("/v1/traces", content=body, headers=headers) for body, headers in bodies]
+        answers = [client.post("/v1/traces", content=body, headers=headers) for body, headers in requests]
         lines = client.results(4)
     assert [(a.status_code, a.headers["content-type"], a.content) for a in answers] == [
         *[(200, "application/x-protobuf", b"")] * 2,
@@ -129,18 +129,19 @@ def test_a_full_store_asks_for_a_retry_and_loses_nothing(serving, traces):
     assert all(len(line["steps"]) == steps[line["id"]] for line in lines)
 
 
-def test_a_busy_server_asks_for_a_retry(serving, records):
-    start = b"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 1048576\r\n\r\n"
-    with serving(max_request_mb=1) as client:
-        with ExitStack() as stack:
-            for _ in range(2):
-                stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port))).sendall(
-                    start + b" " * 1048575
-                )
-            eventually(lambda: client.export([{"name": "x"}]).status_code == 429)
+def test_a_busy_server_asks_for_a_retry(serving, records, monkeypatch):
+    monkeypatch.setattr(bodies, "_MOST_REQUESTS", 1)
+    start = b"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{"
+    with serving() as client:
+        with socket.create_connection(("127.0.0.1", client.base_url.port)) as slow_sender:
+            slow_sender.sendall(start)
+            eventually(lambda: client.export([]).status_code == 429)
             assert client.export(records[0]).headers["retry-after"] == "1"
         eventually(lambda: client.export(records[0]).status_code == 200)
         assert len(client.results(1)) == 1
+        # With room for only a few bytes, a small request passes and a larger one must wait.
+        monkeypatch.setattr(bodies, "_FULL_BODIES_IN_MEMORY", 1e-5)
+        assert [client.export(spans).status_code for spans in ([], records[1])] == [200, 429]
 
 
 def test_posted_runs_get_their_lines(serving, model, simulated, files):
