@@ -25,6 +25,7 @@ from oat._signals import PRIORS
 from oat._signals.terms import compute_terms
 
 TERMS = list(PRIORS)
+_RARE = 0.01
 
 
 class Cases(NamedTuple):
@@ -38,13 +39,18 @@ class Cases(NamedTuple):
     """How many successes of its task were fitted on."""
     labelled: list[tuple[Reals, list[int]]]
     """For each run with step labels: its terms (steps, terms), and the wrong steps, the root cause first."""
+    choices: Reals
+    """For each step of an unseen success, by the CDE: its likeliest class's chance, and whether that came; the
+    sum of the chances under 1%, and whether one of those came."""
 
 
 def collect(name: str, protocol: str, folder: Path) -> Cases:
     def write(path: Path) -> None:
-        totals, failed, tasks, precedents, labelled = zip(*(_of_split(*pair, protocol) for pair in pairs), strict=True)
+        totals, failed, tasks, precedents, labelled, choices = zip(
+            *(_of_split(*pair, protocol) for pair in pairs), strict=True
+        )
         columns = np.vstack(totals), np.concatenate(failed), list(chain(*tasks)), np.concatenate(precedents)
-        path.write_bytes(pickle.dumps(Cases(*columns, list(chain(*labelled)))))
+        path.write_bytes(pickle.dumps(Cases(*columns, list(chain(*labelled)), np.vstack(choices))))
 
     pairs = splits(name, protocol, folder)
     sources = (*ENGINE, "experiments/tune/terms.py")
@@ -59,12 +65,20 @@ def _of_split(train: list[Run], test: list[Run], protocol: str) -> Cases:
     scorer = adapted(fitted.whole, unlabelled(test)) if protocol == "foreign" else fitted.whole
     library, batch = scorer.parts.library, scorer.parts.batch(unlabelled(test))
     embedded = scorer.space.embed(batch)
-    terms = compute_terms(
-        signal_input(fitted.fitted.method, library, batch, embedded, match(library, batch, embedded)), TERMS
-    )
+    given = signal_input(fitted.fitted.method, library, batch, embedded, match(library, batch, embedded))
+    terms = compute_terms(given, TERMS)
     spread = spreads_of(fitted.fitted.views, scorer.parts.calibration.has_precedent, TERMS)[protocol == "known"]
     steps = np.column_stack([terms[term].values if term in terms else np.zeros(len(batch)) for term in TERMS])
     tasks, fitted_tasks = ([run.metadata["task"] for run in runs] for runs in (test, train))
+    chances, taken = given.forecast.chances, given.forecast.classes
+    is_rare = chances < _RARE
+    choices = (
+        chances.max(axis=1),
+        chances.argmax(axis=1) == taken,
+        (chances * is_rare).sum(axis=1),
+        is_rare[np.arange(len(taken)), taken],
+    )
+    is_good = np.array([bool(run.success) for run in test])[batch.run] & ~batch.repeats.is_retry
     return Cases(
         (run_totals(batch, terms, TERMS) - spread.means) * spread.scales,
         np.array([not run.success for run in test]),
@@ -75,4 +89,5 @@ def _of_split(train: list[Run], test: list[Run], protocol: str) -> Cases:
             for run, own in zip(test, np.split(steps, batch.run_bounds[1:-1]), strict=True)
             if run.error_steps
         ],
+        np.column_stack(choices)[is_good],
     )

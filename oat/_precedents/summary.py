@@ -13,13 +13,14 @@ from oat._arrays import Ints
 from oat._data.runs import Step
 from oat._features.arguments import digest, flatten
 from oat._features.batch import Batch
+from oat._features.files import Change
 from oat._features.roles import Role
 from oat_embed import Words
 
 _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W*$")
 _LONGEST_ANSWER = 300
 LAST_RESULTS = 4
-_MOST_WORDS = 500
+_MOST_WORDS = 1_000
 _MOST_FILES = 24
 _SHORT_HASH = 0xFFFFFFFF
 
@@ -45,6 +46,7 @@ class CallSummary(msgspec.Struct, array_like=True, gc=False, omit_defaults=True)
 
 class RunSummary(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     steps: int
+    """Other than retries."""
     calls: list[CallSummary]
     answer: frozenset[int]
     """The words of its conclusion."""
@@ -63,24 +65,27 @@ def summarise(batch: Batch, run: int) -> RunSummary:
     made = zip(calls, summarise_calls(batch, calls), strict=True)
     accepted = [summary for call, summary in made if not batch.call_failed[call]]
     answer = conclusion(steps[-1])
-    summary = RunSummary(len(steps), accepted, frozenset(Words([answer]).hashes.tolist()), _told(batch, run))
+    retries = int(batch.repeats.is_retry[slice(*batch.run_bounds[run : run + 2])].sum())
+    summary = RunSummary(len(steps) - retries, accepted, frozenset(Words([answer]).hashes.tolist()), _told(batch, run))
     if not batch.features.is_legacy:
         summary.requests = [
             digest(request) for request in batch.turns.requests[slice(*batch.turns.of_run[run : run + 2])]
         ]
-        summary.last_results = _word_set(batch, batch.texts(Role.RESULT)[calls[-LAST_RESULTS:]])
+        summary.last_results = _word_set(last_result_words(batch, run, LAST_RESULTS))
         written = list(writes_by_file(batch, run).items())[-_MOST_FILES:]
-        summary.files = {key: _word_set(batch, argument_texts(batch, writes)) for key, writes in written}
+        summary.files = {
+            key: _word_set(Words([change.content for _, change in writes]).hashes) for key, writes in written
+        }
     return summary
 
 
-def writes_by_file(batch: Batch, run: int) -> dict[int, list[int]]:
+def writes_by_file(batch: Batch, run: int) -> dict[int, list[tuple[int, Change]]]:
     """For each file that the run changed, the calls that made its last content."""
-    writes: dict[int, list[int]] = {}
+    writes: dict[int, list[tuple[int, Change]]] = {}
     for call in batch.calls_in_run(run):
         for change in batch.changed_files(call):
             key = file_key(change.name)
-            writes[key] = [call] if change.is_whole else [*writes.get(key, ()), call]
+            writes[key] = [*(() if change.is_whole else writes.get(key, ())), (call, change)]
     return writes
 
 
@@ -88,8 +93,9 @@ def file_key(name: str) -> int:
     return crc32(name.encode(errors="replace"))
 
 
-def argument_texts(batch: Batch, calls: list[int]) -> Ints:
-    return batch.texts(Role.ARGUMENT)[[value for call in calls for value in batch.values_of(call)]]
+def last_result_words(batch: Batch, run: int, count: int) -> Ints:
+    texts = batch.texts(Role.RESULT)[batch.calls_in_run(run)[-count:]].tolist()
+    return np.concatenate([batch.words.hashes[:0], *(batch.words.hashes[batch.words.of(text)] for text in texts)])
 
 
 def short_hashes(hashes: Ints) -> list[int]:
@@ -97,12 +103,9 @@ def short_hashes(hashes: Ints) -> list[int]:
     return list((hashes & _SHORT_HASH).tolist())
 
 
-def _word_set(batch: Batch, texts: Ints) -> frozenset[int]:
-    """Where the words are too many, those that the texts end with."""
-    words: dict[int, None] = {}
-    for text in texts[::-1].tolist():
-        words |= dict.fromkeys(short_hashes(batch.words.hashes[batch.words.of(text)][::-1]))
-    return frozenset(list(words)[:_MOST_WORDS])
+def _word_set(words: Ints) -> frozenset[int]:
+    """Where the words are too many, the last ones."""
+    return frozenset(list(dict.fromkeys(short_hashes(words[::-1])))[:_MOST_WORDS])
 
 
 def _told(batch: Batch, run: int) -> frozenset[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,15 +15,17 @@ from oat._io.text import counted, only
 from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
 
 _LONGEST = 2_000
-_NEARLY_ALL, _FEW, _UNLIKELY = 0.9, 0.1, 0.05
+_NEARLY_ALL, _MOST, _FEW, _UNLIKELY = 0.9, 0.8, 0.1, 0.05
+_MESSAGE = 0
 
 
 class Ending(Signal):
     name = "ending"
     cites_successes = True
-    terms = (
+    terms: ClassVar[tuple[Term, ...]] = (
         Term("stop", Time.AT_END, step=0.3, new=0.1, known=0.05),
-        Term("length", Time.AT_END, new=0.03),
+        Term("length", Time.AT_END, new=0.03, known=0.04),
+        Term("last_step", Time.AT_END, step=0.3, new=0.15, known=0.15),
         Term("skipped", Time.AT_END, step=0.3, new=0.06, known=0.02),
     )
 
@@ -47,8 +50,25 @@ class Ending(Signal):
         """For each run, its steps other than retries."""
         return sum_by(self.batch.run, ~self.batch.repeats.is_retry, len(self.batch.runs)).astype(np.int64)
 
+    @cached_property
+    def _endings(self) -> Ints:
+        """For each run, the key of its last call with its arguments, or of any message."""
+        batch = self.batch
+        last_calls = np.append(batch.call_key, 0)[batch.calls_of_run[1:] - 1]
+        return np.where(batch.is_message[batch.last], _MESSAGE, last_calls)
+
+    @cached_property
+    def _other_ending(self) -> Reals:
+        """For each run, the surprise of not ending as most successes do, as with the very same call to submit."""
+        endings = self.usual["ends with"]
+        shares = endings.counts / (endings.counts.sum() + 1)
+        if shares.max(initial=0) < _MOST:
+            return np.zeros(len(self._endings))
+        return (self._endings != endings.keys[shares.argmax()]) * surprise(1 - shares.max())  # type: ignore[no-any-return]
+
     def samples(self) -> Iterator[tuple[str, Averages]]:
         yield "uses", Averages.of(np.indices(self._used.shape)[1].ravel(), self._used.ravel())
+        yield "ends with", Averages.of(self._endings, np.ones(len(self._endings)))
         positions = np.concatenate([np.arange(min(length, _LONGEST)) for length in self._lengths])
         yield "reaches", Averages.of(positions, np.ones(len(positions)))
 
@@ -70,6 +90,7 @@ class Ending(Signal):
         terms = {
             "stop": self.given.forecast.end_surprisal,
             "length": surprise((self._reaching(lasts) + 1) / (self._reaching(0 * lasts) + 1)),
+            "last_step": self._other_ending,
             "skipped": self._skipped.max(axis=1),
         }
         return {term: self.given.on_last_step(values) for term, values in terms.items()}
@@ -84,6 +105,13 @@ class Ending(Signal):
             return Finding(
                 f"The run never uses {named}", f"The run never uses {named}, which {users} of {runs} successes use."
             )
+        if term == "last_step":
+            endings = self.usual["ends with"]
+            how = "a message" if endings.keys[endings.counts.argmax()] == _MESSAGE else "one and the same call"
+            reason = (
+                f"{endings.counts.max():.0f} of {endings.counts.sum():.0f} successes end with {how}; this run does not."
+            )
+            return Finding("The run does not end as successes do", reason)
         if term == "length":
             reached, runs = self._reaching(np.array([self._lengths[run] - 1, 0]))
             if reached > _FEW * runs:

@@ -26,9 +26,9 @@ class Outcome(Signal):
     terms: ClassVar[tuple[Term, ...]] = (
         Term("answer", Time.AT_END, step=1, known=0.4),
         Term("closing", Time.AT_END, step=0.3, known=0.05),
-        Term("same_answer", Time.AT_END, known=-0.1),
+        Term("same_answer", Time.AT_END, known=-0.5),
         Term("untold", Time.AT_END, step=0.7, known=0.1),
-        Term("longer", Time.AT_END, known=0.04),
+        Term("longer", Time.AT_END, known=0.08),
     )
 
     def live(self) -> Terms:
@@ -59,6 +59,10 @@ class Outcome(Signal):
         untold = expected.difference(said.tolist())
         return untold, len(untold) / (len(expected) + 0.5)
 
+    def _is_question(self, run: int) -> bool:
+        """The successes changed nothing, so their answer is all that they gave."""
+        return not any(call.cue == 1 for success in self.given.successes(run) for call in success.calls)
+
     def _is_short_answer(self, run: int) -> bool:
         """A name or a number must agree, where a sentence may be worded in many ways."""
         return any(0 < len(success.answer) <= _MOST_ANSWER_WORDS for success in self.given.successes(run))
@@ -70,8 +74,8 @@ class Outcome(Signal):
     def hindsight(self) -> Terms:
         differs, closes, agrees, untold, longer = np.zeros((5, len(self.batch.runs)))
         for run, likeness in self._likeness.items():
-            agrees[run] = likeness
-            if self._is_short_answer(run):
+            agrees[run] = likeness * self._is_question(run)
+            if self._is_question(run) and self._is_short_answer(run):
                 differs[run] = 1 - likeness
             elif self._may_compare_wording(run):
                 closes[run] = 1 - likeness
@@ -106,6 +110,8 @@ class Outcome(Signal):
                 return Finding("A value that successes report is never reported", reason, vague=True)
         if term == "longer":
             return Finding(
-                "The run is longer than successes of its task", f"It took more steps than {successes}.", True
+                "The run is longer than successes of its task",
+                f"Retries aside, it took more steps than {successes}.",
+                True,
             )
         return None

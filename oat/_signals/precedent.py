@@ -96,7 +96,9 @@ class Precedent(Signal):
         return {
             call: change
             for (call, change), key, first in zip(changes, keys.tolist(), is_first, strict=True)
-            if first and not change.is_whole and key not in self.given.task_calls(batch.call_run[call]).files
+            if first
+            and not (change.is_whole or change.is_scratch)
+            and key not in self.given.task_calls(batch.call_run[call]).files
         }
 
     def live(self) -> Terms:

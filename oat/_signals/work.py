@@ -5,6 +5,7 @@ There are many good ways to do one thing in a shell, so for a coding agent this 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +15,18 @@ import numpy as np
 from oat._arrays import Reals
 from oat._io.text import one_line
 from oat._precedents.run_vectors import rarity_of
-from oat._precedents.summary import LAST_RESULTS, file_key, short_hashes, writes_by_file
+from oat._precedents.summary import LAST_RESULTS, file_key, last_result_words, short_hashes, writes_by_file
 from oat._signals.base import Finding, Signal, Term, Terms, Time
 from oat_embed import Words
 
+_OWN_RESULTS = 2 * LAST_RESULTS
+"""A good run may check a few more things after it has got what the successes got."""
 _STEADYING = 5.0
 """Added to the weight of the expected words, so that a share of very few of them stays small."""
+_BY_CHANCE = 0.7
+"""About how often a word of the task that one good run writes to a file is left out by another."""
+_MOST_COUNTED = 2
+_LONG_WORD = re.compile(r"[^\W_]{4,}")
 _MOST_NAMED = 4
 _WORTH_MENTIONING = 0.15
 
@@ -34,9 +41,9 @@ class Work(Signal):
     name = "work"
     needs_precedent = True
     terms = (
-        Term("results", Time.AT_END, step=0.3, known=0.15),
+        Term("results", Time.AT_END, step=0.3, known=0.3),
         Term("file", Time.AT_END, step=2, known=0.15),
-        Term("asked", Time.AT_END, step=2, known=0.15),
+        Term("asked", Time.AT_END, step=3, known=0.15),
     )
 
     def live(self) -> Terms:
@@ -57,17 +64,25 @@ class Work(Signal):
         for run, own in self.given.summaries.items():
             successes = self.given.successes(run)
             expected = frozenset.intersection(*(success.last_results for success in successes))
-            gaps["results"][int(batch.last[run])] = self._gap(expected, own.last_results)
+            gaps["results"][int(batch.last[run])] = self._gap(
+                expected, frozenset(short_hashes(last_result_words(batch, run, _OWN_RESULTS)))
+            )
             shared = [key for key in own.files if all(key in success.files for success in successes)]
             writes = writes_by_file(batch, run) if shared else {}
-            asked = frozenset(short_hashes(Words([batch.runs[run].task]).hashes) if shared else ())
+            task = batch.runs[run].task
+            asked = _long_words(task) if shared else frozenset()
             for key in shared:
-                expected = frozenset.intersection(*(success.files[key] for success in successes))
-                call = writes[key][0]
-                name = next(change.name for change in batch.changed_files(call) if file_key(change.name) == key)
-                for term, words in ("file", expected), ("asked", expected & asked):
-                    gap, step = self._gap(words, own.files[key])._replace(file=name), int(batch.call_step[call])
-                    gaps[term][step] = max(gap, gaps[term].get(step, gap), key=lambda gap: gap.share)
+                call, change = writes[key][0]
+                name = change.name
+                # Two runs may give a scratch file one name by chance.
+                if change.content and (name in task or len(successes) > 1):
+                    expected = frozenset.intersection(*(success.files[key] for success in successes))
+                    left_out = (expected & asked) - own.files[key]
+                    sureness = 1 - _BY_CHANCE ** (min(len(left_out), _MOST_COUNTED) * len(successes))
+                    found = {"file": self._gap(expected, own.files[key]), "asked": _Gap(sureness, left_out)}
+                    for term, gap in found.items():
+                        step, gap = int(batch.call_step[call]), gap._replace(file=name)
+                        gaps[term][step] = max(gap, gaps[term].get(step, gap), key=lambda gap: gap.share)
         return gaps
 
     def hindsight(self) -> Terms:
@@ -79,14 +94,14 @@ class Work(Signal):
 
     def describe(self, term: str, step: int) -> Finding | None:
         gap, run = self._gaps[term][step], int(self.batch.run[step])
-        if term != "asked" and gap.share < _WORTH_MENTIONING:
+        if gap.share < _WORTH_MENTIONING:
             return None
         words, successes = self._spelled(gap, run), self.given.successes_named(step)
         if not words:
             return None
         listed = ", ".join(f"“{one_line(word, 40)}”" for word in words)
         if term == "results":
-            reason = f"Its last {LAST_RESULTS} results lack {listed}, which came back near the end of {successes}."
+            reason = f"Its last results lack {listed}, which came back near the end of {successes}."
             return Finding("The last results lack what successes got", reason, vague=True)
         reason = f"What it writes to “{one_line(gap.file, 100)}” lacks {listed}, written there in {successes}."
         return Finding("A file lacks words that successes write to it", reason)
@@ -108,6 +123,10 @@ class Work(Signal):
     def _own_texts(self, gap: _Gap, run: int) -> Iterable[str]:
         batch = self.batch
         if not gap.file:
-            return (batch.calls[call].result or "" for call in batch.calls_in_run(run)[-LAST_RESULTS:])
-        calls = writes_by_file(batch, run)[file_key(gap.file)]
-        return (batch.values[value] for call in calls for value in batch.values_of(call))
+            return (batch.calls[call].result or "" for call in batch.calls_in_run(run)[-_OWN_RESULTS:])
+        return (change.content for _, change in writes_by_file(batch, run)[file_key(gap.file)])
+
+
+def _long_words(text: str) -> frozenset[int]:
+    """Short words turn up in any comment."""
+    return frozenset(short_hashes(Words([" ".join(_LONG_WORD.findall(text))]).hashes))

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from oat._arrays import Flags
-from oat._signals import content, ending, grounding, outcome, stakes
+from oat._arrays import Flags, Reals
+from oat._signals import choice, content, ending, grounding, outcome, stakes
 from oat._signals.base import Term, Terms, Time
 
 
@@ -31,11 +31,27 @@ class Outcome(outcome.Outcome):
 
     terms = tuple(term for term in outcome.Outcome.terms if term.name != "closing")
 
+    def _is_question(self, run: int) -> bool:
+        return True
+
     def _is_short_answer(self, run: int) -> bool:
         return True
 
     def _may_compare_wording(self, run: int) -> bool:
         return True
+
+
+class Choice(choice.Choice):
+    """Has the CDE alone, and no like requests."""
+
+    def _surprisal(self) -> Reals:
+        return self.given.forecast.surprisal
+
+    def _is_borne_out(self, step: int) -> bool:
+        return False
+
+    def _how_rare(self, step: int, named: str) -> str | None:
+        return f"The CDE saw too little of {named} to learn when it comes."
 
 
 class Content(content.Content):
@@ -51,6 +67,8 @@ class Grounding(grounding.Grounding):
 
 class Ending(ending.Ending):
     """Sees only one call of each step."""
+
+    terms = tuple(term for term in ending.Ending.terms if term.name != "last_step")
 
     @cached_property
     def _counted(self) -> Flags:
