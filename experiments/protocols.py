@@ -79,7 +79,7 @@ def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
 
 def trained(train: Sequence[Run]) -> Ensemble:
     """The default method's CDEs, which outlast a change to the signals or to their weights."""
-    runs = unlabelled(train, graded=True)
+    runs = unlabelled([run for run in train if run.success], graded=True)
     method = storage.load(
         cached_file("trained.oat", runs, TRAINING, lambda path: oat.fit(runs).save(path))
     ).parts.method
