@@ -59,6 +59,7 @@ class _Page:
 
     def lines(self) -> Iterator[Text]:
         yield self._heading()
+        yield from self._field("caveat", self.diagnosis.caveat or "", style="yellow")
         yield from self._field("task", one_line(self.run.task, TEXT_LENGTH))
         if comparison := self.comparison:
             task = "of the same task" if comparison.same_task else "whose task may differ"

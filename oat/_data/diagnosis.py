@@ -8,6 +8,9 @@ import msgspec
 
 from oat._data.runs import Run, Step
 
+ADAPTED = "the model was adapted to this agent, and has seen none of its successes."
+"""The caveat of every diagnosis by an adapted model."""
+
 
 class Precedent(msgspec.Struct, gc=False):
     """A step of a successful run that matches the step being explained."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import Literal, NamedTuple
 
-from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Difference
+from oat._data.diagnosis import ADAPTED, CallStatus, Comparison, Diagnosis, Difference
 from oat._data.runs import Call, Run
 from oat._features.arguments import flatten
 
@@ -42,7 +42,7 @@ class ReversedWrites(NamedTuple):
 
 def example_to_follow(diagnosis: Diagnosis) -> Comparison | None:
     """The comparison, unless the model is adapted: its successes are then another agent's."""
-    return diagnosis.comparison if diagnosis.calibrated or diagnosis.has_precedent else None
+    return diagnosis.comparison if diagnosis.caveat != ADAPTED or diagnosis.has_precedent else None
 
 
 def counterpart(run: Run, comparison: Comparison, index: int) -> Counterpart:

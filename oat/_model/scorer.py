@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from oat._arrays import Ints, Reals
-from oat._data.diagnosis import Diagnosis, StepDiagnosis
+from oat._data.diagnosis import ADAPTED, Diagnosis, StepDiagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._explain.explaining import Measured, add_explanations
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 DEFAULT_ALPHA = 0.1
 _STEPS_A_BATCH = 1_500
-_ADAPTED = "the model was adapted to this agent, and has seen none of its successes."
 
 
 def check_alpha(alpha: float) -> None:
@@ -121,7 +120,7 @@ class Scorer:
         scores, p_values = _calibrated(raw.runs, groups, of_runs)
         step_scores, step_p = _calibrated(raw.final, groups[batch.run], of_steps)
         live, _ = _calibrated(raw.live, (groups * matches.from_start)[batch.run], of_live)
-        doubts = [_ADAPTED if self.parts.offsets else self.parts.calibration.doubt(known) for known in (False, True)]
+        doubts = [ADAPTED if self.parts.offsets else self.parts.calibration.doubt(known) for known in (False, True)]
         flagged = p_values <= alpha
         steps = list(
             map(

@@ -126,5 +126,5 @@ def test_an_adapted_report_says_so_and_points_at_no_step_of_the_other_agent(mode
     runs = [msgspec.structs.replace(run, task_id="new") for run in oat.read(simulated.failures[:3])]
     model.adapt(simulated.unseen).report(runs).save(tmp_path / "report.html")
     blocks = dict(re.findall(r'json" id="([^"]+)">([^<]*)', (tmp_path / "report.html").read_text()))
-    assert "fitted on another agent" in json.loads(blocks["overview"])["caveats"][0]
+    assert "was adapted to this agent" in json.loads(blocks["overview"])["caveats"][0]
     assert not any("precedents" in step for step in json.loads(blocks["run-0"])["steps"])

@@ -165,3 +165,13 @@ def test_a_warning_is_on_every_view(visit, size):
         expect(page.locator(".warning")).to_be_in_viewport()
     go(page, "run=loop-0&step=1")
     in_view(page.locator("#step-1 .caveat"), "⚠ These scores are not calibrated.")
+
+
+def test_a_caveat_of_some_runs_says_how_many_and_leaves_the_others_their_p_value(visit):
+    runs = batch(loop=3)
+    runs[0].metadata["caveat"] = "too few tasks."
+    page = visit(report(runs), "run=loop-0")
+    expect(page.locator(".warning")).to_contain_text("The scores of 1 run are not calibrated: too few tasks.")
+    expect(page.locator(".lede")).to_contain_text("not calibrated")
+    go(page, "run=loop-1")
+    expect(page.locator(".lede")).to_contain_text("p = 0.01")

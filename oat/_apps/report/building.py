@@ -74,7 +74,7 @@ def report_of(
     title = line(title, 200)
     overview = survey.overview() | {
         "title": title,
-        "caveats": [*([] if survey.calibrated else [origin.if_uncalibrated]), *origin.caveats, *doubts],
+        "caveats": [*survey.calibration_warnings(), *origin.caveats, *doubts],
         "masksSecrets": mask_secrets,
         "command": shlex.join(["oat", "explain", *map(masker.text, explain_arguments)]),
     }

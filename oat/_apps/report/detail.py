@@ -57,6 +57,7 @@ def detail(diagnosis: Diagnosis, masker: Masker, pattern_ids: dict[int, str | No
             "metadata": _Cutter(_Size(300)).values(run.metadata),
             "steps": steps,
             "comparison": comparison and _comparison(comparison),
+            "isExample": example_to_follow(diagnosis) is not None,
             "missing": [(call.step, call.number) for call in missing_calls(diagnosis)[:_MOST_MISSING]],
             "nearest": [
                 (line(masker.text(success), 160), index, _Cutter(_SUCCESS_SIZE).step(step, []))

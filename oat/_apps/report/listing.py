@@ -33,6 +33,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     task_id: str = ""
     success: bool | None = None
     metadata: str = ""
+    calibrated: bool = True
     by_number: bool = False
     """The id is repeated, or masked or cut here, so `oat explain` must be given the run's number instead."""
     reasons: dict[int, str] = {}
@@ -90,6 +91,7 @@ class Listing:
             task=line(run.task, 200),
             task_id=line(run.task_id or "", 80),
             success=run.success,
+            calibrated=diagnosis.calibrated,
             metadata=line(" ".join(plain), 160),
             patterns=_firsts((key, step) for key, step in suspects if key),
             tools=self.tools.add([names or [MESSAGE] for names in tools], suspects),

@@ -11,11 +11,6 @@ from oat._data.runs import Run
 from oat._model.measuring import call_statuses
 from oat._model.scorer import Scorer
 
-_ADAPTED = (
-    "the model was fitted on another agent and adapted to these runs. Scores rank the runs, but alpha does not hold, "
-    "and the model's successes are no example to follow. Fit on this agent's successes once you have some."
-)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
@@ -26,8 +21,8 @@ class Origin:
     """The scores of successes that the model never saw, for the chart."""
     caveats: Sequence[str] = ()
     """Warnings for the top of every view."""
-    if_uncalibrated: str = "these scores are not calibrated. They rank the runs, but alpha does not hold."
-    """A further warning, shown if any diagnosis is not calibrated."""
+    if_uncalibrated: str = ""
+    """The warning to show if any diagnosis is not calibrated, in place of the diagnoses' own caveats."""
     explain: Callable[[list[Run]], list[Diagnosis]] | None = None
     """Scores runs again with explanations, so that only those which the report shows pay for one."""
     call_statuses: Callable[[Run], list[list[CallStatus]]] | None = None
@@ -38,7 +33,6 @@ class Origin:
             alpha=alpha,
             held_out_scores=scorer.held_out_scores(),
             caveats=scorer.caveats(alpha),
-            if_uncalibrated=_ADAPTED,
             explain=lambda runs: scorer.diagnose(runs, alpha, True),
             call_statuses=None if scorer.reads_episodes else partial(call_statuses, scorer.parts),
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice, zip_longest
@@ -18,6 +19,7 @@ from oat._data.diagnosis import CallStatus, Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Call, Skipped
 from oat._explain.contrasts import Contrast, Sample, contrasts_in
+from oat._io.text import counted
 from oat._model.adapting import Drift
 
 ILLUSTRATED_PATTERNS = 500
@@ -38,7 +40,9 @@ class Survey:
         self._origin, self._masker, self._detail_runs, self._contrasts = origin, masker, detail_runs, contrasts
         self.listing, self.grouping = Listing(origin.alpha), Grouping(ignored)
         self.skips: list[tuple[str, str]] = []
-        self.model, self.skipped, self.calibrated, self.drift = "", 0, True, Drift()
+        self.model, self.skipped, self.drift = "", 0, Drift()
+        self._uncalibrated: Counter[str | None] = Counter()
+        """How many runs have each caveat."""
         self._worst: list[tuple[bool, float, int, Diagnosis]] = []
         """A heap. The third field is the negated row number, so ties go to the earlier run."""
         self._examples: dict[str, tuple[int, Diagnosis]] = {}
@@ -61,6 +65,20 @@ class Survey:
                 self._examples = {run: self._examples[run] for run in wanted}
         if self._graded is not None:
             self._find_contrasts(self._graded)
+
+    @property
+    def calibrated(self) -> bool:
+        return not self._uncalibrated
+
+    def calibration_warnings(self) -> list[str]:
+        if self._uncalibrated and self._origin.if_uncalibrated:
+            return [self._origin.if_uncalibrated]
+        warnings = []
+        for caveat, count in self._uncalibrated.most_common():
+            scores = "these scores" if count == len(self.listing.rows) else f"the scores of {counted(count, 'run')}"
+            because = f": {caveat}" if caveat else "."
+            warnings.append(f"{scores} are not calibrated{because} They still rank the runs, but alpha may not hold.")
+        return warnings
 
     def overview(self) -> dict[str, object]:
         held_out = sorted(self._origin.held_out_scores)
@@ -132,7 +150,8 @@ class Survey:
         row = self.listing.add(masked, diagnosis.id, self._tools(diagnosis, masked), suspects)
         is_example = self.grouping.add(row.id, row.score, suspects)
         self.model = self.model or diagnosis.model
-        self.calibrated &= diagnosis.calibrated
+        if not diagnosis.calibrated:
+            self._uncalibrated[diagnosis.caveat] += 1
         self.drift.add(diagnosis.distance)
         if self._graded is not None:
             self._graded.add_graded(replace(diagnosis.run, id=row.id))

@@ -24,7 +24,7 @@ function lede() {
   return [
     overview.calibrated
       ? `At alpha ${summary.alpha}, expect up to about ${+(100 * summary.alpha).toPrecision(3)}% of good runs to be flagged too`
-      : `Alpha is ${summary.alpha}, but these scores are not calibrated: read them as a ranking`,
+      : `Alpha is ${summary.alpha}, but ${rows.every((row) => row.calibrated === false) ? "" : "some of "}these scores are not calibrated: read them as a ranking`,
     good.length ? ` (here, ${number(alarms)} of ${number(good.length)}). ` : ". ",
     missed && [h("a", { href: listLink({ show: "missed" }) }, counted(missed, "failed run")), " went unflagged; patterns count the highest step of each."],
   ];

@@ -39,7 +39,7 @@ const suspectsOf = (detail, row) => (row.flagged ? detail.steps.flatMap((step, i
 
 const facts = (row) => [
   `Score ${row.score.toFixed(1)}`,
-  overview.calibrated ? `p = ${row.p}` : "not calibrated",
+  row.calibrated === false ? "not calibrated" : `p = ${row.p}`,
   counted(row.steps, "step"),
   row.task_id && `task ${row.task_id.length > 40 ? `${row.task_id.slice(0, 12)}…` : row.task_id}`,
   outcome(row) && `graded as ${outcome(row)}`,
@@ -84,7 +84,7 @@ function scoreBars(steps, onclick) {
 function stepsView(row, detail, state, leave) {
   const { comparison } = detail;
   const namesSuccess = (anchor) => /^s\d+$/.test(anchor) && Boolean(comparison?.steps[anchor.slice(1)]);
-  const isCompared = Boolean(comparison) && (namesSuccess(state.step) || (comparing ?? (comparison.sameTask || overview.calibrated)));
+  const isCompared = Boolean(comparison) && (namesSuccess(state.step) || (comparing ?? detail.isExample));
   const suspects = suspectsOf(detail, row);
   const run = { ...detail, row, suspect: row.suspect, link: (anchor) => runLink(row, state, anchor) };
   const pairs = pairsOf(detail, isCompared);
