@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from oat._apps.report.episode import plots
 from oat._apps.report.shown import block, embedded, is_too_long, line
 from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Pairing, StepDiagnosis
 from oat._data.masking import Masker
-from oat._data.runs import Call, Step
+from oat._data.runs import Call, Run, Step
 from oat._explain.departures import example_to_follow, missing_calls
 from oat._explain.phrases import value_text
 
@@ -32,11 +33,14 @@ class _Size(NamedTuple):
 _SUSPECT_BYTES, _SUSPECT_SIZES = 1_500_000, (_Size(1_000_000, 20_000, 20_000), _Size(12_000), _Size(600))
 _OTHER_BYTES, _OTHER_SIZES = 150_000, (_Size(4000), _Size(1200), _Size(300), _Size(60))
 _SUCCESS_SIZE = _Size(2400, 2000, 256)
+_TASK_SIZE = _Size(12_000)
 _MOST_MISSING = 20
 
 
 def detail(diagnosis: Diagnosis, masker: Masker, pattern_ids: dict[int, str | None]) -> bytes:
     """An explained diagnosis, masked, as JSON for the page."""
+    if diagnosis.deviation:
+        return embedded(_episode(masker.diagnosis(diagnosis), pattern_ids))
     nearest = _nearest_steps(diagnosis)
     masked, near_steps = _masked(diagnosis, list(nearest.values()), masker)
     run, comparison = masked.run, masked.comparison
@@ -44,17 +48,14 @@ def detail(diagnosis: Diagnosis, masker: Masker, pattern_ids: dict[int, str | No
     statuses = comparison.calls if comparison else []
     shown = _fitted(run.steps, statuses, suspects, _SUSPECT_BYTES, _SUSPECT_SIZES)
     shown |= _fitted(run.steps, statuses, set(range(len(run.steps))) - suspects, _OTHER_BYTES, _OTHER_SIZES)
-    task = _Cutter(_SUSPECT_SIZES[1])
     anchors = {place: f"n{number}" for number, place in enumerate(nearest)}
     steps = [
         shown[step.index] | _verdict(step, pattern_ids.get(step.index), _links(diagnosis, step, anchors))
         for step in masked.steps
     ]
     return embedded(
-        {
-            "task": task.text(run.task),
-            "isTaskCut": task.has_cut,
-            "metadata": _Cutter(_Size(300)).values(run.metadata),
+        _heading(run)
+        | {
             "steps": steps,
             "comparison": comparison and _comparison(comparison),
             "isExample": example_to_follow(diagnosis) is not None,
@@ -65,6 +66,23 @@ def detail(diagnosis: Diagnosis, masker: Masker, pattern_ids: dict[int, str | No
             ],
         }
     )
+
+
+def _heading(run: Run) -> Json:
+    task = _Cutter(_TASK_SIZE)
+    return {
+        "task": task.text(run.task),
+        "isTaskCut": task.has_cut,
+        "metadata": _Cutter(_Size(300)).values(run.metadata),
+    }
+
+
+def _episode(masked: Diagnosis, pattern_ids: dict[int, str | None]) -> Json:
+    assert masked.deviation is not None
+    suspect = masked.suspect
+    precedents = [{"run": line(match.run, 160), "index": match.index} for match in suspect.precedents or ()]
+    verdict = _verdict(suspect, pattern_ids.get(suspect.index), precedents)
+    return _heading(masked.run) | {"suspect": verdict, "episode": plots(masked, masked.deviation)}
 
 
 def _nearest_steps(diagnosis: Diagnosis) -> dict[tuple[str, int], Step]:

@@ -8,7 +8,7 @@ import html
 from collections.abc import Mapping
 from importlib.resources import files
 
-_SCRIPTS = ("dom.js", "marks.js", "data.js", "overview.js", "list.js", "steps.js", "run.js", "main.js")
+_SCRIPTS = ("dom.js", "marks.js", "data.js", "overview.js", "list.js", "steps.js", "episode.js", "run.js", "main.js")
 
 
 def page(title: str, blocks: Mapping[str, bytes]) -> bytes:

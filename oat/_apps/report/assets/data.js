@@ -17,6 +17,7 @@ const rowsById = new Map(rows.map((row) => [row.id, row]));
 const patternsById = new Map([...summary.patterns, ...summary.ignored].map((pattern) => [pattern.id, pattern]));
 const isUnspecific = (pattern) => pattern.signal === "none";
 const ignoredIds = new Set(summary.ignored.map(({ id }) => id));
+const usesTools = overview.tools.some(([name]) => name !== "(message)");
 const suspected = rows.filter((row) => row.reason).length;
 const detailed = rows.filter((row) => row.hasDetail).length;
 

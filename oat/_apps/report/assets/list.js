@@ -37,7 +37,7 @@ function listView(state, back = {}) {
     }),
     choice("show", "All runs", shows.map(([value, [text]]) => [value, text])),
     choice("pattern", "Any pattern", summary.patterns.filter((pattern, rank) => rank < 500 || pattern.id === state.pattern || isUnspecific(pattern)).map(titled)),
-    choice("tool", "Any tool", names(overview.tools)),
+    choice("tool", "Any tool", usesTools ? names(overview.tools) : []),
     choice("agent", "Any agent", names(overview.agents)),
     count);
   const last = matching(state).findIndex((row) => row.id === back.run);

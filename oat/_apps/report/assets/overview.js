@@ -155,7 +155,7 @@ function suspectsCards() {
         columns("up", places, describe, places)),
       h("div.tallies", { "aria-hidden": "true" }, places.map((count) => h("span", number(count)))),
       h("div.axis", h("span", "first step"), h("span", "last step"))),
-    tools.some(([name]) => name !== "(message)") && rankingCard("By tool", "tool", tools),
+    usesTools && rankingCard("By tool", "tool", tools),
     agents.length && rankingCard("By agent", "agent", agents),
   ];
 }

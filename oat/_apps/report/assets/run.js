@@ -26,16 +26,16 @@ function runView(state) {
       h(`span.badge.${row.flagged ? "new" : ""}`, row.flagged ? "⚑ flagged" : "not flagged"),
       h("span.muted.clipped.within", worded(patternsById.get(state.pattern)?.title ?? "")),
       place >= 0 && h("span.muted", `${number(place + 1)} of ${number(list.length)}`),
-      button("Previous run", keys["["], { disabled: place <= 0 }),
-      button("Next run", keys["]"], { disabled: place === list.length - 1 })),
+      button(["Previous", h("span.wide", " run")], keys["["], { disabled: place <= 0 }),
+      button(["Next", h("span.wide", " run")], keys["]"], { disabled: place === list.length - 1 })),
     h("p.lede", facts(row).filter(Boolean).join(" · ")),
   ];
   if (!detail) return { name: row.id, keys: { ...keys, n: () => leave(1), p: () => leave(-1) }, content: [head, summaryOnly(row)] };
-  const steps = stepsView(row, detail, state, leave);
+  const steps = (detail.episode ? episodeView : stepsView)(row, detail, state, leave);
   return { ...steps, name: row.id, keys: { ...keys, ...steps.keys }, content: [head, taskCard(row, detail), steps.content] };
 }
 
-const suspectsOf = (detail, row) => (row.flagged ? detail.steps.flatMap((step, index) => (step.flagged ? [index] : [])) : [row.suspect]);
+const suspectsOf = (detail, row) => (row.flagged && detail.steps ? detail.steps.flatMap((step, index) => (step.flagged ? [index] : [])) : [row.suspect]);
 
 const facts = (row) => [
   `Score ${row.score.toFixed(1)}`,
@@ -71,6 +71,8 @@ function pairsOf({ steps, comparison }, isCompared) {
     return { anchor, status: isWordedOtherwise ? "paired" : status, index, otherIndex, counterparts, ours, theirs };
   });
 }
+
+const copyLinkButton = (hash) => copyButton("Copy link", "Copy the address of this run and step", () => location.href.split("#")[0] + hash());
 
 function scoreBars(steps, onclick) {
   return steps.map((step, index) =>
@@ -135,14 +137,13 @@ function stepsView(row, detail, state, leave) {
   for (const anchor of opened) elements[placeOf(anchor)]?.show(true);
 
   const keys = { n: () => move(1), p: () => move(-1), e: openAll, c: compare };
-  const ownLink = () => location.href.split("#")[0] + link({ run: row.id, step: anchors[current], ...filtersOf(state) });
   const toolbar = h("div.toolbar",
     h("div.bars", { "aria-hidden": "true" }, bars),
     button(["Previous suspect ", h("kbd", "p")], keys.p),
     button(["Next suspect ", h("kbd", "n")], keys.n),
     button("Open all", openAll, { id: "open-all" }),
     comparison && button(isCompared ? "Hide success" : "Show success", compare),
-    copyButton("Copy link", "Copy the address of this run and step", ownLink));
+    copyLinkButton(() => link({ run: row.id, step: anchors[current], ...filtersOf(state) })));
   const likeness = comparison?.sameTask ? "the same task" : "another task, so expect differences";
   const titles = isCompared && h("div.sides.titles",
     h("b", "This run"),

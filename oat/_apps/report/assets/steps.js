@@ -56,7 +56,7 @@ function gist(step, index) {
 function linked(reason, run) {
   return reason.split(/(`[^`]+`|“[^”]*”|\bstep \d+\b)/).map((piece) => {
     const index = /^step (\d+)$/.exec(piece)?.[1];
-    return run.steps[index] ? h("a", { href: run.link(index) }, piece) : worded(piece);
+    return index < run.row.steps ? h("a", { href: run.link(index) }, piece) : worded(piece);
   });
 }
 
