@@ -1,4 +1,4 @@
-"""The signals. To add one: write its file, list it in SIGNALS, and raise the feature version."""
+"""The signals. To add one: write its file, and list it in SIGNALS."""
 
 from importlib.resources import files
 
