@@ -3,7 +3,7 @@
 These names are the whole public surface. Every module is private.
 """
 
-from oat._api import Model, compare, fit, load, rank, serve
+from oat._api import Findings, Model, compare, diagnose, fit, load, rank, serve
 from oat._apps.annotate import annotate
 from oat._apps.compare import ComparisonResult
 from oat._apps.evaluation import Evaluation
@@ -20,6 +20,7 @@ __all__ = [
     "ComparisonResult",
     "Diagnosis",
     "Evaluation",
+    "Findings",
     "Gate",
     "Limits",
     "Model",
@@ -37,6 +38,7 @@ __all__ = [
     "StepVerdict",
     "annotate",
     "compare",
+    "diagnose",
     "fit",
     "load",
     "rank",

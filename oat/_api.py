@@ -6,17 +6,19 @@ import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from oat._apps import compare as comparing
+from oat._apps import diagnose as diagnosing
 from oat._apps import groups
 from oat._apps import serve as serving
 from oat._apps.evaluation import Evaluation, evaluate
 from oat._apps.groups import Ranking
 from oat._apps.prefilter import Gate, Monitor
 from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
-from oat._apps.report import Report, build_report, diagnosis_html
+from oat._apps.report import Contrast, Report, build_report, diagnosis_html
 from oat._apps.serve.settings import Settings
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
@@ -24,6 +26,7 @@ from oat._data.readers import Source, stream, stream_runs
 from oat._data.runs import Skipped
 from oat._errors import OatError, OatWarning
 from oat._features.space import AnyEncoder
+from oat._io.files import replacing
 from oat._model import storage
 from oat._model.adapting import Drift, adapted
 from oat._model.describing import describe
@@ -172,6 +175,55 @@ class Model:
             yield result
         if warning := drift.warning():
             warnings.warn(warning, OatWarning, stacklevel=3)
+
+
+class Findings:
+    """What `diagnose` found. The diagnoses hold the traces' text unmasked; all else is masked."""
+
+    def __init__(self, found: diagnosing.Diagnosed, masks: list[str], mask_secrets: bool) -> None:
+        self._found, self._masks, self._mask_secrets = found, masks, mask_secrets
+        self.diagnoses: list[Diagnosis] = found.diagnoses
+        """One for each run that could be read, explained, and in input order."""
+        self.model: Model | None = Model(found.scorer) if found.scorer else None
+        """For runs that come later. None where there was too little to fit on."""
+        self.caveats: list[str] = found.caveats
+
+    def __repr__(self) -> str:
+        return f"<oat.Findings: {self._found}>"
+
+    @cached_property
+    def report(self) -> Report:
+        """The patterns, and the page that shows them."""
+        return self._found.report(self._masks, self._mask_secrets, as_page=True, explain_arguments=("MODEL", "RUNS"))
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        """What the failures share or lack beside the successes. Each has a `sentence`."""
+        return self.report._summary.contrasts
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report (.html), the patterns (.json) or the scores (.jsonl, .csv, .parquet)."""
+        if not diagnosing.is_for_scores(path):
+            self.report.save(path)
+            return
+        with replacing(path) as stream:
+            self._found.write_scores(stream, Path(path), Masker(self._masks, defaults=self._mask_secrets))
+
+
+def diagnose(
+    source: Source, *, alpha: float = DEFAULT_ALPHA, seed: int = 0, masks: Iterable[str] = (), mask_secrets: bool = True
+) -> Findings:
+    """Find what went wrong in some runs, with outcomes or without. It fits its own model, and scores no run by itself.
+
+    With too few successes, runs of one task vote and the most typical runs stand in for successes. The results are
+    then not calibrated, and an OatWarning says so.
+    """
+    patterns = [masks] if isinstance(masks, str) else list(masks)
+    options = FitOptions(seed=seed, masker=Masker(patterns, defaults=mask_secrets))
+    found = diagnosing.diagnose(stream_runs(source), alpha, options)
+    for caveat in found.caveats:
+        warnings.warn(caveat, OatWarning, stacklevel=2)
+    return Findings(found, patterns, mask_secrets)
 
 
 def fit(

@@ -16,6 +16,7 @@ from oat._cli.compare import compare
 from oat._cli.console import errors, warn
 from oat._cli.convert import convert
 from oat._cli.demo import demo
+from oat._cli.diagnose import diagnose
 from oat._cli.evaluate import evaluate
 from oat._cli.explain import explain
 from oat._cli.filter import filter_runs
@@ -33,6 +34,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for _command in (
     demo,
+    diagnose,
     fit,
     score,
     explain,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +16,9 @@ from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Tally
 from oat._data.runs import Run, Skipped
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
+from oat._precedents.library import content_key
+
+_LOOKED_UP = 8
 
 
 @dataclass
@@ -29,6 +33,7 @@ class Scored:
     size: int
     checksum: int
     """Of the parcel's input."""
+    has_fitted_runs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +56,14 @@ class Job:
             sum(diagnosis.flagged for diagnosis in diagnoses),
             parcel.size,
             parcel.checksum(),
+            self.has_fitted_runs(items),
         )
+
+    def has_fitted_runs(self, items: Iterable[Run | Skipped]) -> bool:
+        """Whether the model holds one of these very runs. Only the first few are looked up, as that takes time."""
+        held = self.scorer.parts.library.by_content
+        candidates = (item for item in items if isinstance(item, Run) and item.success is not False)
+        return bool(held) and any(content_key(run) in held for run in islice(candidates, _LOOKED_UP))
 
     def results(self, items: Iterable[Run | Skipped]) -> list[Diagnosis | Skipped]:
         return list(self.scorer.stream(items, self.alpha, self.explain))

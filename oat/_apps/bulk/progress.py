@@ -26,6 +26,7 @@ class Totals:
     flagged: int = 0
     size: int = 0
     resumed: int = 0
+    has_fitted_runs: bool = False
     drift: Drift = field(default_factory=Drift)
 
     def __post_init__(self) -> None:
@@ -35,6 +36,7 @@ class Totals:
         self.runs += len(scored.distances)
         self.flagged += scored.flagged
         self.size += scored.size
+        self.has_fitted_runs |= scored.has_fitted_runs
         for distance in scored.distances:
             self.drift.add(distance)
         if resumed:

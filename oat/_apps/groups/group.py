@@ -18,9 +18,11 @@ from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._model.scorer import Scorer
 
-MODEL_SHARE = 0.4
-"""Of a run's score. The rest is its distance from the voters."""
+MODEL_WEIGHT = 1.0
+"""Beside the weights of the vote."""
 _MOST_REASONS = 4
+_MOST_STEPS_AT_ONCE = 5_000
+_VOTED = "the other runs of its task had a say in this score. It ranks the run, but alpha does not hold."
 
 
 class Group:
@@ -47,6 +49,7 @@ class Group:
             p_value=p_value,
             flagged=p_value <= alpha,
             calibrated=False,
+            caveat=_VOTED,
             has_precedent=diagnosis.has_precedent or bool(vote.voters[0].run.success),
             steps=[replace(step, score=step.score + more) for step, more in zip(diagnosis.steps, added, strict=True)],
         )
@@ -64,7 +67,12 @@ class Group:
 
 
 def combined(score: float, distance: float) -> float:
-    return MODEL_SHARE * score + (1 - MODEL_SHARE) * distance
+    return MODEL_WEIGHT * tempered(score) + distance
+
+
+def tempered(score: float) -> float:
+    """A model's scores have a long tail, which would drown the vote."""
+    return math.log1p(score)
 
 
 def diagnose_group(
@@ -74,8 +82,10 @@ def diagnose_group(
     if scorer is None:
         batch = Batch(runs, {})
         diagnoses = diagnose_unaided(batch, explain)
+    elif scorer.parts.features.is_legacy or sum(len(run.steps) for run in runs) > _MOST_STEPS_AT_ONCE:
+        batch, diagnoses = Batch(runs, scorer.parts.declared), scorer.diagnose(runs, alpha, explain)
     else:
-        diagnoses = scorer.diagnose(runs, alpha, explain)
-        batch = Batch(runs, scorer.parts.declared)
+        measured = scorer.measure(runs)
+        batch, diagnoses = measured.batch, scorer.diagnose_measured(measured, alpha, explained=int(explain))
     group = Group(batch)
     return group.with_votes(diagnoses, alpha, masker), group

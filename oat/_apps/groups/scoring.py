@@ -36,7 +36,7 @@ class PeerScoring:
 
     def pieces(self, items: Iterable[Run | Skipped], totals: Totals) -> Iterator[bytes]:
         """The results in input order, encoded for the job's layout."""
-        lines = self._lines(items)
+        lines = self._lines(items, totals)
         while piece := list(islice(lines, ROWS_A_PIECE)):
             data = self._job.layout.encode([line.row for line in piece])
             distances = [line.distance for line in piece if line.distance is not None]
@@ -44,12 +44,13 @@ class PeerScoring:
             totals.add(Scored(data, Tally(), distances, flagged, size=0, checksum=0))
             yield data
 
-    def _lines(self, items: Iterable[Run | Skipped]) -> Iterator[_Line]:
+    def _lines(self, items: Iterable[Run | Skipped], totals: Totals) -> Iterator[_Line]:
         with Spool(Run) as runs, Spool(_Line) as lines:
             tasks, input_places, line_at = [], [], {}
             for place, item in enumerate(items):
                 if isinstance(item, Run):
                     runs.add(item)
+                    totals.has_fitted_runs = totals.has_fitted_runs or self._job.has_fitted_runs([item])
                     tasks.append(task_of(item))
                     input_places.append(place)
                 else:

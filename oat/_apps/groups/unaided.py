@@ -14,6 +14,7 @@ from oat._io.text import one_line
 
 NO_MODEL = "none"
 """Stands where a result has its model's fingerprint."""
+_NO_MODEL_CAVEAT = "there is no model, so nothing says how often good runs score as high."
 _REPEATS_OF_A_LOOP = 2
 _FAULT, _WRITE, _LAST_STEP = 1.0, 0.3, 0.2
 _LONGEST_NAME = 80
@@ -41,6 +42,7 @@ def diagnose_unaided(batch: Batch, explain: bool) -> list[Diagnosis]:
             p_value=1.0,
             flagged=False,
             calibrated=False,
+            caveat=_NO_MODEL_CAVEAT,
             has_precedent=False,
             model=NO_MODEL,
             distance=0.0,

@@ -1,0 +1,126 @@
+"""python -m experiments.vote --data FOLDER: how the vote and the model are weighed where runs have no outcomes.
+
+It prints the weights that fit the public sets best, and measures each set with weights fitted on the others.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Collection
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from experiments.cache import ENGINE, ROOT, cached
+from experiments.protocols import PROTOCOLS, splits, unlabelled
+from experiments.tables import markdown, write_table
+from oat._apps.diagnose.diagnosing import fit_on, typical_runs
+from oat._apps.evaluation.measures import Ranking, top_shares
+from oat._apps.groups.group import MODEL_WEIGHT, Group, tempered
+from oat._apps.groups.tasks import grouped, task_of
+from oat._apps.groups.unaided import diagnose_unaided
+from oat._apps.groups.voting import WEIGHTS, Differences, differences
+from oat._arrays import Flags, Reals
+from oat._data.runs import Run
+from oat._features.batch import Batch
+from oat._model.options import FitOptions
+
+TERMS = (*Differences._fields, "model")
+SHIPPED = np.array([*WEIGHTS, MODEL_WEIGHT])
+_PULL = 0.002
+"""Towards equal weights. Only one set has final answers, and one a shell, so their terms would be fitted away."""
+_PAIRS = 2_000
+_WITHIN_TASKS = 0.5
+"""The weight of pairs of runs of one task, beside 1 for pairs of any two runs."""
+
+
+class Cases(NamedTuple):
+    terms: Reals
+    unaided: Reals
+    """What stands in for the model's term where there is no model."""
+    failed: Flags
+    tasks: list[list[int]]
+
+
+def collect(name: str, folder: Path) -> Cases:
+    [(_, graded)] = splits(name, "ungraded", folder)
+    runs = unlabelled(graded)
+    tasks, distances = grouped(map(task_of, runs)), {}
+    terms, unaided = np.full((len(runs), len(Differences._fields)), np.nan), np.zeros(len(runs))
+    for members in tasks:
+        batch = Batch([runs[number] for number in members], {})
+        group = Group(batch)
+        unaided[members] = [tempered(diagnosis.score) for diagnosis in diagnose_unaided(batch, explain=False)]
+        for number, ballot, vote in zip(members, group.ballots, group.votes, strict=True):
+            if vote:
+                terms[number] = np.mean([differences(ballot, voter) for voter in vote.voters], axis=0)
+                distances[number] = vote.distance
+    terms = np.where(np.isnan(terms), np.nanmedian(terms, axis=0), terms)
+    scores = model_scores(runs, typical_runs(runs, distances, FitOptions()))
+    failed = np.array([not run.success for run in graded])
+    return Cases(np.column_stack([terms, list(map(tempered, scores))]), unaided, failed, tasks)
+
+
+def model_scores(runs: list[Run], fitted: list[int]) -> list[float]:
+    def score() -> list[float]:
+        return [found.score for found in fit_on((runs[number] for number in fitted), FitOptions()).diagnose(runs)]
+
+    return cached(list[float], ["vote", runs, fitted], ENGINE, score)
+
+
+def tuned(sets: Collection[Cases]) -> Reals:
+    """A logistic fit on pairs of a failure and a success. Each set counts the same."""
+    random, gaps, shares = np.random.default_rng(0), [], []
+    for cases in sets:
+        anywhere = [random.choice(np.flatnonzero(chosen), _PAIRS) for chosen in (cases.failed, ~cases.failed)]
+        pairs = [(a, b) for own in cases.tasks for a in own for b in own if cases.failed[a] > cases.failed[b]]
+        for (bad, good), share in (anywhere, 1.0), (np.array(pairs).T, _WITHIN_TASKS):
+            gaps.append(cases.terms[bad] - cases.terms[good])
+            shares.append(np.full(len(bad), share / len(bad) / len(sets)))
+    gap, counted = np.vstack(gaps), np.concatenate(shares)
+
+    def loss(weights: Reals) -> tuple[float, Reals]:
+        margins, away = gap @ weights, weights - 1
+        value = counted @ np.logaddexp(0, -margins) + _PULL * away @ away
+        return float(value), -(counted * expit(-margins)) @ gap + 2 * _PULL * away
+
+    found: Reals = minimize(loss, np.ones(len(TERMS)), jac=True, bounds=[(0, None)] * len(TERMS)).x
+    return found
+
+
+def figures(cases: Cases, scores: Reals) -> tuple[float, float]:
+    """`run_auroc` and `best_of_n`."""
+    mixed = [own for own in cases.tasks if 0 < cases.failed[own].sum() < len(own)]
+    best = fmean(top_shares(-scores[own].round(9), 1) @ ~cases.failed[own] for own in mixed)
+    return Ranking(scores.round(9), cases.failed).auroc(), best
+
+
+def table(sets: dict[str, Cases]) -> tuple[list[str], list[list[str]]]:
+    measured = {}
+    for name, cases in sets.items():
+        left_out = tuned([other for other in sets.values() if other is not cases])
+        alone = cases.terms[:, :-1] @ SHIPPED[:-1] + MODEL_WEIGHT * cases.unaided
+        ways = alone, cases.terms[:, -1], cases.terms @ SHIPPED, cases.terms @ left_out
+        measured[name] = np.array([figures(cases, scores) for scores in ways])
+    measured["Mean"] = np.mean(list(measured.values()), axis=0)
+    rows = [[name, *(f"{auroc:.2f} / {best:.2f}" for auroc, best in own)] for name, own in measured.items()]
+    return ["Set", "No model", "The model alone", "Both", "Both, weighed without this set"], rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
+    folder = parser.parse_args().data
+    sets = {name: collect(name, folder) for name in PROTOCOLS["ungraded"]}
+    print(markdown(["Term", "Shipped", "Fitted"], zip(TERMS, SHIPPED, tuned(sets.values()), strict=True)))
+    header, rows = table(sets)
+    print(markdown(header, rows))
+    write_table(ROOT / "docs" / "accuracy.md", "vote", header, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""What the runs give to learn from, and what that means for the results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from oat._data.runs import Run
+from oat._io.text import counted
+
+FEWEST_TO_FIT = 2
+FEWEST_TO_CALIBRATE = 9
+"""Fewer successes can flag nothing at the default alpha."""
+FEWEST_TO_TRIM = 12
+
+
+class Basis(Enum):
+    SUCCESSES = auto()
+    FEW_SUCCESSES = auto()
+    TYPICAL_RUNS = auto()
+    """The successes, if any, and the runs with no outcome but for the oddest."""
+    NOTHING = auto()
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    successes: int
+    failures: int
+    ungraded: int
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> Outcomes:
+        outcomes = [run.success for run in runs]
+        return cls(outcomes.count(True), outcomes.count(False), outcomes.count(None))
+
+    @property
+    def basis(self) -> Basis:
+        if self.successes >= FEWEST_TO_CALIBRATE:
+            return Basis.SUCCESSES
+        if self.successes + self.ungraded >= FEWEST_TO_TRIM:
+            return Basis.TYPICAL_RUNS
+        return Basis.FEW_SUCCESSES if self.successes >= FEWEST_TO_FIT else Basis.NOTHING
+
+    def __str__(self) -> str:
+        counts = {"succeeded": self.successes, "failed": self.failures, "with no outcome": self.ungraded}
+        return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+
+    def need(self) -> str:
+        return (
+            f"a model needs {FEWEST_TO_FIT} successes, or {FEWEST_TO_TRIM} runs that are not known to have failed, "
+            f"and the input has {self}"
+        )
+
+    def caveat(self, fitted: int, has_votes: bool) -> str | None:
+        """Why the results are not calibrated, and what was left out."""
+        known = (
+            f"only {counted(self.successes, 'run')} is" if self.successes == 1 else f"only {self.successes} runs are"
+        )
+        if self.basis == Basis.TYPICAL_RUNS:
+            return (
+                f"{known if self.successes else 'no run is'} known to have succeeded, so the {fitted:,} most typical "
+                "runs stand in for successes. Scores rank the runs, but are not calibrated: the oddest share alpha is "
+                f"flagged{', and any run that its peers outvote' * has_votes}. A mistake that most runs make is not "
+                "seen. Give outcomes with --labels FILE if you have any."
+            )
+        if self.basis == Basis.FEW_SUCCESSES and has_votes:
+            return (
+                f"{known} known to have succeeded, which is too few to calibrate on. Scores rank the runs, and a run "
+                f"is flagged where the other runs of its task outvote it. Alpha 0.1 needs {FEWEST_TO_CALIBRATE}."
+            )
+        if self.basis == Basis.NOTHING:
+            left = "Runs of one task were compared, and all" if has_votes else "Runs"
+            return (
+                f"{self.need()}. {left} were checked for loops and for calls that failed for good. All that is learnt "
+                "from successes, such as the usual order of calls and the usual values, was left out."
+            )
+        return None

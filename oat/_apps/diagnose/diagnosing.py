@@ -1,0 +1,146 @@
+"""Fitting on some of the runs and scoring all of them, so that no run vouches for itself."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
+from msgspec.structs import replace
+
+from oat._apps.diagnose.basis import Basis, Outcomes
+from oat._apps.diagnose.findings import Diagnosed
+from oat._apps.diagnose.stand_ins import as_typical_runs
+from oat._apps.groups.group import Group, combined
+from oat._apps.groups.tasks import grouped, task_of
+from oat._apps.groups.unaided import diagnose_unaided
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.runs import Run, Skipped
+from oat._errors import OatError, OatWarning
+from oat._features.batch import Batch
+from oat._model.fitting import fit_holding_out
+from oat._model.held_out import HeldOutScorer
+from oat._model.options import FitOptions
+from oat._model.scorer import Scorer, check_alpha, in_batches
+
+TRIMMED_BY_VOTE = 0.3
+TRIMMED_BY_FIRST_FIT = 0.2
+
+
+def diagnose(
+    items: Iterable[Run | Skipped], alpha: float, options: FitOptions, *, needs_model: bool = False
+) -> Diagnosed:
+    check_alpha(alpha)
+    given = list(items)
+    runs = [item for item in given if isinstance(item, Run)]
+    outcomes = Outcomes.of(runs)
+    basis = outcomes.basis
+    has_episodes = False
+    if basis == Basis.NOTHING and (needs_model or has_episodes or not runs):
+        raise OatError(f"{outcomes.need()}. Add runs that went well." if runs else "the input holds no runs.")
+    # Calibrated scores are left as they are: the model already has every success as precedent.
+    may_vote = basis != Basis.SUCCESSES and not has_episodes
+    tasks = [members for members in grouped(map(task_of, runs)) if len(members) > 1 and may_vote]
+    distances = _distances(runs, tasks)
+
+    scorer, fitted = None, [number for number, run in enumerate(runs) if run.success]
+    if basis == Basis.TYPICAL_RUNS:
+        fitted = typical_runs(runs, distances, options)
+    if basis == Basis.NOTHING:
+        diagnoses = _unaided(runs)
+    else:
+        held_out = fit_on((runs[number] for number in fitted), options)
+        options.progress("Scoring", 0.0)
+        diagnoses = held_out.diagnose(runs, alpha, explain=True)
+        scorer = held_out.whole if isinstance(held_out, HeldOutScorer) else held_out
+    if basis == Basis.TYPICAL_RUNS:
+        diagnoses = [as_typical_runs(diagnosis) for diagnosis in diagnoses]
+    if distances:
+        diagnoses = _with_votes(diagnoses, tasks, distances, alpha, options.masker)
+    if basis == Basis.TYPICAL_RUNS:
+        _flag_the_oddest(diagnoses, alpha)
+
+    caveat = outcomes.caveat(len(fitted), bool(distances))
+    if caveat:
+        caveats = [caveat]
+        diagnoses = [replace(diagnosis, calibrated=False, caveat=caveat) for diagnosis in diagnoses]
+    else:
+        doubts = dict.fromkeys(diagnosis.caveat for diagnosis in diagnoses if diagnosis.caveat)
+        caveats = [*doubts, *(scorer.caveats(alpha) if scorer else ())]
+    if may_vote and not tasks and len(runs) > 1:
+        caveats.append(
+            "no two runs are of one task, so none could be compared with its peers. If tasks do repeat, name the "
+            "field that tells them apart with --task-id FIELD."
+        )
+    scored = iter(diagnoses)
+    results = [next(scored) if isinstance(item, Run) else item for item in given]
+    return Diagnosed(results=results, scorer=scorer, outcomes=outcomes, alpha=alpha, caveats=caveats)
+
+
+def _group(runs: Sequence[Run], members: Sequence[int]) -> Group:
+    return Group(Batch([runs[number] for number in members], {}))
+
+
+def _distances(runs: Sequence[Run], tasks: Sequence[Sequence[int]]) -> dict[int, float]:
+    """For each run that has voters, by its place."""
+    return {
+        number: vote.distance
+        for members in tasks
+        for number, vote in zip(members, _group(runs, members).votes, strict=True)
+        if vote
+    }
+
+
+def typical_runs(runs: Sequence[Run], distances: dict[int, float], options: FitOptions) -> list[int]:
+    """The places of the runs to learn from. The vote finds the odd ones, or a first fit where few runs have peers."""
+    candidates = [number for number, run in enumerate(runs) if run.success is not False]
+    oddness, trimmed = distances, TRIMMED_BY_VOTE
+    if 2 * sum(number in distances for number in candidates) < len(candidates):
+        all_of_them = [runs[number] for number in candidates]
+        first = fit_on(all_of_them, options).diagnose(all_of_them)
+        oddness = {number: diagnosis.score for number, diagnosis in zip(candidates, first, strict=True)}
+        trimmed = TRIMMED_BY_FIRST_FIT
+    limit = np.quantile([oddness[number] for number in candidates if number in oddness], 1 - trimmed)
+    return [number for number in candidates if runs[number].success or oddness.get(number, limit) <= limit]
+
+
+def fit_on(runs: Iterable[Run], options: FitOptions) -> Scorer:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", OatWarning)  # The fit's are for the default alpha; the caller gives its own.
+        return fit_holding_out((replace(run, success=True) for run in runs), options)
+
+
+def _unaided(runs: Sequence[Run]) -> list[Diagnosis]:
+    batches = (Batch([run for run in items if isinstance(run, Run)], {}) for items in in_batches(runs))
+    return [diagnosis for batch in batches for diagnosis in diagnose_unaided(batch, explain=True)]
+
+
+def _with_votes(
+    diagnoses: list[Diagnosis],
+    tasks: Sequence[Sequence[int]],
+    distances: dict[int, float],
+    alpha: float,
+    masker: Masker,
+) -> list[Diagnosis]:
+    # A run with no voters is given the usual distance, so that its score compares with the others'.
+    usual, runs = median(distances.values()), [diagnosis.run for diagnosis in diagnoses]
+    voted = [
+        diagnosis if number in distances else replace(diagnosis, score=combined(diagnosis.score, usual))
+        for number, diagnosis in enumerate(diagnoses)
+    ]
+    for members in tasks:
+        found = _group(runs, members).with_votes([voted[number] for number in members], alpha, masker)
+        for number, diagnosis in zip(members, found, strict=True):
+            voted[number] = diagnosis
+    return voted
+
+
+def _flag_the_oddest(diagnoses: Sequence[Diagnosis], alpha: float) -> None:
+    """With nothing to calibrate on, a p-value is at most the share of the runs that score as high."""
+    scores = np.array([diagnosis.score for diagnosis in diagnoses])
+    shares = (len(scores) - np.searchsorted(np.sort(scores), scores - 1e-9)) / len(scores)
+    for diagnosis, share in zip(diagnoses, shares.tolist(), strict=True):
+        diagnosis.p_value = min(diagnosis.p_value, share)
+        diagnosis.flagged = diagnosis.suspect.flagged = diagnosis.p_value <= alpha

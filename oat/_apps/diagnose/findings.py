@@ -1,0 +1,85 @@
+"""What `diagnose` found, as a report or as lines of scores."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from oat._apps.bulk.job import row_of
+from oat._apps.bulk.layouts import layout_for
+from oat._apps.diagnose.basis import Basis, Outcomes
+from oat._apps.groups.scoring import ROWS_A_PIECE
+from oat._apps.report import Origin, Report, report_of
+from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
+from oat._data.runs import Skipped
+from oat._errors import OatError
+from oat._io.text import counted
+from oat._model.scorer import Scorer
+
+_PAGES, _PATTERNS, _SCORES = (".html", ".htm"), (".json",), (".jsonl", ".ndjson", ".csv", ".parquet")
+_DETAIL_RUNS = 1_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosed:
+    results: list[Diagnosis | Skipped]
+    """Explained, and in input order."""
+    scorer: Scorer | None
+    outcomes: Outcomes
+    alpha: float
+    caveats: list[str]
+    """The first says why the results are not calibrated, if they are not."""
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return [result for result in self.results if isinstance(result, Diagnosis)]
+
+    def __str__(self) -> str:
+        runs, flagged = counted(len(self.diagnoses), "run"), sum(diagnosis.flagged for diagnosis in self.diagnoses)
+        return f"{runs}: {self.outcomes}. {flagged:,} flagged at alpha {self.alpha:g}"
+
+    def report(
+        self, masks: Sequence[str], mask_secrets: bool, *, as_page: bool, explain_arguments: Sequence[str]
+    ) -> Report:
+        is_calibrated = all(diagnosis.calibrated for diagnosis in self.diagnoses)
+        has_successes_scale = self.scorer is not None and self.outcomes.basis == Basis.SUCCESSES
+        origin = Origin(
+            alpha=self.alpha,
+            held_out_scores=self.scorer.held_out_scores() if self.scorer and has_successes_scale else (),
+            caveats=self.caveats if is_calibrated else self.caveats[1:],
+            if_uncalibrated="" if is_calibrated else self.caveats[0],
+        )
+        return report_of(
+            self.results,
+            origin,
+            title="oat diagnose",
+            detail_runs=_DETAIL_RUNS if as_page else 0,
+            masks=masks,
+            mask_secrets=mask_secrets,
+            explain_arguments=explain_arguments,
+        )
+
+    def write_scores(self, stream: BinaryIO, path: Path | None, masker: Masker) -> None:
+        layout, rows = layout_for(path), (row_of(result, masker) for result in self.results)
+        pieces = iter(lambda: list(islice(rows, ROWS_A_PIECE)), [])
+        layout.write(stream, map(layout.encode, pieces))
+
+
+def is_page(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in _PAGES
+
+
+def is_for_scores(path: str | os.PathLike[str]) -> bool:
+    """Whether a file's name asks for scores rather than the report or its patterns. Any other name is refused."""
+    ending = Path(path).suffix.lower()
+    if str(path) != "-" and ending not in (*_PAGES, *_PATTERNS, *_SCORES):
+        raise OatError(
+            f"cannot tell what to write to {path}. End its name in .html for the report, .json for the patterns, "
+            "or .jsonl, .csv or .parquet for the scores."
+        )
+    return ending not in (*_PAGES, *_PATTERNS)

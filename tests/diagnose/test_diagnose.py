@@ -1,0 +1,163 @@
+"""`oat diagnose` and its twin, on mixed, ungraded and scant input."""
+
+import json
+import re
+import warnings
+
+import pytest
+from msgspec.structs import replace
+from typer.testing import CliRunner
+
+import oat
+from oat._apps.demo import simulate
+from oat._apps.diagnose.stand_ins import as_typical_runs
+from oat._cli import app
+from oat._data.diagnosis import Evidence
+from oat._data.readers import converted_line
+from tests.diagnose.rollouts import FIND, REFUND, good, run, wrong_card
+
+ROLLOUTS = simulate(successes=48, failures=12, seed=3, tasks=10)
+FAILED = {rollout["id"] for rollout in ROLLOUTS if not rollout["success"]}
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["diagnose", *map(str, arguments)])
+
+
+def written(path, runs):
+    path.write_bytes(b"".join(map(converted_line, runs)))
+    return path
+
+
+def rows_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def share_ranked_above(scores):
+    """Of the pairs of a failure and a success."""
+    pairs = [scores[lost] > scores[won] for lost in FAILED for won in scores.keys() - FAILED]
+    return sum(pairs) / len(pairs)
+
+
+def test_mixed_results_give_scores_a_model_and_things_to_fix(tmp_path):
+    lines = [json.dumps(rollout) for rollout in ROLLOUTS]
+    (tmp_path / "runs.jsonl").write_text("\n".join([*lines[:5], "{broken", *lines[5:]]))
+    done = command(tmp_path / "runs.jsonl", "-o", tmp_path / "scores.jsonl", "--save-model", tmp_path / "agent.oat")
+    assert done.exit_code == 3, done.output
+    assert re.search(r"What to look at first\n  1\. .*: \d+ runs?\n +sim3-\d+, step \d+: ", done.stdout)
+    rows = rows_of(tmp_path / "scores.jsonl")
+    assert "error" in rows.pop(5)
+    assert [row["id"] for row in rows] == [rollout["id"] for rollout in ROLLOUTS]
+    assert share_ranked_above({row["id"]: row["score"] for row in rows}) > 0.85
+    assert sum(row["flagged"] for row in rows if row["id"] not in FAILED) <= 8
+    assert all(row["calibrated"] for row in rows if row["has_precedent"])
+    explained = [(row["id"], row["steps"][row["suspect"]["index"]]) for row in rows]
+    assert all(step["reasons"] and step["precedents"] for _, step in explained)
+    assert not any(precedent["run"] == name for name, step in explained for precedent in step["precedents"])
+    assert oat.load(tmp_path / "agent.oat").fingerprint == rows[0]["model"]
+
+    again = CliRunner().invoke(app, ["score", str(tmp_path / "agent.oat"), str(tmp_path / "runs.jsonl")])
+    assert "was fitted on some of these runs" in again.stderr
+
+
+def test_score_does_not_warn_of_runs_that_the_model_never_saw(model_path, files):
+    done = CliRunner().invoke(app, ["score", str(model_path), str(files.failures)])
+    assert "Scored 42 runs" in done.stderr
+    assert "fitted on" not in done.stderr
+
+
+@pytest.fixture(scope="module")
+def ungraded():
+    with pytest.warns(oat.OatWarning, match="no run is known to have succeeded"):
+        return oat.diagnose([replace(one, success=None) for one in oat.read(ROLLOUTS)])
+
+
+def test_with_no_outcomes_failures_still_rank_first_and_nothing_is_promised(ungraded):
+    assert share_ranked_above({diagnosis.id: diagnosis.score for diagnosis in ungraded.diagnoses}) > 0.85
+    flagged = {diagnosis.id for diagnosis in ungraded.diagnoses if diagnosis.flagged}
+    assert len(flagged & FAILED) > len(flagged - FAILED)
+    for diagnosis in ungraded.diagnoses:
+        assert (diagnosis.calibrated, diagnosis.run.success) == (False, None)
+        assert diagnosis.flagged == (diagnosis.p_value <= 0.1) == any(step.flagged for step in diagnosis.steps)
+        assert not re.search(r"\bsuccess(es|ful)?\b", " ".join(diagnosis.suspect.reasons))
+
+
+def test_findings_are_saved_by_the_name_s_ending(ungraded, tmp_path):
+    for name in ("report.html", "patterns.json", "scores.jsonl"):
+        ungraded.save(tmp_path / name)
+    assert "stand in for successes" in (tmp_path / "report.html").read_text()
+    patterns = json.loads((tmp_path / "patterns.json").read_text())["patterns"]
+    assert [pattern["id"] for pattern in patterns] == [pattern.id for pattern in ungraded.report.patterns] != []
+    assert rows_of(tmp_path / "scores.jsonl") == [diagnosis.to_dict() for diagnosis in ungraded.diagnoses]
+    with pytest.raises(oat.OatError, match=r"\.html for the report"):
+        ungraded.save(tmp_path / "scores.txt")
+
+
+def test_with_no_outcomes_and_no_peers_a_first_fit_finds_the_runs_to_leave_out():
+    runs = [replace(one, success=None, task_id=one.id) for one in oat.read(ROLLOUTS[:24] + ROLLOUTS[-4:])]
+    with warnings.catch_warnings(action="ignore"):
+        found = oat.diagnose(runs, alpha=0.15)
+    assert "no two runs are of one task" in found.caveats[1]
+    assert found.model.info()["successes"] < len(runs)
+    assert sum(diagnosis.flagged for diagnosis in found.diagnoses) == 4
+
+
+def test_only_oat_s_own_words_for_successes_are_changed():
+    diagnosis = oat.rank(good(1)).best
+    reason = "`success` is “success” in none of the 3 successes."
+    diagnosis.suspect.evidence = [Evidence("precedent", "Successes differ", reason, 1.0)]
+    [evidence] = as_typical_runs(diagnosis).suspect.evidence
+    assert evidence.pattern == "Typical runs differ"
+    assert evidence.reason == "`success` is “success” in none of the 3 typical runs."
+
+
+def test_a_few_runs_of_one_task_vote_without_a_model(tmp_path):
+    done = command(written(tmp_path / "runs.jsonl", [*good(3), wrong_card()]), "-o", "-")
+    assert done.exit_code == 0
+    assert [json.loads(line)["flagged"] for line in done.stdout.splitlines()] == [False, False, False, True]
+    assert "was left out" in done.stderr
+    assert "odd, step 2: This step passes “card_2”" in done.stderr
+
+
+@pytest.mark.parametrize("count", [1, 15])
+def test_failures_alone_still_get_a_step_and_a_pattern(count, tmp_path):
+    refused = replace(REFUND, result="Error: closed")
+    runs = [run(f"r{number}", FIND, refused, "Done.", success=False, task_id=None) for number in range(count)]
+    done = command(written(tmp_path / "runs.jsonl", runs), "-o", tmp_path / "report.html")
+    assert done.exit_code == 0, done.output
+    assert f"`refund_order` failed and never worked again: {count} run" in done.stdout
+    assert "a model needs 2 successes" in done.stderr
+    assert (tmp_path / "report.html").exists()
+
+
+def test_trace_text_is_masked_and_cannot_steer_the_terminal(tmp_path):
+    odd = run("odd", FIND, replace(REFUND, arguments={"order": "A17", "card": "\x1b[2Jacme-771"}), "Done.")
+    done = command(written(tmp_path / "runs.jsonl", [*good(3), odd]), "--mask", r"acme-\d+", "-o", "-")
+    assert "[masked]" in done.stdout
+    assert "[masked]" in done.stderr
+    assert "acme" not in done.output
+    assert "\x1b" not in done.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["runs.jsonl", "-o", "kept.html", "--save-model", "kept.oat"], "a model needs 2 successes"),
+        (["runs.jsonl", "-o", "runs.jsonl"], "both an input and the output"),
+        (["runs.jsonl", "--save-model", "runs.jsonl"], "both an input and the output"),
+        (["runs.jsonl", "-o", "kept.oat"], "cannot tell what to write"),
+        (["runs.jsonl", "-o", "kept.html", "--save-model", "kept.html"], "another than --output"),
+        (["runs.jsonl", "-o", "nowhere/report.html"], "nowhere"),
+        (["empty.jsonl", "-o", "kept.html"], "no run"),
+    ],
+)
+def test_nothing_is_overwritten_on_failure(arguments, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    written(tmp_path / "runs.jsonl", good(2))
+    for name, text in {"kept.html": "page", "kept.oat": "model", "empty.jsonl": ""}.items():
+        (tmp_path / name).write_text(text)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = command(*arguments)
+    assert done.exit_code != 0
+    assert words in f"{done.exception} {done.stderr}"
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
