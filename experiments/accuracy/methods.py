@@ -27,7 +27,7 @@ _COMPONENTS = 32
 def default(setting: Setting) -> list[Verdict]:
     def diagnose() -> Iterator[Diagnosis]:
         if setting.protocol == "ungraded":
-            result = oat.diagnose(unlabelled(setting.tested), alpha=ALPHA)  # type: ignore[attr-defined, unused-ignore]
+            result = oat.diagnose(unlabelled(setting.tested), alpha=ALPHA)
             yield from result.diagnoses
         elif setting.protocol in ("few", "taught"):  # No other part uses these models, so they are not kept.
             yield from _fitted_and_scored(setting, **({"with_failures": True} if setting.protocol == "taught" else {}))

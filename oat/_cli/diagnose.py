@@ -68,7 +68,7 @@ def diagnose(
         elif stream and output:
             stream.write(report._content(output))
         if model_file and found.scorer:
-            model_file.write(pack(found.scorer.parts))
+            model_file.write(pack(found.scorer.stored))
 
     for caveat in found.caveats:
         warn(caveat)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 import oat
-from oat._apps.demo import simulate
+from oat._apps.demo import drone, simulate
 from oat._apps.diagnose.stand_ins import as_typical_runs
 from oat._cli import app
 from oat._data.diagnosis import Evidence
@@ -161,3 +161,17 @@ def test_nothing_is_overwritten_on_failure(arguments, words, tmp_path, monkeypat
     assert done.exit_code != 0
     assert words in f"{done.exception} {done.stderr}"
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_episodes_with_no_outcomes_are_trimmed_and_fitted_again(monkeypatch):
+    monkeypatch.setattr("oat._numeric.training._MOST_UPDATES", 5)
+    flights = oat.read(drone.simulate(24, 4, seed=1))
+    with pytest.warns(oat.OatWarning, match="stand in for successes"):
+        found = oat.diagnose([replace(flight, success=None) for flight in flights], alpha=0.15)
+    flagged = [flight.success for flight, diagnosis in zip(flights, found.diagnoses, strict=True) if diagnosis.flagged]
+    assert len(flagged) == 4
+    assert flagged.count(False) >= 2
+    assert found.report.patterns
+    assert sum(oat.rank(flights[-1:], found.model).credits[0]) == 0
+    with pytest.raises(oat.OatError, match="Give a model"):
+        oat.rank(flights[-1:])

@@ -15,6 +15,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Tally
 from oat._data.runs import Run, Skipped
+from oat._model.parts import Parts
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._precedents.library import content_key
 
@@ -61,9 +62,10 @@ class Job:
 
     def has_fitted_runs(self, items: Iterable[Run | Skipped]) -> bool:
         """Whether the model holds one of these very runs. Only the first few are looked up, as that takes time."""
-        held = self.scorer.parts.library.by_content
+        stored = self.scorer.stored
+        held = stored.library.by_content if isinstance(stored, Parts) else stored.digests
         candidates = (item for item in items if isinstance(item, Run) and item.success is not False)
-        return bool(held) and any(content_key(run) in held for run in islice(candidates, _LOOKED_UP))
+        return len(held) > 0 and any(content_key(run) in held for run in islice(candidates, _LOOKED_UP))
 
     def results(self, items: Iterable[Run | Skipped]) -> list[Diagnosis | Skipped]:
         return list(self.scorer.stream(items, self.alpha, self.explain))

@@ -21,7 +21,6 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
 from oat._model.fitting import fit_holding_out
-from oat._model.held_out import HeldOutScorer
 from oat._model.options import FitOptions
 from oat._model.scorer import Scorer, check_alpha, in_batches
 
@@ -37,7 +36,7 @@ def diagnose(
     runs = [item for item in given if isinstance(item, Run)]
     outcomes = Outcomes.of(runs)
     basis = outcomes.basis
-    has_episodes = False
+    has_episodes = any(run.series is not None for run in runs)
     if basis == Basis.NOTHING and (needs_model or has_episodes or not runs):
         raise OatError(f"{outcomes.need()}. Add runs that went well." if runs else "the input holds no runs.")
     # Calibrated scores are left as they are: the model already has every success as precedent.
@@ -54,7 +53,7 @@ def diagnose(
         held_out = fit_on((runs[number] for number in fitted), options)
         options.progress("Scoring", 0.0)
         diagnoses = held_out.diagnose(runs, alpha, explain=True)
-        scorer = held_out.whole if isinstance(held_out, HeldOutScorer) else held_out
+        scorer = held_out.whole
     if basis == Basis.TYPICAL_RUNS:
         diagnoses = [as_typical_runs(diagnosis) for diagnosis in diagnoses]
     if distances:

@@ -15,11 +15,14 @@ from oat._apps.groups.wording import Wording
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run
+from oat._errors import OatError
 from oat._features.batch import Batch
 from oat._model.scorer import Scorer
 
-MODEL_WEIGHT = 1.0
+MODEL_WEIGHT = 2.0
 """Beside the weights of the vote."""
+_USUAL_SUM = 3.0
+"""Of a good run. To divide by it puts the score near that of a run with no peers."""
 _MOST_REASONS = 4
 _MOST_STEPS_AT_ONCE = 5_000
 _VOTED = "the other runs of its task had a say in this score. It ranks the run, but alpha does not hold."
@@ -67,7 +70,7 @@ class Group:
 
 
 def combined(score: float, distance: float) -> float:
-    return MODEL_WEIGHT * tempered(score) + distance
+    return (MODEL_WEIGHT * tempered(score) + distance) / _USUAL_SUM
 
 
 def tempered(score: float) -> float:
@@ -79,6 +82,10 @@ def diagnose_group(
     runs: Sequence[Run], scorer: Scorer | None, alpha: float, explain: bool, masker: Masker
 ) -> tuple[list[Diagnosis], Group | None]:
     """Score the runs of one task, with a model or none. Numeric episodes have nothing to vote on, and get no group."""
+    if scorer and scorer.reads_episodes:
+        return scorer.diagnose(runs, alpha, explain), None
+    if any(run.series is not None for run in runs):
+        raise OatError("numeric episodes have no calls to compare. Give a model that was fitted on episodes.")
     if scorer is None:
         batch = Batch(runs, {})
         diagnoses = diagnose_unaided(batch, explain)

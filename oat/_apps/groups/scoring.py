@@ -51,7 +51,7 @@ class PeerScoring:
                 if isinstance(item, Run):
                     runs.add(item)
                     totals.has_fitted_runs = totals.has_fitted_runs or self._job.has_fitted_runs([item])
-                    tasks.append(task_of(item))
+                    tasks.append(task_of(item) if item.series is None else None)
                     input_places.append(place)
                 else:
                     line_at[place] = len(lines)
