@@ -119,6 +119,8 @@ class Model:
         if self._scorer.reads_episodes:
             from oat._apps.prefilter.episode_monitor import EpisodeMonitor
 
+            for caveat in self._scorer.caveats(alpha):
+                warnings.warn(caveat, OatWarning, stacklevel=2)
             return EpisodeMonitor(self._scorer, alpha, task_id)
         return Monitor(self._scorer, alpha=alpha, task_id=task_id, tools=tools)
 

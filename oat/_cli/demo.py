@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
-import msgspec
 import typer
 
 from oat._api import fit
 from oat._apps.demo import FAULTS, simulate
+from oat._apps.evaluation.sheet import near_onset
 from oat._apps.report import build_report
 from oat._cli.console import note, output
 from oat._cli.rendering import CAUTION, show
@@ -19,33 +19,58 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._errors import OatError
 from oat._io.files import replacing
+from oat._io.jsonout import json_lines
 from oat._io.text import printable
 
-_FILES = ("successes.jsonl", "runs.jsonl", "model.oat", "scores.jsonl", "report.html")
 _MARKER = ".oat-demo"
-_TRAINING, _GOOD, _EACH_FAULT = 150, 60, 5
-_SHOWN = ("wrong_argument", "skipped_write", "invented_id")
+_GOOD, _EACH_FAULT = 60, 5
+
+
+class _Scenario(NamedTuple):
+    subject: str
+    simulate: Callable[[int, int], list[dict[str, Any]]]
+    faults: tuple[str, ...]
+    shown: tuple[str, ...]
+    training: int
+    ending: str
+    encode: Callable[[list[dict[str, Any]]], bytes]
+
+
+def _scenario(numeric: bool) -> _Scenario:
+    if not numeric:
+        shown = "wrong_argument", "skipped_write", "invented_id"
+        return _Scenario("shop agent", simulate, tuple(FAULTS), shown, 150, "jsonl", json_lines)
+    from oat._apps.demo import drone
+
+    shown = "weak_motor", "stuck_sensor", "frozen_policy"
+    return _Scenario("drone", drone.simulate, drone.FAULTS, shown, 60, "csv", lambda runs: drone.as_csv(runs).encode())
 
 
 def demo(
     folder: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to leave the demo's files.")
     ] = Path("oat-demo"),
+    numeric: Annotated[bool, typer.Option("--numeric", help="Use the sensor logs of a simulated drone.")] = False,
 ) -> None:
-    """Fit, score and explain on a simulated shop agent. Needs no data."""
-    _claim(folder)
-    successes, runs, model_path, scores, report = (folder / name for name in _FILES)
-    simulated = simulate(_TRAINING + _GOOD, _EACH_FAULT * len(FAULTS))
-    _write_lines(successes, simulated[:_TRAINING])
-    _write_lines(runs, simulated[_TRAINING:])
-    note(f"Fitting on {_TRAINING} successful runs of a simulated shop agent. The first time takes a minute or two.")
+    """Fit, score and explain on a simulated shop agent or drone. Needs no data."""
+    scenario = _scenario(numeric)
+    names = f"successes.{scenario.ending}", f"runs.{scenario.ending}", "model.oat", "scores.jsonl", "report.html"
+    _claim(folder, names)
+    successes, runs, model_path, scores, report = (folder / name for name in names)
+    training = scenario.training
+    simulated = scenario.simulate(training + _GOOD, _EACH_FAULT * len(scenario.faults))
+    _write(successes, scenario.encode(simulated[:training]))
+    _write(runs, scenario.encode(simulated[training:]))
+    note(f"Fitting on {training} successes of a simulated {scenario.subject}. The first time takes a minute or two.")
     model = fit(successes)
     model.save(model_path)
     diagnoses = model.score(runs, explain=True)
-    _write_lines(scores, (diagnosis.to_dict() for diagnosis in diagnoses))
+    _write(scores, json_lines(diagnosis.to_dict() for diagnosis in diagnoses))
 
-    by_fault = {fault: [d for d in diagnoses if d.run.metadata.get("fault") == fault] for fault in (*FAULTS, None)}
-    for fault in _SHOWN:
+    by_fault: dict[str | None, list[Diagnosis]] = {fault: [] for fault in (*scenario.faults, None)}
+    for run, diagnosis in zip(simulated[training:], diagnoses, strict=True):
+        by_fault[run["metadata"].get("fault")].append(diagnosis)
+    for fault in scenario.shown:
         output.print(f"The first run with the simulated fault {fault}:", style="italic")
         show(by_fault[fault][0], Masker())
     _say(CAUTION, "", *_summary(by_fault), "")
@@ -59,30 +84,40 @@ def demo(
     )
 
 
-def _claim(folder: Path) -> None:
+def _claim(folder: Path, names: tuple[str, ...]) -> None:
     """The demo replaces its own files, which the marker vouches for, and nobody else's."""
     if folder.exists() and not folder.is_dir():
         raise OatError(f"{folder} is not a folder. Choose another place with -o FOLDER.")
-    if not (folder / _MARKER).exists():
-        for name in _FILES:
-            if (folder / name).exists():
-                raise OatError(f"{folder / name} was not written by the demo. Choose another place with -o FOLDER.")
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARKER).write_text(f"`oat demo` replaces these files: {', '.join(_FILES)}\n")
+    marker = folder / _MARKER
+    listed = marker.read_text(encoding="utf-8", errors="replace").partition(":")[2] if marker.exists() else ""
+    own = listed.replace(",", " ").split()
+    for name in names:
+        if name not in own and (folder / name).exists():
+            raise OatError(f"{folder / name} was not written by the demo. Choose another place with -o FOLDER.")
+    folder.mkdir(parents=True, exist_ok=True)
+    marker.write_text(
+        f"`oat demo` replaces these files: {', '.join(dict.fromkeys([*own, *names]))}\n", encoding="utf-8"
+    )
 
 
-def _write_lines(path: Path, rows: Iterable[object]) -> None:
+def _write(path: Path, data: bytes) -> None:
     with replacing(path) as stream:
-        stream.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+        stream.write(data)
 
 
 def _summary(by_fault: dict[str | None, list[Diagnosis]]) -> list[str]:
-    lines = [f"{'Simulated fault':<18}{'runs':>6}{'flagged':>9}{'highest step is a faulty one':>30}"]
+    lines = [f"{'Simulated fault':<18}{'runs':>6}{'flagged':>9}{'suspect is at the fault':>30}"]
     for fault, group in by_fault.items():
         flagged = sum(diagnosis.flagged for diagnosis in group)
-        located = sum(diagnosis.suspect.index in (diagnosis.run.error_steps or ()) for diagnosis in group)
+        located = sum(map(_is_located, group))
         lines.append(f"{fault or 'none':<18}{len(group):>6}{flagged:>9}{located if fault else '-':>30}")
     return [*lines, "Up to about a tenth of good runs are flagged by design. Real faults are harder than these."]
+
+
+def _is_located(diagnosis: Diagnosis) -> bool:
+    """Every row after a robot's fault is wrong, so there the suspect must be near the first."""
+    wrong = diagnosis.run.error_steps or []
+    return diagnosis.suspect.index in (near_onset(wrong[0]) if wrong and diagnosis.run.series else wrong)
 
 
 def _say(*lines: str) -> None:

@@ -25,6 +25,7 @@ from oat._io.text import counted, one_line, printable
 from oat._model.scorer import DEFAULT_ALPHA
 
 if TYPE_CHECKING:
+    from oat._apps.prefilter.episode_watching import EpisodeWatcher
     from oat._apps.prefilter.following import StepVerdict
     from oat._apps.prefilter.watching import Watcher
 
@@ -53,19 +54,28 @@ def watch(
     scorer, name = open_model(model, alpha, None), path.name if path else "stdin"
     log = _Log(str(path or "standard input"), options.limits)
     steps = alarms = 0
+
+    def new_watcher() -> Watcher | EpisodeWatcher:
+        if not scorer.reads_episodes:
+            return Watcher(scorer, alpha, name, task_id, options, masker)
+        from oat._apps.prefilter.episode_watching import EpisodeWatcher
+
+        return EpisodeWatcher(scorer, alpha, name, masker)
+
     with suppress(KeyboardInterrupt):
         for count, batches in enumerate(generations(path, follow, options.limits)):
             if count:
                 note(f"{path} was replaced, so a new run begins.")
             elif path and follow and path.is_file():
                 note(f"Following {path}. Ctrl-C ends it.")
-            for run, verdict in log.verdicts(batches, Watcher(scorer, alpha, name, task_id, options, masker)):
+            for run, verdict in log.verdicts(batches, new_watcher()):
                 _show(run, verdict)
                 steps, alarms = steps + 1, alarms + verdict.alarm
                 if stop and verdict.alarm:
                     raise typer.Exit(ALARM)
         if not steps:
-            raise OatError(f"{log.name} holds no step of an agent. Give one chat message a line, as JSON.")
+            record = "row" if scorer.reads_episodes else "chat message"
+            raise OatError(f"{log.name} holds no step of an agent. Give one {record} a line, as JSON.")
     note(f"Gave {counted(steps, 'verdict')}, {alarms:,} of them alarms; skipped {counted(log.skipped, 'line')}.")
     if log.skipped:
         raise typer.Exit(SOME_SKIPPED)
@@ -76,7 +86,9 @@ class _Log:
         self.name, self._limits = name, limits
         self.skipped = 0
 
-    def verdicts(self, batches: Iterable[Batch], watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
+    def verdicts(
+        self, batches: Iterable[Batch], watcher: Watcher | EpisodeWatcher
+    ) -> Iterator[tuple[str, StepVerdict]]:
         number = 0
         for batch in batches:
             for line in batch:
@@ -86,7 +98,9 @@ class _Log:
             yield from watcher.pause()
         yield from watcher.end()
 
-    def _taken(self, number: int, line: bytes | OatError, watcher: Watcher) -> Iterator[tuple[str, StepVerdict]]:
+    def _taken(
+        self, number: int, line: bytes | OatError, watcher: Watcher | EpisodeWatcher
+    ) -> Iterator[tuple[str, StepVerdict]]:
         from oat._apps.prefilter.watching import UnwatchableError
 
         try:

@@ -113,12 +113,17 @@ def _best_of_n(scores: Reals, failed: Flags, tasks: Ints) -> Iterator[tuple[int,
             yield places[0], float(top_shares(-scores[places], 1) @ ~failed[places])
 
 
+def near_onset(first_wrong: int) -> range:
+    """A fault takes a few rows to show."""
+    return range(max(0, first_wrong - _ROWS_BEFORE_ONSET), first_wrong + _ROWS_AFTER_ONSET + 1)
+
+
 def _marks(truth: Truth, verdict: Verdict) -> dict[str, float]:
     marks = {}
     if truth.errors and verdict.steps is not None and truth.is_episode:
         # Every row after a fault is wrong, so only the first is worth finding.
-        near = slice(max(0, truth.errors[0] - _ROWS_BEFORE_ONSET), truth.errors[0] + _ROWS_AFTER_ONSET + 1)
-        marks["onset"] = float(top_shares(verdict.steps, 1)[near].sum())
+        near = near_onset(truth.errors[0])
+        marks["onset"] = float(top_shares(verdict.steps, 1)[near.start : near.stop].sum())
     elif truth.errors and verdict.steps is not None:
         marks = step_measures(verdict.steps, truth.errors)
         if truth.agents:

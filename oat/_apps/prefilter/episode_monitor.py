@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from oat._data.readers.episodes.row import series_of_row
 from oat._data.readers.values import identifier
 from oat._data.runs import Run, Step
 from oat._data.series import Series, packed
-from oat._errors import OatError, OatWarning
+from oat._errors import OatError
 from oat._model.episodes.live import LiveEpisodeScorer
 from oat._model.episodes.scorer import EpisodeScorer
 from oat._model.live import LiveScore
@@ -27,8 +26,6 @@ class EpisodeMonitor(Monitor):
 
     def __init__(self, scorer: Scorer, alpha: float, task_id: str | int | None = None) -> None:
         assert isinstance(scorer, EpisodeScorer)
-        for caveat in scorer.caveats(alpha):
-            warnings.warn(caveat, OatWarning, stacklevel=3)
         self._alpha, self._task_id = alpha, identifier(task_id)
         self._space, self._live = scorer.stored.detector.space, LiveEpisodeScorer(scorer)
         self._rows: list[Series] = []
