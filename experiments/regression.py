@@ -103,7 +103,7 @@ def _told(measure: Measure) -> str:
     return f"{verdict}, {measure.change:+.2f} [{measure.low:+.2f}, {measure.high:+.2f}]"
 
 
-def _splits(runs: list[Run]) -> Iterator[list[object]]:
+def _splits(runs: list[Run]) -> Iterator[list[str]]:
     """To fit once, the runs that are learnt from stay the same, and only the others are dealt out anew."""
     learnt, others = _halves(runs, random.Random(0))
     model = fitted([run for run in learnt if run.success])
@@ -112,7 +112,7 @@ def _splits(runs: list[Run]) -> Iterator[list[object]]:
     for title, hidden in _HIDDEN_FIELDS.items():
         dealt = [replace(run, **dict.fromkeys(hidden)) for run in bare]
         verdicts = [_verdict(*_halves(dealt, random.Random(seed)), scores) for seed in range(1, _SPLITS + 1)]
-        yield [title, _SPLITS, *(f"{verdicts.count(verdict) / _SPLITS:.1%}" for verdict in ("worse", "better"))]
+        yield [title, str(_SPLITS), *(f"{verdicts.count(verdict) / _SPLITS:.1%}" for verdict in ("worse", "better"))]
 
 
 def _halves(runs: Sequence[Run], chance: random.Random) -> tuple[list[Run], list[Run]]:

@@ -17,6 +17,7 @@ from oat._apps.compare.blocks import blocks_of, entries_in
 from oat._apps.compare.change import Change, Values
 from oat._apps.compare.markdown import _inert
 from oat._apps.compare.sides import Sides, entries_of
+from oat._apps.demo import drone
 from oat._cli import app
 from oat._io.spool import Spool
 
@@ -179,6 +180,14 @@ def test_tasks_with_no_outcomes_go_by_scores_beside_those_with_them(model, simul
         ("score", "worse"),
     ]
     assert result.regressed
+
+
+def test_numeric_episodes(monkeypatch):
+    monkeypatch.setattr("oat._numeric.training._MOST_UPDATES", 5)
+    before, after = hidden(drone.simulate(24, 0)), hidden(drone.simulate(0, 16, seed=1))
+    result = oat.compare(before, after, model=oat.fit(before[:12], assume_success=True))
+    assert (result.verdict, result.differences) == ("worse", [])
+    assert any("set aside" in note for note in result.notes)
 
 
 def test_a_few_runs_with_no_outcome_are_left_out(fits):
