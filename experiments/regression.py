@@ -23,7 +23,7 @@ from experiments.cache import ENGINE, ROOT, cached
 from experiments.protocols import fitted, unlabelled
 from experiments.tables import markdown, write_table
 from oat import Run
-from oat._apps.compare import scoring
+from oat._apps.compare import change, scoring
 from oat._apps.compare.blocks import blocks_of
 from oat._apps.compare.measuring import Measured
 from oat._apps.compare.result import Measure
@@ -35,6 +35,8 @@ from oat._model.scorer import Scorer
 
 _BUILDS_BEFORE = 4
 _SPLITS = 200
+_SHUFFLES_A_SPLIT = 1_999
+"""Fewer than a real comparison makes, to save time. The test holds its level with any number."""
 _HIDDEN_FIELDS = {
     "Outcomes": (),
     "Scores": ("success",),
@@ -56,12 +58,13 @@ def main() -> None:
     tables = {
         "regression": (
             ["Build as AFTER", "Succeeds", "By outcomes", "By scores", "By the rule"],
-            list(_builds(runs, regressed)),
+            _builds(runs, regressed),
         ),
-        "regression-splits": (["Compared by", "Splits", "Failed the gate", "Called better"], list(_splits(runs))),
+        "regression-splits": (["Compared by", "Splits", "Failed the gate", "Called better"], _splits(runs)),
     }
-    for name, (header, rows) in tables.items():
-        print(markdown(header, rows), end="\n\n")
+    for name, (header, measuring) in tables.items():
+        rows = list(measuring)
+        print(markdown(header, rows), end="\n\n", flush=True)
         write_table(ROOT / "docs" / "accuracy.md", name, header, rows)
 
 
@@ -126,7 +129,8 @@ def _verdict(before: list[Run], after: list[Run], scores: list[float]) -> str:
     by_outcome, by_score = blocks_of(sides)
     by_row = {row: scores[int(run.id)] for row, run in enumerate(before + after)}
     measured = Measured.of_outcomes(by_outcome) if by_outcome else Measured.of_scores(by_score, by_row)
-    return measured.measure(sides.is_paired).verdict
+    with patch.object(change, "_MOST_SHUFFLES", _SHUFFLES_A_SPLIT):
+        return measured.measure(sides.is_paired).verdict
 
 
 if __name__ == "__main__":
