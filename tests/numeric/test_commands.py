@@ -1,5 +1,6 @@
 """The commands, on episodes."""
 
+import io
 import json
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import oat
-from oat._apps.demo.drone import simulate
+from oat._apps.demo.drone import as_csv, simulate
 from oat._cli import app
 
 
@@ -89,6 +90,17 @@ def test_what_makes_no_sense_for_episodes_says_so(drone_files, tmp_path):
     assert "only for text runs" in refusal("score", model, table, "--adapt")
     assert "only for text runs" in refusal("fit", table, "--extend", model, "-o", tmp_path / "m")
     assert "not for episodes" in refusal("fit", table, "--method", "paper", "-o", tmp_path / "m")
+
+
+@pytest.mark.parametrize("hidden", [[], ["success", "wrong"]], ids=["graded", "ungraded"])
+def test_diagnose_needs_no_model_and_no_outcomes(brief_training, tmp_path, hidden):
+    table = pd.read_csv(io.StringIO(as_csv(simulate(30, 4))))
+    table.drop(columns=hidden).to_csv(tmp_path / "t.csv", index=False)
+    run("diagnose", tmp_path / "t.csv", "-o", tmp_path / "lines.jsonl", "--save-model", tmp_path / "m.oat")
+    scores = [row["score"] for row in lines((tmp_path / "lines.jsonl").read_text())]
+    assert len(scores) == 34
+    assert min(scores[30:]) > sorted(scores[:30])[-4]
+    assert oat.load(tmp_path / "m.oat").info()["method"] == "episodes"
 
 
 def test_the_demo(brief_training, tmp_path):
