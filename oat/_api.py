@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from oat._features.space import AnyEncoder
 from oat._io.files import replacing
 from oat._model import storage
 from oat._model.adapting import Drift, adapted
+from oat._model.cue_files import read_cues
 from oat._model.describing import describe
 from oat._model.extending import extended
 from oat._model.fitting import FitOptions, fit_scorer
@@ -232,10 +233,12 @@ def fit(
     source: Source,
     *,
     assume_success: bool = False,
+    with_failures: bool = False,
     encoder: str | AnyEncoder | None = None,
     method: str = "default",
     seed: int = 0,
     stakes: Mapping[str, float] | None = None,
+    cues: str | os.PathLike[str] | Mapping[str, Sequence[str]] | None = None,
     masks: Iterable[str] = (),
     mask_secrets: bool = True,
 ) -> Model:
@@ -244,9 +247,14 @@ def fit(
     `encoder` is a sentence-transformers model's name or folder, or any object with `encode(texts)`. `stakes` says of
     a tool whether it only reads (0) or changes something (1), where its name misleads. The model keeps excerpts of
     the runs, with likely secrets and matches of the regular expressions in `masks` hidden.
+
+    `with_failures` also learns from the runs that failed. `cues` is a JSON file or a mapping with more verbs and
+    phrases to look for, such as those of another language.
     """
     options = FitOptions(
         assume_success=assume_success,
+        with_failures=with_failures,
+        cues=None if cues is None else read_cues(cues),
         encoder=encoder,
         method=method,
         seed=seed,

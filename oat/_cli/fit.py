@@ -19,6 +19,7 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted
 from oat._model.adapting import adapted
+from oat._model.cue_files import read_cues
 from oat._model.extending import extended
 from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.options import Progress as OnProgress
@@ -38,6 +39,9 @@ def fit(
     assume_success: Annotated[
         bool, typer.Option("--assume-success", help="Take runs with no outcome as successes.")
     ] = False,
+    with_failures: Annotated[
+        bool, typer.Option("--with-failures", help="Also learn from the runs that failed. Needs no step labels.")
+    ] = False,
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME", help="A sentence-transformers model or folder, or causal:NAME.")
     ] = None,
@@ -45,6 +49,9 @@ def fit(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same runs and seed give the same model.")] = 0,
     stakes: Annotated[
         list[str] | None, typer.Option(metavar="TOOL=X", help="0 if a tool only reads, 1 if it writes. Repeatable.")
+    ] = None,
+    cues: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More verbs and error phrases, as JSON: for another language.")
     ] = None,
     extend: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Add the successes to this model as precedent; no training.")
@@ -58,12 +65,16 @@ def fit(
     """Learn from the runs that succeeded, and write a model."""
     if (extend and adapt) or ((extend or adapt) and (encoder or stakes or method != Method.DEFAULT)):
         raise typer.BadParameter("--extend and --adapt go neither together nor with --encoder, --method or --stakes.")
-    refuse_overwriting(output, inputs.files())
+    if (extend or adapt) and (with_failures or cues):
+        raise typer.BadParameter("--with-failures and --cues need a new fit. Leave out --extend and --adapt.")
+    refuse_overwriting(output, [*inputs.files(), *filter(None, [cues])])
     if output.is_dir() or not output.resolve().parent.is_dir():
         raise OatError(f"cannot write {output}: it must be a file in a folder that exists.")
     with progress_bar() as progress:
         options = FitOptions(
             assume_success=assume_success,
+            with_failures=with_failures,
+            cues=read_cues(cues) if cues else None,
             encoder=encoder,
             method=method.value,
             seed=seed,
@@ -105,6 +116,8 @@ def progress_bar() -> Iterator[OnProgress]:
 def _summary(scorer: Scorer, output: Path) -> str:
     parts = scorer.stored
     text = f"Wrote {output}: {counted(scorer.successes, 'success')}, {counted(parts.corpus.steps, 'step')}"
+    if lessons := getattr(parts.method, "lessons", None):
+        text += f"; learned from {counted(lessons.failures, 'failure')}"
     if parts.corpus.left_out:
         text += f"; left out {counted(parts.corpus.left_out, 'run')} not known to have succeeded"
     if parts.calibration.pooled and (shared := int(parts.calibration.has_precedent.sum())):

@@ -26,6 +26,7 @@ def describe(scorer: Scorer) -> dict[str, Any]:
         "encoder": parts.encoder_name or "the user's own",
         "seed": parts.corpus.seed,
         "successes": len(parts.library),
+        "failures": method.lessons.failures if isinstance(method, DefaultMethod) and method.lessons else 0,
         "steps": parts.corpus.steps,
         "left_out": parts.corpus.left_out,
         "task_ids": len(parts.library.by_task),

@@ -80,14 +80,19 @@ def _learned(
     library = replace(parts.library, turns=held_turns.joined(turn_index(batch, matches, tasks, options)))
     given = signal_input(method, library, batch, embedded, matches)
     hidden, visible, single = Views.of(given, tasks, method.weights)
-    new = np.array([weight.run for weight in method.weights.values()])
-    known = np.array([method.known_weights.get(name, 0.0) for name in method.weights])
+    (new, known), taught_new, taught_known = method.run_weights(), np.zeros(len(tasks)), np.zeros(len(tasks))
+    if method.lessons:
+        folds = method.lessons.folds_of(batch, matches)
+        taught_new, taught_known = (
+            method.lessons.corrections(batch, folds, np.full(len(tasks), has_precedent))
+            for has_precedent in (False, True)
+        )
     added = Calibration(
-        hidden.scored(hidden.totals @ new),
-        visible.scored(visible.totals @ known),
+        hidden.scored(hidden.totals @ new + taught_new),
+        visible.scored(visible.totals @ known + taught_known),
         matches.found,
         matches.from_start,
-        single=single.scored(single.totals @ known),
+        single=single.scored(single.totals @ known + taught_known),
         tasks=int((np.unique(tasks) > held_turns.tasks.max()).sum()),
     )
     usual = pooled([method.usual, *learn([given])])

@@ -10,12 +10,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from oat._data.runs import Run, Skipped
-from oat._errors import OatWarning
+from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
 from oat._features.kinds import read_only_hints
 from oat._features.normalising import Tools
 from oat._features.settings import FeatureSettings
 from oat._features.space import Space, encode
+from oat._io.spool import Spool
 from oat._io.text import counted
 from oat._model.corpus import Successes, successes_among
 from oat._model.crossfit import group_by_task, held_out_loss
@@ -25,6 +26,7 @@ from oat._model.held_out import HeldOutScorer
 from oat._model.indexing import row_blocks, turn_index, with_work_words
 from oat._model.measuring import highest, paper_scores
 from oat._model.options import SPACE_SIZES, FitOptions
+from oat._model.outcomes import Outcomes
 from oat._model.parts import Corpus, DefaultMethod, PaperMethod, Parts, TrainingSpread, refuse_episodes
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._precedents.library import Library, content_key, rows_of
@@ -45,10 +47,13 @@ def fit_scorer(items: Iterable[Run | Skipped], options: FitOptions | None = None
 def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None = None) -> Scorer:
     """This scorer may also score the runs that it was fitted on."""
     options = options or FitOptions()
-    with successes_among(items, options.assume_success, content_key) as successes:
-        successes.require(_FEWEST)
-        is_text = next(iter(successes)).series is None
-        scorer = _fit_text(successes, options) if is_text else _fit_episodes(successes, options)
+    with Spool(Run) as spool:
+        outcomes = Outcomes(spool)
+        items = outcomes.noted_in(items) if options.with_failures else items
+        with successes_among(items, options.assume_success, content_key) as successes:
+            successes.require(_FEWEST)
+            is_text = next(iter(successes)).series is None
+            scorer = _fit_text(successes, outcomes, options) if is_text else _fit_episodes(successes, options)
     caveats = scorer.caveats(DEFAULT_ALPHA)
     if successes.repeated:
         caveats.append(f"left out {counted(successes.repeated, 'success')} with the same content as another.")
@@ -60,12 +65,15 @@ def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None =
 def _fit_episodes(successes: Successes, options: FitOptions) -> Scorer:
     from oat._model.episodes.fitting import fit_episodes
 
+    if options.with_failures or options.cues:
+        raise OatError("numeric episodes are fitted on successes alone, and have no cues. Leave that option out.")
     return fit_episodes(successes, options)
 
 
-def _fit_text(successes: Successes, options: FitOptions) -> HeldOutScorer:
+def _fit_text(successes: Successes, outcomes: Outcomes, options: FitOptions) -> HeldOutScorer:
     rows, runs = successes.sample(options.seed)
-    refuse_episodes(runs)
+    failed = outcomes.failures(successes.keys, options.seed) if options.with_failures else []
+    refuse_episodes(runs + failed)
     batch_of = _batch_maker(runs, options)
     batch = batch_of(runs)
     _warn_of_unused_stakes(options.stakes, batch)
@@ -87,6 +95,11 @@ def _fit_text(successes: Successes, options: FitOptions) -> HeldOutScorer:
             replace(library, turns=turn_index(batch, matches, sample.grouping.tasks, options)), rows
         )
         fitted = fit_default(sample, library, options)
+        if failed:
+            from oat._model.teaching import taught  # It imports scipy, which would slow every command's start.
+
+            options.progress("Learning from failures", 0.0)
+            fitted = taught(fitted, sample, library, space, failed, outcomes)
         method, calibration = fitted.method, fitted.calibration
     else:
         fitted, (method, calibration) = None, _fit_paper(sample, options)
@@ -100,7 +113,7 @@ def _fit_text(successes: Successes, options: FitOptions) -> HeldOutScorer:
         library=library,
         calibration=calibration,
         spread=TrainingSpread.of(batch, space, encoded, held_out_loss(batch, space, encoded, sample.grouping.folds)),
-        corpus=Corpus(successes.steps, successes.failed + successes.unknown, options.seed),
+        corpus=Corpus(successes.steps, successes.failed + successes.unknown - len(failed), options.seed),
     )
     return HeldOutScorer(Scorer(parts, encoder), fitted, dict(zip(rows, sample.grouping.folds.tolist(), strict=True)))
 

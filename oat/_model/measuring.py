@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from itertools import islice
 
@@ -13,6 +13,7 @@ from oat._data.diagnosis import CallStatus, Evidence
 from oat._data.runs import Run
 from oat._explain.evidence import EvidenceFinder
 from oat._explain.explaining import Measured
+from oat._explain.lessons import AppliedLessons
 from oat._features.batch import Batch
 from oat._features.control import paths_of
 from oat._features.kinds import kind_of_call, read_only_hints
@@ -49,7 +50,19 @@ def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | N
     given = signal_input(method, parts.library, batch, embedded, matches)
     terms = compute_terms(given, method.weights)
     raw, finder = add_up(given, terms, method.weights, method.known_weights), evidence_finder(parts, given, terms)
-    return Measured(batch, embedded, matches, shifted(raw, parts.offsets), statuses, finder.against, finder.elsewhere)
+    measured = Measured(
+        batch, embedded, matches, shifted(raw, parts.offsets), statuses, finder.against, finder.elsewhere
+    )
+    return _with_lessons(measured, AppliedLessons(method.lessons, batch, matches)) if method.lessons else measured
+
+
+def _with_lessons(measured: Measured, lessons: AppliedLessons) -> Measured:
+    def elsewhere(run: int, shown: Collection[int]) -> Evidence | None:
+        found = filter(None, [measured.elsewhere(run, shown), *lessons.evidence(run)])
+        return max(found, key=lambda evidence: evidence.weight, default=None)
+
+    raw = measured.raw._replace(runs=measured.raw.runs + lessons.corrections())
+    return measured._replace(raw=raw, elsewhere=elsewhere)
 
 
 def evidence_finder(parts: Parts, given: SignalInput, terms: Mapping[str, TermValues]) -> EvidenceFinder:

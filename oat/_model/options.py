@@ -22,6 +22,7 @@ Progress = Callable[[str, float], None]
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     assume_success: bool = False
+    with_failures: bool = False
     encoder: str | AnyEncoder | None = None
     method: str = "default"
     seed: int = 0
@@ -37,6 +38,8 @@ class FitOptions:
     def __post_init__(self) -> None:
         if self.method not in SPACE_SIZES:
             raise OatError(f"there is no method {self.method!r}. Choose {' or '.join(SPACE_SIZES)}.")
+        if self.with_failures and self.method != "default":
+            raise OatError(f"the {self.method} method learns from successes alone. Use the default one with failures.")
         if not 0 <= self.seed < 1 << 63:
             raise OatError(f"the seed must be a whole number from 0 to 2**63 - 1; got {self.seed}.")
         for tool, stake in self.stakes.items():

@@ -18,6 +18,7 @@ from oat._features.space import Embedded, Space, lost_per_step
 from oat._model.paper import PaperCDE
 from oat._precedents.library import Library
 from oat._ranking.calibration import Calibration
+from oat._ranking.lessons import Lessons
 from oat._signals import Weight
 from oat_embed import Projection, StaticEncoder
 
@@ -32,6 +33,14 @@ class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=Tr
     weights: dict[str, Weight]
     known_weights: dict[str, float] | None = None
     """The run weights for runs with precedent, where they differ."""
+    lessons: Lessons | None = None
+    """Only where failures were fitted on too."""
+
+    def run_weights(self) -> tuple[Reals, Reals]:
+        """In the order of `weights`: for runs without precedent, and with."""
+        assert self.known_weights is not None
+        new = [weight.run for weight in self.weights.values()]
+        return np.array(new), np.array([self.known_weights.get(name, 0.0) for name in self.weights])
 
 
 class PaperMethod(msgspec.Struct, frozen=True, tag="paper"):

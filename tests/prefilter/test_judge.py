@@ -376,3 +376,15 @@ def test_no_more_is_paid_for_once_the_journal_cannot_be_written(judge, server, m
     done = judge()
     assert (done.status, len(server.requests)) == (1, 1)
     assert "out.jsonl.journal: No space" in done.err
+
+
+def test_verdicts_serve_as_the_labels_of_a_fit_with_failures(oat_here, server, model_path, simulated):
+    runs = [{"id": run["id"], "messages": run["messages"]} for run in simulated.failures[:6] + simulated.unseen[:8]]
+    Path("in.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs))
+    server.script = [*[FAILED] * 6, says("No verdict."), *[PASSED] * 5]
+    judge = ["--base-url", server.url, "--judge-model", "small", "--concurrency", "1", "--limit", "12"]
+    assert oat_here("judge", model_path, "in.jsonl", *judge, "-o", "verdicts.jsonl").status == 3
+    done = oat_here("fit", "in.jsonl", "--labels", "verdicts.jsonl", "--with-failures", "-o", "taught.oat")
+    assert done.status == 0, done.err
+    info = oat.load("taught.oat").info()
+    assert (info["successes"], info["failures"], info["left_out"]) == (5, 6, 3)

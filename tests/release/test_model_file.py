@@ -57,6 +57,19 @@ def test_a_newer_file_asks_for_an_upgrade(refused):
     refused(sealed({"version": VERSION + 1, "parts": "laid out in a new way"}, {}), f"version {VERSION + 1}.*Upgrade")
 
 
+def test_an_unknown_term_or_feature_version_is_refused_by_name(refused, model_path):
+    header, tensors = opened(model_path.read_bytes())
+    header["parts"]["method"]["weights"]["omens.comet"] = [1.0, 1.0]
+    refused(sealed(header, tensors), "does not know: omens.comet. Upgrade")
+    header["parts"]["features"] = {"version": 99, "laid out": "in a new way"}
+    refused(sealed(header, tensors), "feature version 99.*Upgrade")
+
+
+def test_a_new_model_states_a_format_that_the_first_release_refuses(model_path):
+    """That release reads this one field first, and asks for an upgrade where it is above 1."""
+    assert opened(model_path.read_bytes())[0]["version"] > 1
+
+
 def test_other_tensors_are_not_a_model(refused):
     refused(safetensors.numpy.save({"weight": np.ones(3)}), "not an oat model")
 

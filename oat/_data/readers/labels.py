@@ -33,6 +33,7 @@ from oat._errors import OatError
 LabelSource = str | os.PathLike[str] | Mapping[Any, Any]
 
 _STEP_COLUMNS = ("error_steps", "error_step")
+_VERDICT_COLUMNS = {"judge", "p_value"}
 # Spreadsheets and data frames drop the zeros before a number, and add decimals or an apostrophe.
 _WHOLE_NUMBER = re.compile(r"'?0*(\d+)(?:[.,]0+)?")
 # Lines that come along from a chat or an editor: a code fence, a comment, the rule under a Markdown table's header.
@@ -145,7 +146,8 @@ def _normalised(name: str) -> str:
 def _gathered(rows: list[Row], outcome: str | None, threshold: float | None) -> Labels:
     columns = list(dict.fromkeys(column for row in rows for column in row.cells))
     labels = Labels(has_named_outcome=bool(outcome and _has_column(columns, rows, outcome)), columns=columns)
-    for place, given in rows:
+    are_verdicts = not labels.has_named_outcome and set(columns) >= _VERDICT_COLUMNS
+    for place, given in map(_as_outcome, rows) if are_verdicts else rows:
         row = _by_column(given)
         try:
             key = first_column(row, ID_COLUMNS)
@@ -162,6 +164,12 @@ def _gathered(rows: list[Row], outcome: str | None, threshold: float | None) -> 
         except OatError as error:
             raise OatError(f"{place}: {error}") from None
     return labels
+
+
+def _as_outcome(row: Row) -> Row:
+    """A line of `oat judge`. Its `score` is oat's own and no grade, and a line with an error has no verdict."""
+    failed = verdict(row.cells.get("failed"), None, "failed")
+    return Row(row.place, {"outcome": None if failed is None else not failed, **row.cells})
 
 
 def _by_column(cells: Json) -> Json:
