@@ -16,6 +16,7 @@ from experiments.cache import ENGINE, TRAINING, cached_file
 from oat import OatError, Run
 from oat._dynamics.ensemble import Ensemble
 from oat._model import storage
+from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.parts import DefaultMethod
 
 _UNSEEN_TASKS = ("retail", "airline", "hotpot", "terminal", *sets.CONVERTED)
@@ -74,7 +75,12 @@ def unlabelled(runs: Sequence[Run], *, graded: bool = False) -> list[Run]:
 def fitted(train: Sequence[Run], **options: Any) -> oat.Model:
     """`oat.fit(train, **options)`, kept on disk until the runs, the options or the engine's source change."""
     runs = unlabelled(train, graded=True)
-    return oat.load(cached_file("model.oat", [runs, options], ENGINE, lambda path: oat.fit(runs, **options).save(path)))
+    return oat.load(cached_file("model.oat", [runs, options], ENGINE, lambda path: fit(train, **options).save(path)))
+
+
+def fit(train: Sequence[Run], **options: Any) -> oat.Model:
+    """`oat.fit(train, **options)` for the default method, which takes its CDEs from `trained`."""
+    return oat.Model(fit_scorer(unlabelled(train, graded=True), FitOptions(ensemble=trained(train), **options)))
 
 
 def trained(train: Sequence[Run]) -> Ensemble:

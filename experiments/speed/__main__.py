@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from experiments import sets
-from experiments.speed import awkward, checkouts, explaining, fitting, growth, scoring
+from experiments.speed import awkward, checkouts, explaining, fitting, growth, scoring, serving
 from experiments.speed.bench import SETS, Bench, Table
 from experiments.tables import markdown, write_table
 from oat import OatError, OatWarning
@@ -33,6 +33,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[tuple[str, Table]]]] = {
     "long": growth.long_runs,
     "awkward": awkward.awkward_input,
     "parallel-calls": explaining.parallel_calls,
+    "serve": serving.serving,
     "fitting": fitting.public_sets,
     "corpus": fitting.many_successes,
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import sysconfig
 import venv
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -59,7 +61,7 @@ def install(requirement, folder):
 
 
 def use(command, files, folder, **options):
-    """Fit, score, explain and report."""
+    """Fit, score, explain, report, diagnose and serve."""
     run(command, "fit", files.few_successes, "-o", "model.oat", cwd=folder, **options)
     rows = run(command, "score", "model.oat", files.failures, cwd=folder, **options).splitlines()
     assert len(rows) == len(files.failures.read_text().splitlines())
@@ -67,6 +69,15 @@ def use(command, files, folder, **options):
     assert " why " in run(command, "explain", "model.oat", files.failures, cwd=folder, **options)
     run(command, "report", "model.oat", files.failures, "-o", "report.html", cwd=folder, **options)
     assert json.loads(rows[0])["id"] in (folder / "report.html").read_text()
+    assert len(run(command, "diagnose", files.failures, "-o", "-", cwd=folder, **options).splitlines()) == len(rows)
+    serving = [command, "serve", "model.oat", "--port", "0", "-o", "served.jsonl"]
+    with subprocess.Popen(serving, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(found[0] for line in server.stderr if (found := re.search(r"http://127\.0\.0\.1:\d+", line)))
+            with build_opener(ProxyHandler({})).open(f"{url}/health") as answer:
+                assert answer.status == 200
+        finally:
+            server.terminate()
     return rows
 
 
