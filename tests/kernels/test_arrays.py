@@ -5,7 +5,18 @@ import itertools
 import numpy as np
 import pytest
 
-from oat_kernels import align, count_earlier, count_segments, pool, transform
+from oat_kernels import (
+    FIRST_ONLY,
+    align,
+    common_marks,
+    count_earlier,
+    count_segments,
+    look_up,
+    mark_earlier,
+    pool,
+    predict_facts,
+    transform,
+)
 
 pytestmark = pytest.mark.parametrize("seed", range(12))
 
@@ -69,3 +80,39 @@ def test_align_finds_the_best_of_all_ordered_pairings(seed):
         assert all(gain[pair] > 0 for pair in pairs)
         assert all(before[1] < after[1] for before, after in itertools.pairwise(pairs))
         assert sum(gain[pair] for pair in pairs) == best
+
+
+def test_mark_earlier_unites_the_marks_of_equal_keys(seed):
+    rng = np.random.default_rng(seed)
+    # The first segment has so many distinct keys that its table must grow.
+    keys = rng.choice(rng.integers(-(2**63), 2**63 - 1, 2_500), 7_000)
+    marks = (1 << rng.integers(0, 8, 7_000)).astype(np.uint8)
+    bounds, expected = np.append(0, 5_000 + random_bounds(rng, 2_000)), []
+    for start, end in itertools.pairwise(bounds):
+        seen = {}
+        for key, mark in zip(keys[start:end].tolist(), marks[start:end].tolist(), strict=True):
+            expected.append(seen.get(key, 0))
+            seen[key] = seen[key] | (mark & ~FIRST_ONLY) if key in seen else mark
+    assert mark_earlier(keys, marks, bounds).tolist() == expected
+
+
+def test_common_marks_are_the_bits_that_a_whole_segment_has(seed):
+    rng = np.random.default_rng(seed)
+    marks, bounds = rng.integers(0, 256, 16, np.uint8), random_bounds(rng, 16)
+    expected = [np.bitwise_and.reduce(marks[start:end]) for start, end in itertools.pairwise(bounds)]
+    assert common_marks(marks, bounds).tolist() == expected
+
+
+def test_look_up_gives_the_place_of_each_key(seed):
+    rng = np.random.default_rng(seed)
+    held, keys = np.unique(rng.integers(-20, 20, 3 * seed)), np.arange(-22, 22)
+    assert look_up(held, keys).tolist() == [held.tolist().index(key) if key in held else -1 for key in keys]
+
+
+def test_predict_facts_is_the_mean_of_the_members_logistic_heads(seed):
+    rng = np.random.default_rng(seed)
+    weights, bias, states = (rng.standard_normal(shape, np.float32) for shape in [(3, 7, 5), (3, 4, 7), (9, 3, 5)])
+    classes, steps, facts = rng.integers(0, 4, 9), np.sort(rng.integers(0, 9, 20)), rng.integers(0, 7, 20)
+    logits = np.einsum("smh,mfh->msf", states / (1 + np.abs(states)), weights) + bias[:, classes]
+    expected = (1 / (1 + np.exp(-logits))).mean(axis=0)[steps, facts]
+    np.testing.assert_allclose(predict_facts(weights, bias, states, classes, steps, facts), expected, atol=1e-5)
