@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -45,9 +46,8 @@ def extended(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions
                 return scorer
         successes.require(1)
         sampled, sample = successes.sample(options.seed)
-        library = Library.of(
-            [held.rows, *row_blocks(successes, parts.batch, scorer.space, held.rarity, options)], held.rarity
-        )
+        blocks = row_blocks(successes, parts.batch, scorer.space, held.rarity, options)
+        library = Library.of(chain([held.rows], blocks), held.rarity)
     keys = None if held.content_keys is None else np.append(held.content_keys, successes.keys)
     library = replace(library, content_keys=keys, turns=held.turns, work_words=held.work_words)
     left_out = parts.corpus.left_out + successes.failed + successes.unknown

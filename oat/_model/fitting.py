@@ -85,7 +85,7 @@ def _fit_text(successes: Successes, outcomes: Outcomes, options: FitOptions) -> 
     if len(runs) == len(successes):
         library = Library.of([rows_of(batch, embedded, rarity, options.masker)], rarity)
     else:
-        library = Library.of(list(row_blocks(successes, batch_of, space, rarity, options)), rarity)
+        library = Library.of(row_blocks(successes, batch_of, space, rarity, options), rarity)
     library = replace(library, content_keys=np.array(successes.keys, np.int64))
     matches = match(library, batch, embedded, rows)
     sample = Sample(batch, embedded, matches, group_by_task(rows, matches, options.seed))

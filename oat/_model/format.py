@@ -23,6 +23,11 @@ VERSION = 2
 _EPISODES_VERSION = 1
 _HEADER, _CHECKSUM = "oat", "sha256"
 _LARGEST_NUMBER = 1e12
+_TYPE_CODES = {
+    "int64": "I64", "float64": "F64", "float32": "F32", "int32": "I32", "int16": "I16", "int8": "I8", "uint8": "U8",
+    "bool": "BOOL",
+}  # fmt: skip
+"""In the order of a safetensors file: the widest first, so that every array is aligned."""
 
 
 class _Header(msgspec.Struct, omit_defaults=True):
@@ -68,8 +73,12 @@ def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
     total = hashlib.sha256()
     for name in sorted(tensors):
         total.update(f"{name} {tensors[name].dtype} {tensors[name].shape}".encode())
-        total.update(tensors[name].reshape(-1).view(np.uint8).data)
+        total.update(_bytes_of(tensors[name]))
     return total.digest()
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
 
 
 def fingerprint_of(parts: Parts | EpisodeParts) -> str:
@@ -77,8 +86,23 @@ def fingerprint_of(parts: Parts | EpisodeParts) -> str:
 
 
 def pack(parts: Parts | EpisodeParts) -> bytes:
+    return b"".join(file_pieces(parts))
+
+
+def file_pieces(parts: Parts | EpisodeParts) -> list[bytes | memoryview]:
+    """The bytes of `safetensors.numpy.save`, as views of the arrays. That function holds two more copies of them."""
     tensors = _tensors_of(parts)
-    return safetensors.numpy.save(tensors | {_CHECKSUM: np.frombuffer(_checksum(tensors), np.uint8)})
+    tensors[_CHECKSUM] = np.frombuffer(_checksum(tensors), np.uint8)
+    names = sorted(tensors, key=lambda name: (list(_TYPE_CODES).index(tensors[name].dtype.name), name))
+    layout, offset = {}, 0
+    for name in names:
+        array = tensors[name]
+        span = offset, offset + array.nbytes
+        layout[name] = {"dtype": _TYPE_CODES[array.dtype.name], "shape": array.shape, "data_offsets": span}
+        offset += array.nbytes
+    opening = msgspec.json.encode(layout)
+    opening += b" " * (-len(opening) % 8)
+    return [len(opening).to_bytes(8, "little"), opening, *(_bytes_of(tensors[name]) for name in names)]
 
 
 def _refuse_unknown_features(needs: _Needs, name: str) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 from oat._errors import OatError
 from oat._features.space import AnyEncoder
 from oat._io.files import replacing
-from oat._model.format import pack, unpack
+from oat._model.format import file_pieces, unpack
 from oat._model.scorer import Scorer, scorer_of
 
 
 def save(scorer: Scorer, path: str | os.PathLike[str]) -> None:
-    data = pack(scorer.stored)
+    pieces = file_pieces(scorer.stored)
     with replacing(path) as stream:
-        stream.write(data)
+        stream.writelines(pieces)
 
 
 def load(path: str | os.PathLike[str], encoder: AnyEncoder | None = None) -> Scorer:

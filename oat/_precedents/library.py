@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import zstandard
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from oat._arrays import Ints, Vectors, require
@@ -61,10 +63,6 @@ class Records(msgspec.Struct, frozen=True):
         packed = [zstandard.compress(msgspec.msgpack.encode(item)) for item in items]
         return cls(np.frombuffer(b"".join(packed), np.uint8), np.array([len(item) for item in packed], np.int64))
 
-    @classmethod
-    def joined(cls, parts: list[Records]) -> Records:
-        return cls(np.concatenate([part.data for part in parts]), np.concatenate([part.sizes for part in parts]))
-
     def reader(self, kind: type[Any], cached: int) -> Callable[[int], Any]:
         ends, decoder = np.cumsum(self.sizes), msgspec.msgpack.Decoder(kind)
 
@@ -89,6 +87,20 @@ class SuccessRows(NamedTuple):
     summaries: Records
     excerpts: Records
 
+    @classmethod
+    def joined(cls, blocks: Iterable[SuccessRows]) -> SuccessRows:
+        """The arrays grow in place as the blocks come, so that no success is held twice."""
+        columns: defaultdict[int, bytearray] = defaultdict(bytearray)
+        for block in blocks:
+            arrays = *block[:3], *astuple(block.summaries), *astuple(block.excerpts)
+            for number, array in enumerate(arrays):
+                columns[number].extend(array.ravel().data)
+        task_keys, text_keys, vectors, *records = (
+            np.frombuffer(columns[number], array.dtype) for number, array in enumerate(arrays)
+        )
+        vectors = vectors.reshape(len(task_keys), -1)
+        return cls(task_keys, text_keys, vectors, Records(*records[:2]), Records(*records[2:]))
+
 
 class Library(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     rows: SuccessRows = msgspec.field(name="shelf")
@@ -108,10 +120,8 @@ class Library(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
         require(self.content_keys is None or self.content_keys.shape == count, "the successes' keys")
 
     @classmethod
-    def of(cls, blocks: list[SuccessRows], rarity: Averages) -> Library:
-        task_keys, text_keys, vectors, summaries, excerpts = map(list, zip(*blocks, strict=True))
-        arrays = np.concatenate(task_keys), np.concatenate(text_keys), np.concatenate(vectors)
-        rows = SuccessRows(*arrays, Records.joined(summaries), Records.joined(excerpts))
+    def of(cls, blocks: Iterable[SuccessRows], rarity: Averages) -> Library:
+        rows = SuccessRows.joined(blocks)
         return cls(rows, rarity, fit_centroids(rows.run_vectors))
 
     def __len__(self) -> int:

@@ -63,9 +63,13 @@ class Index:
             self._index = self._cells = faiss.IndexFlatIP(vectors.shape[1])
             if len(centroids):
                 self._cells.add(centroids)
-                self._index = faiss.IndexIVFFlat(
-                    self._cells, vectors.shape[1], len(centroids), faiss.METRIC_INNER_PRODUCT
+                one_byte, by_residual = faiss.ScalarQuantizer.QT_8bit_uniform, False
+                self._index = faiss.IndexIVFScalarQuantizer(
+                    self._cells, vectors.shape[1], len(centroids), one_byte, faiss.METRIC_INNER_PRODUCT, by_residual
                 )
+                # With this range, the 255 levels of a byte are just the values that a stored vector can have.
+                reach = np.full(vectors.shape[1], (SCALE + 0.5) / SCALE, np.float32)
+                self._index.train(np.array([-reach, reach]))
                 self._index.nprobe = _PROBES
             for start in range(0, len(vectors), _SLICE):
                 self._index.add(restored(vectors[start : start + _SLICE]))

@@ -174,3 +174,9 @@ def test_a_forged_file_is_refused_or_gives_finite_scores(tmp_path):
         if problem := problem_with(data, tmp_path):
             findings.append(f"seed {seed}, {change}: {problem}")
     assert not findings, "\n".join(findings)
+
+
+def test_a_model_is_written_as_safetensors_would_write_it(model, tmp_path):
+    model.save(tmp_path / "model.oat")
+    data = (tmp_path / "model.oat").read_bytes()
+    assert safetensors.numpy.save(safetensors.numpy.load(data)) == data
