@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_kernels import look_up
-
-_STIR = np.int64(0x2545F4914F6CDD1D)
+from oat_kernels import look_up, stirred
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -22,7 +20,7 @@ Vectors = NDArray[np.float32]
 
 def bounds_of(owners: Ints, segments: int) -> Ints:
     """The bounds of items that are sorted by their owner."""
-    return np.searchsorted(owners, np.arange(segments + 1))
+    return owners.searchsorted(np.arange(segments + 1))
 
 
 def sum_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
@@ -32,7 +30,8 @@ def sum_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
 def max_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
     """Zero where an owner has no item, or none above zero."""
     highest = np.zeros(size)
-    np.maximum.at(highest, owners, values.astype(np.float64, copy=False))
+    if len(owners):
+        np.maximum.at(highest, owners, values.astype(np.float64, copy=False))
     return highest
 
 
@@ -43,9 +42,7 @@ def find(sorted_keys: Ints, keys: Ints) -> Ints:
 
 def stir(keys: Ints) -> Ints:
     """Scramble keys, so that sums of different keys seldom agree."""
-    stirred = keys * _STIR
-    result: Ints = (stirred ^ (stirred >> 29)) * _STIR
-    return result
+    return stirred(np.ascontiguousarray(keys, np.int64))
 
 
 def require(condition: object, what: str) -> None:

@@ -7,6 +7,7 @@ import string
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,8 @@ CLASSES[list(string.punctuation.encode())] = MARK
 CLASSES[list(string.digits.encode())] = DIGIT
 FOLDED = np.frombuffer(bytes(range(256)).lower(), np.uint8).copy()
 
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Only with the first character apart does `re` skip quickly to a match.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 
 
 @lru_cache(maxsize=1 << 15)
@@ -45,6 +47,5 @@ def normalised(text: str) -> bytes:
 
 def pack(parts: Sequence[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The parts end to end, and their bounds."""
-    bounds = np.zeros(len(parts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)), out=bounds[1:])
+    bounds = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
     return np.frombuffer(b"".join(parts), np.uint8), bounds

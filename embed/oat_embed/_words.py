@@ -18,7 +18,7 @@ class Words:
         self._data, self._starts = pack([normalised(text) for text in texts])
         # A value is a word with a digit in it: an id, an amount, a date.
         self.hashes, self.is_value, self._spans, self.bounds = hash_words(self._data, self._starts, CLASSES, FOLDED)
-        self.lengths = np.diff(self.bounds)
+        self.lengths = self.bounds[1:] - self.bounds[:-1]
 
     def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many chosen words each text has."""

@@ -7,6 +7,7 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 from oat_kernels._alignment import align
 from oat_kernels._cde import Field, Heads, integrate, predict, predict_facts
 from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
+from oat_kernels._keys import means_at, stirred
 from oat_kernels._pieces import cut_pieces, index_pieces
 from oat_kernels._pooling import pool, transform
 from oat_kernels._series import cusum, look_back, smooth
@@ -34,12 +35,14 @@ __all__ = [
     "look_back",
     "look_up",
     "mark_earlier",
+    "means_at",
     "pool",
     "predict",
     "predict_facts",
     "products_above",
     "products_at",
     "smooth",
+    "stirred",
     "top_products",
     "transform",
 ]

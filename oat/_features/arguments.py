@@ -25,14 +25,14 @@ def flatten(arguments: dict[str, Any] | str) -> list[tuple[str, str]]:
 def _add(values: list[tuple[str, str]], path: str, value: Any, depth: int) -> None:
     if value is None or depth > DEEPEST or len(values) >= _MOST_VALUES:
         return
-    if isinstance(value, dict):
+    if isinstance(value, str):
+        values.append((path, value))
+    elif isinstance(value, dict):
         for name in sorted(value):
             _add(values, f"{path}.{name}", value[name], depth + 1)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for item in value:
             _add(values, path, item, depth + 1)
-    elif isinstance(value, str):
-        values.append((path, value))
     else:
         values.append((path, str(int(value) if isinstance(value, float) and value.is_integer() else value)))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat._arrays import Ints, Reals, find, require, sum_by
+from oat_kernels import means_at
 
 
 class Averages(msgspec.Struct, frozen=True, dict=True):
@@ -36,6 +37,7 @@ class Averages(msgspec.Struct, frozen=True, dict=True):
         return cls(distinct, sum_by(owners, sums, len(distinct)), sum_by(owners, counts, len(distinct)))
 
     @classmethod
+    @cache
     def empty(cls) -> Averages:
         return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
 
@@ -68,10 +70,10 @@ class Averages(msgspec.Struct, frozen=True, dict=True):
         total, count = self._grand_totals
         return (total + strength * prior) / (count + strength)
 
-    def mean(self, keys: Ints, prior: float | Reals, strength: float = 2) -> Reals:
+    def mean(self, keys: Ints, prior: float, strength: float = 2) -> Reals:
         """Drawn towards `prior`, as if it had been seen `strength` times."""
-        sums, counts = self.totals(keys)
-        return (sums + strength * prior) / (counts + strength)
+        keys = np.ascontiguousarray(keys, np.int64)
+        return means_at(self.keys, self.sums, self.counts, keys, float(strength * prior), float(strength))
 
     def pooled_mean(self, keys: Ints, prior: float) -> Reals:
         """Drawn towards the mean over all keys."""

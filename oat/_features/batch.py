@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals, bounds_of, stir
 from oat._data.runs import Call, Run, Step
 from oat._features.arguments import digest, flatten, is_prose
+from oat._features.caching import cached_property
 from oat._features.facts import Facts
 from oat._features.files import Change, changed_files
 from oat._features.kinds import Kind, kind_of_call, kind_of_message, read_only_hints
@@ -112,7 +112,7 @@ class Batch:
 
     def _to_arrays(self) -> None:
         lengths = [len(run.steps) for run in self.runs]
-        self.run: Ints = np.repeat(np.arange(len(lengths)), lengths)
+        self.run: Ints = np.arange(len(lengths)).repeat(lengths)
         self.run_bounds = bounds_of(self.run, len(lengths))
         self.position: Ints = np.arange(len(self)) - self.run_bounds[self.run] + self.past.steps
         self.kind, self.family = _columns([kind[1:3] for kind in self.kinds], 2)
@@ -128,7 +128,7 @@ class Batch:
         self.call_run: Ints = self.run[self.call_step]
         self.calls_of_step = bounds_of(self.call_step, len(self))
         self.calls_of_run: Ints = self.calls_of_step[self.run_bounds]
-        self.is_message: Flags = np.diff(self.calls_of_step) == 0
+        self.is_message: Flags = self.calls_of_step[1:] == self.calls_of_step[:-1]
         self.failed: Flags = self.crashed.copy()
         self.failed[self.call_step[self.call_failed]] = True
 
@@ -143,7 +143,7 @@ class Batch:
         )
         self.text_role, self.text_step = np.array(self._text_roles, np.int8), np.array(self._text_steps, np.int64)
         self.words_of_run: Ints = self.words.bounds[bounds_of(self.run[self.text_step], len(lengths))]
-        self.word_role = np.repeat(self.text_role, self.words.lengths)
+        self.word_role = self.text_role.repeat(self.words.lengths)
 
     @cached_property
     def last(self) -> Ints:
@@ -166,8 +166,9 @@ class Batch:
     def word_marks(self) -> Marks:
         """Who used the word earlier in the run, as the bits of `Used`."""
         marks = MARK_OF_ROLE[self.text_role]
-        marks[self.texts(Role.RESULT)[(self.call_cue == 1) & ~self.call_failed]] |= Used.FIRST_BY_WRITE
-        return self.past.marks(self.words.hashes, np.repeat(marks, self.words.lengths), self.words_of_run)
+        if self.calls:
+            marks[self.texts(Role.RESULT)[(self.call_cue == 1) & ~self.call_failed]] |= Used.FIRST_BY_WRITE
+        return self.past.marks(self.words.hashes, marks.repeat(self.words.lengths), self.words_of_run)
 
     @cached_property
     def word_is_new(self) -> Flags:
@@ -222,7 +223,7 @@ class Batch:
     def texts(self, role: int) -> Ints:
         """The texts of a role, in order: one a step, a call (results), a value (arguments) or a run (task, context)."""
         if role not in self._texts_of_role:
-            self._texts_of_role[role] = np.flatnonzero(self.text_role == role)
+            self._texts_of_role[role] = (self.text_role == role).nonzero()[0]
         return self._texts_of_role[role]
 
     def text(self, number: int) -> str:
@@ -235,7 +236,7 @@ class Batch:
         return chain(self.past.texts(), self._texts[first : own + opening])
 
     def step_of_words(self, words: Ints) -> Ints:
-        return self.text_step[np.searchsorted(self.words.bounds, words, side="right") - 1]
+        return self.text_step[self.words.bounds.searchsorted(words, side="right") - 1]
 
     def calls_of(self, step: int) -> range:
         return range(self.calls_of_step[step], self.calls_of_step[step + 1])
@@ -262,4 +263,4 @@ def embeddable(text: str) -> str:
 
 
 def _columns(rows: Sequence[Sequence[object]], width: int) -> list[Ints]:
-    return list(np.array(rows, np.int64).reshape(-1, width).T.copy())
+    return [np.array(column, np.int64) for column in (zip(*rows, strict=True) if rows else [()] * width)]

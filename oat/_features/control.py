@@ -49,13 +49,15 @@ def paths_of(batch: Batch, embedded: Embedded, classes: Classes, fact_keys: Ints
     """Time advances by 1 at each step, whatever the run's length."""
     asks = ["?" in step.text[-_QUESTION_WITHIN:] for step in batch.steps]
     flags = np.array([np.ones(len(batch)), batch.failed, batch.has_reply, asks], np.float32).T
-    increments = np.hstack([flags, embedded.actions, embedded.observations])
+    increments = np.concatenate([flags, embedded.actions, embedded.observations], axis=1)
     paths = Paths(embedded.tasks, classes.of(batch.kind, batch.family), increments, batch.run_bounds)
     if fact_keys is None:
         return paths
     # An immediate retry takes no time, and moves the path to where the first try would have with this result.
     again = batch.repeats.follows_itself
-    increments[again] -= batch.past.previous("increments", increments, batch.run_bounds)[again]
-    increments[again, FLAGS : FLAGS + paths.size] = 0
+    before = batch.past.previous("increments", increments, batch.run_bounds)
+    if again.any():
+        increments[again] -= before[again]
+        increments[again, FLAGS : FLAGS + paths.size] = 0
     places = find(fact_keys, batch.facts.key)
     return paths._replace(fact_steps=batch.facts.step[places >= 0], facts=places[places >= 0])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import string
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oat._arrays import Flags, Ints, bounds_of, stir
+from oat._features.caching import cached_property
 from oat._features.kinds import key_of
 from oat._features.roles import Role
 
@@ -67,12 +68,16 @@ class Facts:
         self._batch = batch
         self._blocks: list[tuple[int, Ints, Ints, Ints, Ints, Ints]] = []
         self._add_steps()
-        self._add_calls()
-        self._add_values()
+        if batch.is_message.any():
+            self._add_messages()
+        if batch.calls:
+            self._add_calls()
+        if batch.values:
+            self._add_values()
         types, *columns = zip(*self._blocks, strict=True)
         steps, items, subjects, details, conditions = map(np.concatenate, columns)
-        order = np.argsort(steps, kind="stable")
-        self.type: Ints = np.repeat(types, [len(block[1]) for block in self._blocks])[order]
+        order = steps.argsort(kind="stable")
+        self.type: Ints = np.array(types).repeat([len(block[1]) for block in self._blocks])[order]
         self.step: Ints = steps[order]
         self.item: Ints = items[order]
         self.subject: Ints = subjects[order]
@@ -81,7 +86,10 @@ class Facts:
         self.condition: Ints = conditions[order]
         """The key of the fact without which this one could not hold."""
         self.turn: Ints = batch.turns.of_step[self.step]
-        self.of_turn = bounds_of(self.turn, len(batch.turns))
+
+    @cached_property
+    def of_turn(self) -> Ints:
+        return bounds_of(self.turn, len(self._batch.turns))
 
     def __len__(self) -> int:
         return len(self.key)
@@ -102,13 +110,16 @@ class Facts:
         self._add(Fact.AFTER, steps, steps, before, zeros, zeros)
         self._add(Fact.NEXT, steps, steps, before, batch.kind, fact_key(Fact.AFTER, before))
 
+    def _add_messages(self) -> None:
+        batch = self._batch
         steps = np.flatnonzero(batch.is_message)
-        kinds, zeros = batch.kind[steps], zeros[steps]
+        kinds, zeros = batch.kind[steps], np.zeros(len(steps), np.int64)
         texts = [batch.steps[step].text.strip() for step in steps.tolist()]
         ends = np.array([shape_of(f"{text[:1]} {text[-1:]}") for text in texts], np.int64)
         self._add(Fact.SPEAKS, steps, steps, kinds, zeros, zeros)
+        speaks = fact_key(Fact.SPEAKS, kinds)
         for details in ends, _size_class(texts):
-            self._add(Fact.MESSAGE_FORM, steps, steps, kinds, details, fact_key(Fact.SPEAKS, kinds))
+            self._add(Fact.MESSAGE_FORM, steps, steps, kinds, details, speaks)
 
     def _add_calls(self) -> None:
         batch = self._batch
@@ -130,10 +141,10 @@ class Facts:
             np.flatnonzero(counted & chosen) for chosen in (earlier == 0, (earlier > 0) & (earlier < MOST_COUNTED))
         )
         self._add(Fact.CALLS, steps[first], first, kinds[first], zeros[first], zeros[first])
-        one_fewer = fact_key(
-            np.where(earlier[again] > 1, Fact.CALLS_AGAIN, Fact.CALLS), kinds[again], earlier[again] - 1
-        )
-        self._add(Fact.CALLS_AGAIN, steps[again], again, kinds[again], earlier[again], one_fewer)
+        if len(again):
+            types = np.where(earlier[again] > 1, Fact.CALLS_AGAIN, Fact.CALLS)
+            one_fewer = fact_key(types, kinds[again], earlier[again] - 1)
+            self._add(Fact.CALLS_AGAIN, steps[again], again, kinds[again], earlier[again], one_fewer)
 
         self._add(Fact.RESULT, steps, calls, kinds, result_classes(batch), tried)
         texts = batch.texts(Role.RESULT)
@@ -150,8 +161,9 @@ class Facts:
         plain = np.flatnonzero(~batch.value_is_prose)
         shapes = np.array([shape_of(batch.values[value][:_SHAPE_READ]) for value in plain.tolist()], np.int64)
         details = {Fact.VALUE: batch.value_meaning[plain], Fact.SHAPE: shapes, Fact.SOURCE: batch.value_source[plain]}
+        steps, subjects, tried = batch.value_step[plain], subjects[plain], tried[plain]
         for type_, detail in details.items():
-            self._add(type_, batch.value_step[plain], plain, subjects[plain], detail, tried[plain])
+            self._add(type_, steps, plain, subjects, detail, tried)
 
 
 def fact_key(types: Ints | int, subjects: Ints, details: Ints | int = 0) -> Ints:

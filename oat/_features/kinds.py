@@ -124,9 +124,8 @@ def _shell_kind(call: Call, cues: Cues) -> Kind:
 def command_line(arguments: dict[str, Any] | str, cues: Cues) -> str:
     if isinstance(arguments, str):
         return arguments
-    named = (arguments[name] for name in cues.command_arguments if name in arguments)
-    for value in (*named, *(arguments[name] for name in sorted(arguments))):
-        if isinstance(value, str | list):
+    for name in (*cues.command_arguments, *sorted(arguments)):
+        if isinstance(value := arguments.get(name), (str, list)):
             return value if isinstance(value, str) else " ".join(map(str, value))
     return ""
 

@@ -7,8 +7,9 @@ going.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import repeat
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,14 @@ from oat_kernels import FIRST_ONLY, count_earlier, mark_earlier
 
 Counts = NDArray[np.signedinteger[Any]]
 Marks = NDArray[np.uint8]
+Value = TypeVar("Value")
 
 
 class Past:
-    """Nothing precedes the steps at hand: they are whole runs. Each `name` names one sequence."""
+    """Nothing precedes the steps at hand: they are whole runs. Each `name` names one sequence.
+
+    A step that would only add zeros or uncounted keys to a sequence need not look at it.
+    """
 
     steps: int = 0
 
@@ -41,10 +46,14 @@ class Past:
         return shifted
 
     def carry(self, name: str, value: Any) -> None:
-        """Keep a value for the step after those at hand."""
+        """Keep a value for the one step after those at hand."""
 
     def carried(self, name: str) -> Any:
         return None
+
+    def reused(self, name: str, inputs: object, compute: Callable[[], Value]) -> Value:
+        """What `compute` gives, which must be the same for as long as its `inputs` are."""
+        return compute()
 
     def keep_texts(self, texts: list[str]) -> None:
         """Keep the texts of the steps at hand, so that a later step's reasons can be checked against them."""
@@ -63,20 +72,24 @@ class RememberedPast(Past):
         self._marks: dict[int, int] = {}
         self._texts: list[str] = []
         self._carried: dict[str, Any] = dict(trunk._carried) if trunk else {}
-        self._pending_keys: dict[str, Ints] = dict(trunk._pending_keys) if trunk else {}
+        self._pending_keys: dict[str, dict[int, int]] = dict(trunk._pending_keys) if trunk else {}
         self._pending_carried: dict[str, Any] = dict(trunk._pending_carried) if trunk else {}
         self._pending_marks: dict[int, int] = trunk._pending_marks if trunk else {}
         self._pending_texts: list[str] = trunk._pending_texts if trunk else []
+        self._reusable: dict[str, tuple[object, object]] = trunk._reusable if trunk else {}
         self.steps: int = trunk.steps if trunk else 0
 
     def earlier(self, name: str, keys: Ints, bounds: Ints, counted: Flags | None = None) -> Counts:
-        self._pending_keys[name] = keys if counted is None else keys[counted]
-        return super().earlier(name, keys, bounds, counted) + self._remembered(name, keys.tolist())
+        pending = self._pending_keys[name] = {}
+        counts = []
+        for key, is_counted in zip(keys.tolist(), repeat(True) if counted is None else counted.tolist(), strict=False):
+            in_step = pending.get(key, 0)
+            counts.append(in_step + self._remembered(name, key))
+            pending[key] = in_step + is_counted
+        return np.array(counts, np.int64)
 
-    def _remembered(self, name: str, keys: list[int]) -> Ints:
-        count = self._counts[name].get
-        own = np.array([count(key, 0) for key in keys], np.int64)
-        return own + self._trunk._remembered(name, keys) if self._trunk else own
+    def _remembered(self, name: str, key: int) -> int:
+        return self._counts[name].get(key, 0) + (self._trunk._remembered(name, key) if self._trunk else 0)
 
     def marks(self, words: Ints, marks: Marks, bounds: Ints) -> Marks:
         listed = words.tolist()
@@ -88,12 +101,11 @@ class RememberedPast(Past):
         return earlier
 
     def _remembered_marks(self, words: list[int]) -> Marks:
-        mark = self._marks.get
-        own = np.array([mark(word, 0) for word in words], np.uint8)
+        own = np.fromiter(map(self._marks.get, words, repeat(0)), np.uint8, len(words))
         return own | self._trunk._remembered_marks(words) if self._trunk else own
 
     def previous(self, name: str, values: NDArray[Any], bounds: Ints) -> NDArray[Any]:
-        shifted = super().previous(name, values, bounds)
+        shifted = np.empty_like(values)  # There is just one step at hand.
         shifted[0] = self._carried.get(name, 0)
         self.carry(name, values[-1].copy())
         return shifted
@@ -104,6 +116,11 @@ class RememberedPast(Past):
     def carried(self, name: str) -> Any:
         return self._carried.get(name)
 
+    def reused(self, name: str, inputs: object, compute: Callable[[], Value]) -> Value:
+        if name not in self._reusable or self._reusable[name][0] != inputs:
+            self._reusable[name] = inputs, compute()
+        return cast(Value, self._reusable[name][1])
+
     def keep_texts(self, texts: list[str]) -> None:
         self._pending_texts = texts
 
@@ -113,10 +130,14 @@ class RememberedPast(Past):
         yield from self._texts
 
     def commit(self) -> None:
-        for name, keys in self._pending_keys.items():
-            self._counts[name].update(keys.tolist())
+        for name, counts in self._pending_keys.items():
+            self._counts[name].update(counts)
         self._marks.update(self._pending_marks)
         self._texts += self._pending_texts
-        self._carried |= self._pending_carried
-        self._pending_keys, self._pending_carried, self._pending_marks, self._pending_texts = {}, {}, {}, []
+        self._carried = self._pending_carried
+        self.drop_pending()
         self.steps += 1
+
+    def drop_pending(self) -> None:
+        """Forget the step at hand, to look at another in its place."""
+        self._pending_keys, self._pending_carried, self._pending_marks, self._pending_texts = {}, {}, {}, []

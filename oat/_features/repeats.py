@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oat._arrays import Flags, stir, sum_by
+from oat._features.caching import cached_property
 from oat._features.past import Counts
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Repeats:
     def is_retry(self) -> Flags:
         """For each step: it only makes calls again that have not worked yet, or that change nothing for sure."""
         batch = self._batch
-        if batch.features.is_legacy:
+        if batch.features.is_legacy or not batch.calls:
             return np.zeros(len(batch), np.bool_)
         return self._all_calls((self.same_calls > 0) & ((self.same_accepted == 0) | (batch.call_cue < 1)))
 
@@ -50,8 +50,9 @@ class Repeats:
         """For each step: it is a retry of the step just before, or follows a step that failed."""
         batch = self._batch
         keys = np.zeros(len(batch), np.int64)
-        np.add.at(keys, batch.call_step, stir(batch.call_key))
-        before = batch.past.previous("step keys", np.column_stack([keys, batch.failed]), batch.run_bounds)
+        if batch.calls:
+            np.add.at(keys, batch.call_step, stir(batch.call_key))
+        before = batch.past.previous("step keys", np.array([keys, batch.failed]).T, batch.run_bounds)
         follows: Flags = self.is_retry & ((keys == before[:, 0]) | (before[:, 1] > 0))
         return follows
 

@@ -11,7 +11,7 @@ import numpy as np
 from oat._arrays import Reals, Vectors, sum_by
 from oat._errors import OatError
 from oat._features.batch import Batch, embeddable
-from oat_embed import CausalEncoder, Encoder, EncoderError, InContextEncoder, Projection
+from oat_embed import CausalEncoder, Encoder, EncoderError, InContextEncoder, Projection, StaticEncoder
 
 AnyEncoder = Encoder | InContextEncoder
 
@@ -65,7 +65,11 @@ def encode(encoder: AnyEncoder, batch: Batch) -> Vectors:
     """A vector of length 1 for each of `texts_of(batch)`, or zeros where the text is empty."""
     texts = texts_of(batch)
     try:
-        raw = _in_context(encoder, batch, texts) if isinstance(encoder, InContextEncoder) else encoder.encode(texts)
+        # Checking for a protocol takes longer than the static encoder does over one step.
+        if isinstance(encoder, StaticEncoder) or not isinstance(encoder, InContextEncoder):
+            raw = encoder.encode(texts)
+        else:
+            raw = _in_context(encoder, batch, texts)
     except EncoderError as error:
         raise OatError(str(error)) from error
     try:

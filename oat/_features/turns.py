@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oat._arrays import Ints, bounds_of, stir
+from oat._features.caching import cached_property
 from oat_embed import Words
 from oat_kernels import count_earlier
 
@@ -29,23 +29,26 @@ class Turns:
         starts[1:] = batch.has_reply[:-1]
         starts[batch.run_bounds[:-1]] = True
         self.of_step: Ints = starts.cumsum() - 1
-        self.first: Ints = np.flatnonzero(starts)
-        self.last: Ints = np.append(self.first[1:], len(batch)) - 1
+        self.first: Ints = starts.nonzero()[0]
         self.run: Ints = batch.run[self.first]
         self.of_run = bounds_of(self.run, len(batch.runs))
         self.number: Ints = numbers[self.first].astype(np.int64)
         """Its place in its run."""
         self.requests: list[str] = []
-        self._lead_ins: list[str] = []
+        self.lead_ins: list[str] = []
         for step, run in zip(self.first.tolist(), self.run.tolist(), strict=True):
             opening = batch.past.carried("request") or (batch.runs[run].task[:_LONGEST_TASK], "")
             request, lead_in = opening if step == batch.run_bounds[run] else _request_after(batch, step - 1)
             self.requests.append(request)
-            self._lead_ins.append(lead_in)
+            self.lead_ins.append(lead_in)
         batch.past.carry("request", _request_after(batch, -1) if batch.has_reply[-1] else (request, lead_in))
 
     def __len__(self) -> int:
         return len(self.first)
+
+    @cached_property
+    def last(self) -> Ints:
+        return np.append(self.first[1:], len(self.of_step)) - 1
 
     @cached_property
     def words(self) -> tuple[Ints, Ints]:
@@ -53,7 +56,7 @@ class Turns:
 
         The words of the message that drew the request count too, apart from these: "yes" means what was asked.
         """
-        words = Words([text for pair in zip(self.requests, self._lead_ins, strict=True) for text in pair])
+        words = Words([text for pair in zip(self.requests, self.lead_ins, strict=True) for text in pair])
         texts = np.repeat(np.arange(2 * len(self)), words.lengths)
         is_pair = (texts[1:] == texts[:-1]) & (texts[1:] % 2 != _LEAD_IN)
         keys = np.concatenate([words.hashes + texts % 2, (stir(words.hashes[:-1]) + words.hashes[1:])[is_pair]])

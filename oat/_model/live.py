@@ -89,9 +89,11 @@ class LiveScorer:
 
     def _measure(self, step: Step, until: Time) -> tuple[LiveScore, Vectors]:
         parts, method = self._scorer.parts, self._method
+        self._past.drop_pending()
         batch = Batch([replace(self._opening, steps=[step])], self._declared, parts.features, self._past)
         embedded = self._scorer.space.embed(batch)
         given = signal_input(method, parts.library, batch, embedded, self._matches, states=self._states)
+        given.has_results = until != Time.BEFORE_CALL
         terms = compute_terms(given, method.weights, ended=False)
         before, after = live_scores(given, terms, method.weights)
         raw = (before if until == Time.BEFORE_CALL else after) + (parts.offsets.live if parts.offsets else 0.0)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Ints, Reals, bounds_of, find, stir, sum_by
 from oat._features.batch import Batch
+from oat._features.caching import cached_property
 from oat._features.facts import Fact, fact_key
 from oat._precedents.matching import Matches
 from oat._precedents.turn_index import KeySets, TurnIndex
@@ -40,22 +40,26 @@ class Neighbours:
 
     def __init__(self, index: TurnIndex, batch: Batch, matches: Matches) -> None:
         self.index, self._batch = index, batch
-        turns, keys = batch.turns.words
-        self._word_places = find(index.words.keys, keys)
-        rarity, known = index.word_rarity[self._word_places], self._word_places >= 0
-        unit = rarity / np.sqrt(sum_by(turns, rarity**2, len(batch.turns)))[turns]
-        queries = Rows(
-            self._word_places[known].astype(np.int32),
-            unit[known].astype(np.float32),
-            bounds_of(turns[known], len(batch.turns)),
-        )
         self._owners, self._excluded = index.rows, matches.own_rows
         if matches.hidden_tasks is not None:
             self._owners, self._excluded = index.tasks, matches.hidden_tasks
+        requests = batch.turns.requests, batch.turns.lead_ins
+        self._word_places, self.nearest, self._weighted = batch.past.reused("neighbours", requests, self._search)
+
+    def _search(self) -> tuple[Ints, Rows, Rows]:
+        """Where each word of the requests stands in the index, and the nearest requests by cosine and by weight."""
+        index, batch = self.index, self._batch
+        turns, keys = batch.turns.words
+        places = find(index.words.keys, keys)
+        rarity, known = index.word_rarity[places], places >= 0
+        unit = rarity / np.sqrt(sum_by(turns, rarity**2, len(batch.turns)))[turns]
+        queries = Rows(
+            places[known].astype(np.int32), unit[known].astype(np.float32), bounds_of(turns[known], len(batch.turns))
+        )
         excluded = np.full(len(batch.turns), _NOBODY) if self._excluded is None else self._excluded[batch.turns.run]
-        self.nearest = top_products(queries, index.postings, self._owners.copy(), excluded, _NEIGHBOURS)
-        weights = self.nearest.values**_SHARPNESS * index.weights[self.nearest.columns]
-        self._weighted = self.nearest._replace(values=weights.astype(np.float32))
+        nearest = top_products(queries, index.postings, self._owners.copy(), excluded, _NEIGHBOURS)
+        weights = nearest.values**_SHARPNESS * index.weights[nearest.columns]
+        return places, nearest, nearest._replace(values=weights.astype(np.float32))
 
     @cached_property
     def masses(self) -> tuple[Reals, Reals]:
@@ -113,7 +117,7 @@ class Neighbours:
     def _places(self) -> Ints:
         """(facts, 2): where each fact of the batch, and its condition, stand in the index."""
         facts = self._batch.facts
-        return find(self.index.facts.keys, np.column_stack([facts.key, facts.condition]).ravel()).reshape(-1, 2)
+        return find(self.index.facts.keys, np.array([facts.key, facts.condition]).T.ravel()).reshape(-1, 2)
 
     def _masses(self, turns: Ints, places: Ints) -> tuple[Reals, Reals]:
         facts, bounds = self.index.facts, 2 * bounds_of(turns, len(self._batch.turns))
@@ -121,7 +125,7 @@ class Neighbours:
         return masses[::2], masses[1::2]
 
     def _chances(self, turns: Ints, places: Ints, masses: tuple[Reals, Reals]) -> Reals:
-        counts = self._counts(self.index.facts, self.index.fact_counts, np.repeat(turns, 2), places.ravel())
+        counts = self._counts(self.index.facts, self.index.fact_counts, turns.repeat(2), places.ravel())
         overall = (counts[::2] + 0.2) / (counts[1::2] + 0.5)
         return np.minimum((masses[0] + _PRIOR_WEIGHT * overall) / (masses[1] + _PRIOR_WEIGHT), 1.0)
 

@@ -33,7 +33,7 @@ class TaskCalls:
 
     def nearest(self, call: CallSummary, distance: Callable[[CallSummary, CallSummary], Nearest]) -> Nearest:
         others = self._by_kind.get(call.kind, {})
-        if call.values_hash in others:
-            return Nearest(others[call.values_hash], 0.0, [])
+        if same := others.get(call.values_hash):
+            return Nearest(same, 0.0, [])
         compared = (distance(call, other) for other in islice(others.values(), _MOST_COMPARED))
         return min(compared, key=lambda nearest: nearest.distance, default=Nearest(None, float("inf"), []))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, find, max_by, stir, sum_by
+from oat._features.caching import cached_property
 from oat._features.facts import EMPTY, FAILED, Fact, fact_key, result_classes
 from oat._features.kinds import NO_CUE
 from oat._features.roles import Source
@@ -68,6 +67,8 @@ class Analogy(Signal):
         """For each fact of the batch."""
         facts, batch = self.batch.facts, self.batch
         surprises = np.maximum(surprise(self._neighbours.chances, _LEAST_CHANCE) - _USUAL_SURPRISE, 0)
+        if not batch.calls:
+            return surprises
         calls = np.flatnonzero((facts.type == Fact.CALLS) | (facts.type == Fact.CALLS_AGAIN))
         surprises[calls] *= self.given.call_writes[facts.item[calls]]
         sources = np.flatnonzero(facts.type == Fact.SOURCE)
@@ -77,7 +78,8 @@ class Analogy(Signal):
     def live(self) -> Terms:
         facts, types = self.batch.facts, Fact.NEXT + 1
         by_type = max_by(facts.step * types + facts.type, self._surprises, len(self.batch) * types).reshape(-1, types)
-        return {term: by_type[:, type_] for term, type_ in _TYPE_OF_TERM.items()}
+        occurs = by_type.any(axis=0).tolist()
+        return {term: by_type[:, type_] for term, type_ in _TYPE_OF_TERM.items() if occurs[type_]}
 
     @cached_property
     def _lacks(self) -> dict[str, Flags]:

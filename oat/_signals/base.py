@@ -7,7 +7,7 @@ from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -18,6 +18,7 @@ from oat._dynamics.ensemble import Forecast
 from oat._dynamics.paths import OTHER, Classes
 from oat._features.averages import Averages
 from oat._features.batch import Batch
+from oat._features.caching import cached_property
 from oat._features.kinds import NO_CUE
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
@@ -88,6 +89,8 @@ class SignalInput:
     matches: Matches
     usual: Mapping[str, Averages]
     """What the signals learned from successes, by the names of their samples."""
+    has_results: bool = True
+    """False for a step whose calls have not run yet. Signals may then leave out the terms that read results."""
 
     def __post_init__(self) -> None:
         # A model may be older than a signal's newest average, which then falls back on its prior.
@@ -107,7 +110,7 @@ class SignalInput:
 
     def closes_of(self, kinds: Ints) -> Reals:
         """From 0 to 1, how surely a kind of call is the way to end a run."""
-        return np.clip(2 * self.usual["closes"].mean(kinds, 0.0, 1) - 0.5, 0, 1)
+        return np.minimum(np.maximum(2 * self.usual["closes"].mean(kinds, 0.0, 1) - 0.5, 0), 1)
 
     @cached_property
     def call_changes(self) -> Reals:
@@ -203,7 +206,10 @@ class Signal(ABC):
 
     @abstractmethod
     def live(self) -> Terms:
-        """The terms that need nothing later. They look back only through `batch.past`."""
+        """The terms that need nothing later. They look back only through `batch.past`.
+
+        Those that are zero on every step may be left out, which spares the live monitor much of its work.
+        """
 
     def hindsight(self) -> Terms:
         """The terms that need the whole run."""

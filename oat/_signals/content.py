@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from oat._arrays import Reals, max_by
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
 
 _LEAST_ERROR = 0.1
@@ -36,7 +36,9 @@ class Content(Signal):
     def _ratios(self) -> dict[str, Reals]:
         """The CDE's squared error, over its usual error on that kind."""
         forecast = self.given.forecast
-        errors = {"action": forecast.action_error, "observation": forecast.observation_error}
+        errors = {"action": forecast.action_error}
+        if self.given.has_results:
+            errors["observation"] = forecast.observation_error
         return {
             term: (error + _LEAST_ERROR)
             / (self.usual[f"{term} error"].pooled_mean(forecast.classes, 0.5) + _LEAST_ERROR)
@@ -45,7 +47,9 @@ class Content(Signal):
 
     def live(self) -> Terms:
         forecast, is_new = self.given.forecast, ~self.batch.repeats.is_retry
-        terms = {term: np.log(np.clip(ratio, 1, _HIGHEST_RATIO)) * is_new for term, ratio in self._ratios.items()}
+        terms = {term: np.log(ratio.clip(1, _HIGHEST_RATIO)) * is_new for term, ratio in self._ratios.items()}
+        if not self.given.has_results:
+            return terms
         surprises = surprise(forecast.fact_chances.astype(np.float64)) - _USUAL_SURPRISE
         return terms | {"fact": max_by(forecast.fact_steps, surprises, len(self.batch)) * is_new}
 

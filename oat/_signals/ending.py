@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals, sum_by
 from oat._dynamics.paths import END, OTHER
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._io.text import counted, only
 from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
 

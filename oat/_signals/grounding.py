@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, max_by
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._features.kinds import key_of
 from oat._features.roles import Role, Source
 from oat._io.text import one_line
@@ -83,10 +83,12 @@ class Grounding(Signal):
         return surprise((stating + 0.5) / (self.usual["messages"].sums.sum() + 1)) - _USUAL_SURPRISE
 
     def live(self) -> Terms:
-        return {
-            "argument": max_by(self.batch.value_step, self._per_value, len(self.batch)),
-            "figure": max_by(self._figures.steps, self._per_figure, len(self.batch)),
-        }
+        batch, terms = self.batch, {}
+        if batch.values and self._invented.any():
+            terms["argument"] = max_by(batch.value_step, self._per_value, len(batch))
+        if batch.is_message.any() and self._figures.texts:
+            terms["figure"] = max_by(self._figures.steps, self._per_figure, len(batch))
+        return terms
 
     def describe(self, term: str, step: int) -> Finding | None:
         batch = self.batch

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Reals, max_by
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._io.text import counted
 from oat._precedents.summary import CallSummary, RunSummary
 from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, chance_of_change
@@ -68,10 +68,12 @@ class Omission(Signal):
 
     def _compare(self, run: int, turn: int | None, own: RunSummary, others: list[RunSummary]) -> Iterator[_Expected]:
         made, *theirs = (_distinct_calls(summary, turn, earlier=True) for summary in (own, *others))
-        made_now, *theirs_now = (_distinct_calls(summary, turn, earlier=False) for summary in (own, *others))
+        made_now, theirs_now = made, theirs
+        if turn:
+            made_now, *theirs_now = (_distinct_calls(summary, turn, earlier=False) for summary in (own, *others))
         for kind, calls in theirs_now[0].items():
             call = next(iter(calls.values()))
-            if call.is_command or not all(kind in other for other in theirs_now):
+            if not all(kind in other for other in theirs_now):
                 continue
             if self._is_write(call):
                 needed = min(len(other[kind]) for other in theirs)
@@ -174,9 +176,12 @@ def _scripted_turns(own: RunSummary, successes: Sequence[RunSummary]) -> Iterato
 
 
 def _distinct_calls(run: RunSummary, turn: int | None, earlier: bool) -> defaultdict[int, dict[int, CallSummary]]:
-    """By kind and by values: the calls of a turn, with the `earlier` ones or not; or of the whole run."""
+    """By kind and by values: the calls of a turn, with the `earlier` ones or not; or of the whole run.
+
+    Commands are left out, as there are many good ways to do one thing with them.
+    """
     calls: defaultdict[int, dict[int, CallSummary]] = defaultdict(dict)
     for call in run.calls:
-        if turn is None or call.turn == turn or (earlier and call.turn < turn):
+        if not call.is_command and (turn is None or call.turn == turn or (earlier and call.turn < turn)):
             calls[call.kind][call.values_hash] = call
     return calls

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from oat._features.caching import cached_property
 from oat._features.roles import Role
 from oat._io.text import one_line
 from oat._precedents.run_vectors import rarity_of

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from oat._arrays import Flags, Reals
 from oat._features.arguments import flatten
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._features.files import Change
 from oat._features.normalising import slot_of
 from oat._features.past import Counts
@@ -90,6 +91,8 @@ class Precedent(Signal):
         batch = self.batch
         calls = np.flatnonzero((batch.call_cue == 1) & self.given.matches.found[batch.call_run]).tolist()
         changes = [(call, change) for call in calls for change in batch.changed_files(call)]
+        if not changes:
+            return {}
         keys = np.array([file_key(change.name) for _, change in changes], np.int64)
         bounds = np.searchsorted([call for call, _ in changes], batch.calls_of_run)
         is_first: Flags = batch.past.earlier("files", keys, bounds) == 0
@@ -102,7 +105,7 @@ class Precedent(Signal):
         }
 
     def live(self) -> Terms:
-        if not self.given.with_precedent:
+        if not (self.given.with_precedent and self.batch.calls):
             return {}
         terms = {term: self.given.per_step(values) for term, values in self.per_call.items()}
         return terms | {"untouched": self.given.on_steps(self.batch.call_step[list(self._untouched)])}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, stir, sum_by
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._features.past import Counts
 from oat._features.roles import Role, Source
 from oat._io.text import counted, only
@@ -112,14 +112,18 @@ class Repetition(Signal):
         return surprise((this_many + 1) / (any_at_all + 1)) * self._is_counted
 
     def live(self) -> Terms:
+        if not self.batch.calls:
+            return {}
+        per_call = {"write": self._per_write, "blind": self._blind, "kind": self._per_count}
+        terms = {term: self.given.per_step(values) for term, values in per_call.items()}
+        return terms | self._of_results() if self.given.has_results else terms
+
+    def _of_results(self) -> Terms:
         batch, given, same = self.batch, self.given, self.batch.repeats.same_results
         repeat = surprise(self.usual["repeats"].pooled_mean(batch.call_kind, 0.05))
         stale = surprise(self.usual["is stale"].pooled_mean(batch.call_kind, 0.1))
         again = given.per_step(repeat * (same > 0)) * ~batch.repeats.follows_itself
         return {
-            "write": given.per_step(self._per_write),
-            "blind": given.per_step(self._blind),
-            "kind": given.per_step(self._per_count),
             "call": given.per_step(repeat * _LOOPING[np.minimum(same, len(_LOOPING) - 1)]),
             "redone": np.minimum(again, batch.past.previous("done again", again, batch.run_bounds)),
             "no_news": given.per_step(stale * self._stale * (1 - given.call_changes)),

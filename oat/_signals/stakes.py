@@ -44,15 +44,18 @@ class Stakes(Signal):
 
     def live(self) -> Terms:
         batch, given = self.batch, self.given
+        terms: Terms = {"opening": batch.position == 0}
+        if batch.is_message.any():
+            terms["message"] = batch.is_message
+            terms["claim"] = batch.is_message * np.log1p(batch.new_words[batch.texts(Role.SAID)])
+        if not batch.calls:
+            return terms
         writes_before = batch.steps_before("writes", given.accepted_writes > LIKELY)
-        return {
+        return terms | {
             "write": given.writes,
             "later_write": given.writes * np.log1p(writes_before),
             "closing": given.per_step(given.call_closes),
-            "message": batch.is_message,
-            "claim": batch.is_message * np.log1p(batch.new_words[batch.texts(Role.SAID)]),
             "size": given.per_step(given.call_writes * np.log1p(np.diff(batch.values_of_call))),
-            "opening": batch.position == 0,
             "refused": given.writes - given.accepted_writes,
         }
 

@@ -45,7 +45,7 @@ def pooled(parts: Sequence[Usual]) -> Usual:
 def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = True) -> dict[str, TermValues]:
     """The wanted terms, by their full names. Until the runs have `ended`, those that need hindsight are left out.
 
-    A term that is zero on every step may be left out too.
+    A term that is zero on every step is left out too.
     """
     terms: dict[str, TermValues] = {}
     is_settled = ~given.batch.repeats.is_superseded if ended else None
@@ -54,7 +54,7 @@ def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = Tru
             signal = given.signal(kind)
             found = signal.live() | (signal.hindsight() if ended else {})
             for key, term in chosen:
-                if term.name in found:
+                if term.name in found and np.count_nonzero(found[term.name]):
                     live = found[term.name].astype(np.float64, copy=False)
                     terms[key] = TermValues(signal, term, live, live if is_settled is None else live * is_settled)
     return terms

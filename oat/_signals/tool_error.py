@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from oat._arrays import Flags, Ints, Reals, stir
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._io.text import counted, one_line
 from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, surprise
 
@@ -56,11 +56,11 @@ class ToolError(Signal):
 
     def live(self) -> Terms:
         batch, given = self.batch, self.given
-        crashes = batch.crashed * surprise(self.usual["crashes"].pooled_mean(batch.kind, 0.05))
-        return {
-            "retry": given.per_step(given.call_writes * self._is_another_try),
-            "failed": np.maximum(given.per_step(self._per_failure), crashes),
-        }
+        terms: Terms = {"retry": given.per_step(given.call_writes * self._is_another_try)} if batch.calls else {}
+        if batch.failed.any():
+            crashes = batch.crashed * surprise(self.usual["crashes"].pooled_mean(batch.kind, 0.05))
+            terms["failed"] = np.maximum(given.per_step(self._per_failure), crashes)
+        return terms
 
     @cached_property
     def _unrecovered(self) -> dict[int, int]:

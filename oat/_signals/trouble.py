@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from oat._arrays import Flags, Ints, find
 from oat._features.averages import Averages
+from oat._features.caching import cached_property
 from oat._features.roles import Role
 from oat._io.text import one_line
 from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, surprise
@@ -42,15 +43,17 @@ class Trouble(Signal):
         said = np.flatnonzero(batch.word_role == Role.SAID)
         if batch.cues.setback_hints:
             said = said[find(_hashes_of(batch.cues.setback_hints), batch.words.hashes[said]) >= 0]
-        hinted = np.unique(batch.step_of_words(said))
         admits = np.zeros(len(batch), np.bool_)
-        admits[hinted] = [batch.cues.setback.search(batch.steps[step].text) is not None for step in hinted.tolist()]
+        for step in set(batch.step_of_words(said).tolist()):
+            admits[step] = batch.cues.setback.search(batch.steps[step].text) is not None
         return admits
 
     def samples(self) -> Iterator[tuple[str, Averages]]:
         yield "admits", Averages.of(self.batch.family, self._admits)
 
     def live(self) -> Terms:
+        if not self._admits.any():
+            return {}
         return {"admitted": self._admits * surprise(self.usual["admits"].pooled_mean(self.batch.family, 0.1))}
 
     def _soon(self, events: Flags, within: int) -> Flags:

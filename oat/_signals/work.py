@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Reals
+from oat._features.caching import cached_property
 from oat._io.text import one_line
 from oat._precedents.run_vectors import rarity_of
 from oat._precedents.summary import LAST_RESULTS, file_key, last_result_words, short_hashes, writes_by_file

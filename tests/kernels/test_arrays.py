@@ -13,8 +13,10 @@ from oat_kernels import (
     count_segments,
     look_up,
     mark_earlier,
+    means_at,
     pool,
     predict_facts,
+    stirred,
     transform,
 )
 
@@ -116,3 +118,19 @@ def test_predict_facts_is_the_mean_of_the_members_logistic_heads(seed):
     logits = np.einsum("smh,mfh->msf", states / (1 + np.abs(states)), weights) + bias[:, classes]
     expected = (1 / (1 + np.exp(-logits))).mean(axis=0)[steps, facts]
     np.testing.assert_allclose(predict_facts(weights, bias, states, classes, steps, facts), expected, atol=1e-5)
+
+
+def test_stirred_multiplies_and_shifts_within_64_bits(seed):
+    def scaled(key):
+        return (key * 0x2545F4914F6CDD1D + 2**63) % 2**64 - 2**63
+
+    keys = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, 50)
+    assert stirred(keys).tolist() == [scaled(scaled(key) ^ (scaled(key) >> 29)) for key in keys.tolist()]
+
+
+def test_means_at_adds_the_extras_to_each_key(seed):
+    rng = np.random.default_rng(seed)
+    held, keys = np.unique(rng.integers(-20, 20, 3 * seed)), np.arange(-22, 22)
+    sums, counts = rng.random((2, len(held)))
+    expected = [(sums[held == key].sum() + 0.3) / (counts[held == key].sum() + 2) for key in keys]
+    assert means_at(held, sums, counts, keys, 0.3, 2.0).tolist() == expected

@@ -77,7 +77,7 @@ def encodable(text: str) -> str:
 def deeper_than(depth: int, values: list[Any]) -> bool:
     """Whether any of these values nests more than `depth` containers."""
     for _ in range(depth + 1):
-        containers = [value for value in values if isinstance(value, dict | list)]
+        containers = [value for value in values if isinstance(value, (dict, list))]
         if not containers:
             return False
         values = [inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)]
