@@ -20,8 +20,9 @@ from experiments.protocols import PROTOCOLS, splits, unlabelled
 from experiments.tables import markdown, write_table
 from oat._apps.diagnose.diagnosing import fit_on, typical_runs
 from oat._apps.evaluation.measures import Ranking, top_shares
-from oat._apps.groups.group import MODEL_WEIGHT, Group, tempered
+from oat._apps.groups.group import Group
 from oat._apps.groups.tasks import grouped, task_of
+from oat._apps.groups.trust import IN_A_GUESS, task_level, tempered
 from oat._apps.groups.unaided import diagnose_unaided
 from oat._apps.groups.voting import WEIGHTS, Differences, differences
 from oat._arrays import Flags, Reals
@@ -29,9 +30,9 @@ from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._model.options import FitOptions
 
-TERMS = (*Differences._fields, "model")
-SHIPPED = np.array([*WEIGHTS, MODEL_WEIGHT])
-_PULL = 0.002
+TERMS = (*Differences._fields, "model", "model over the task")
+SHIPPED = np.array([*WEIGHTS, *IN_A_GUESS])
+_PULL = 0.001
 """Towards equal weights. Only one set has final answers, and one a shell, so their terms would be fitted away."""
 _PAIRS = 2_000
 _WITHIN_TASKS = 0.5
@@ -41,7 +42,7 @@ _WITHIN_TASKS = 0.5
 class Cases(NamedTuple):
     terms: Reals
     unaided: Reals
-    """What stands in for the model's term where there is no model."""
+    """What stands in for the model's two terms where there is no model."""
     failed: Flags
     tasks: list[list[int]]
 
@@ -54,7 +55,7 @@ def collect(name: str, folder: Path) -> Cases:
     for members in tasks:
         batch = Batch([runs[number] for number in members], {})
         group = Group(batch)
-        unaided[members] = [tempered(diagnosis.score) for diagnosis in diagnose_unaided(batch, explain=False)]
+        unaided[members] = [diagnosis.score for diagnosis in diagnose_unaided(batch, explain=False)]
         for number, ballot, vote in zip(members, group.ballots, group.votes, strict=True):
             if vote:
                 terms[number] = np.mean([differences(ballot, voter) for voter in vote.voters], axis=0)
@@ -62,7 +63,14 @@ def collect(name: str, folder: Path) -> Cases:
     terms = np.where(np.isnan(terms), np.nanmedian(terms, axis=0), terms)
     scores = model_scores(runs, typical_runs(runs, distances, FitOptions()))
     failed = np.array([not run.success for run in graded])
-    return Cases(np.column_stack([terms, list(map(tempered, scores))]), unaided, failed, tasks)
+    return Cases(np.hstack([terms, model_terms(scores, tasks)]), model_terms(unaided.tolist(), tasks), failed, tasks)
+
+
+def model_terms(scores: list[float], tasks: list[list[int]]) -> Reals:
+    levels = np.zeros(len(scores))
+    for members in tasks:
+        levels[members] = task_level(scores[number] for number in members)
+    return np.column_stack([list(map(tempered, scores)), levels])
 
 
 def model_scores(runs: list[Run], fitted: list[int]) -> list[float]:
@@ -103,8 +111,8 @@ def table(sets: dict[str, Cases]) -> tuple[list[str], list[list[str]]]:
     measured = {}
     for name, cases in sets.items():
         left_out = tuned([other for other in sets.values() if other is not cases])
-        alone = cases.terms[:, :-1] @ SHIPPED[:-1] + MODEL_WEIGHT * cases.unaided
-        ways = alone, cases.terms[:, -1], cases.terms @ SHIPPED, cases.terms @ left_out
+        alone = np.hstack([cases.terms[:, :-2], cases.unaided]) @ SHIPPED
+        ways = alone, cases.terms[:, -2], cases.terms @ SHIPPED, cases.terms @ left_out
         measured[name] = np.array([figures(cases, scores) for scores in ways])
     measured["Mean"] = np.mean(list(measured.values()), axis=0)
     rows = [[name, *(f"{auroc:.2f} / {best:.2f}" for auroc, best in own)] for name, own in measured.items()]

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from oat._apps.diagnose.basis import Basis, Outcomes
 from oat._apps.diagnose.findings import Diagnosed
 from oat._apps.diagnose.stand_ins import as_typical_runs
-from oat._apps.groups.group import Group, combined
+from oat._apps.groups.group import Group
 from oat._apps.groups.tasks import grouped, task_of
+from oat._apps.groups.trust import IN_A_GUESS, tempered
 from oat._apps.groups.unaided import diagnose_unaided
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
@@ -126,11 +127,13 @@ def _with_votes(
     # A run with no voters is given the usual distance, so that its score compares with the others'.
     usual, runs = median(distances.values()), [diagnosis.run for diagnosis in diagnoses]
     voted = [
-        diagnosis if number in distances else replace(diagnosis, score=combined(diagnosis.score, usual))
+        diagnosis
+        if number in distances
+        else replace(diagnosis, score=IN_A_GUESS.combined(diagnosis.score, tempered(diagnosis.score), usual))
         for number, diagnosis in enumerate(diagnoses)
     ]
     for members in tasks:
-        found = _group(runs, members).with_votes([voted[number] for number in members], alpha, masker)
+        found = _group(runs, members).with_votes([voted[number] for number in members], IN_A_GUESS, alpha, masker)
         for number, diagnosis in zip(members, found, strict=True):
             voted[number] = diagnosis
     return voted

@@ -42,7 +42,7 @@ class Ballot:
     refusals: FactRows
     """The kinds of call that failed."""
     last_words: set[int]
-    """Those of the last few results."""
+    """Those of the last few results. Empty where the group uses no commands, as its calls then say more."""
     answer: frozenset[str]
     """The words of the final answer. Empty where the group's work lies in its calls instead."""
 
@@ -62,7 +62,7 @@ class Ballot:
 
     @property
     def call_numbers(self) -> range:
-        return range(*self.batch.calls_of_run[self.number : self.number + 2])
+        return _calls_of(self.batch, self.number)
 
     def step_of(self, row: int) -> int:
         return int(self.batch.facts.step[row]) - self.first_step
@@ -103,6 +103,7 @@ def ballots_of(batch: Batch) -> list[Ballot]:
     writes = about(is_value, is_write[batch.value_call]) | about(is_count, is_write & ~has_only_prose)
     refusals = about(facts.type == Fact.TRIES, batch.call_failed)
     rows = [_rows_by_run(batch, keys, chosen) for chosen in (writes, is_count, is_value, refusals)]
+    has_commands = is_command.any()
     only_answers = not (batch.call_cue[~batch.call_failed] > 0).any()
     return [
         Ballot(
@@ -114,7 +115,7 @@ def ballots_of(batch: Batch) -> list[Ballot]:
             calls=calls,
             values=values,
             refusals=own_refusals,
-            last_words=result_words(batch, range(*batch.calls_of_run[number : number + 2])[-LAST_RESULTS:]),
+            last_words=result_words(batch, _calls_of(batch, number)[-LAST_RESULTS:]) if has_commands else set(),
             answer=frozenset(_WORD.findall(final_answer(batch.runs[number]).lower())) if only_answers else frozenset(),
         )
         for number, (own_writes, calls, values, own_refusals) in enumerate(zip(*rows, strict=True))
@@ -144,6 +145,10 @@ def _rows_by_run(batch: Batch, keys: Ints, chosen: Flags) -> list[FactRows]:
     bounds = np.searchsorted(batch.facts.step[rows], batch.run_bounds).tolist()
     pairs = list(zip(keys[rows].tolist(), rows.tolist(), strict=True))
     return [dict(reversed(pairs[start:end])) for start, end in pairwise(bounds)]
+
+
+def _calls_of(batch: Batch, run: int) -> range:
+    return range(*batch.calls_of_run[run : run + 2])
 
 
 def result_words(batch: Batch, calls: range) -> set[int]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from oat._apps.groups.ballots import ballots_of
 from oat._apps.groups.objections import objections_to, step_votes
+from oat._apps.groups.trust import IN_A_GUESS, IN_A_MODEL, IN_PRECEDENT, Trust, task_level
 from oat._apps.groups.unaided import diagnose_unaided, no_evidence
 from oat._apps.groups.voting import Vote, votes_in
 from oat._apps.groups.wording import Wording
@@ -19,10 +20,6 @@ from oat._errors import OatError
 from oat._features.batch import Batch
 from oat._model.scorer import Scorer
 
-MODEL_WEIGHT = 2.0
-"""Beside the weights of the vote."""
-_USUAL_SUM = 3.0
-"""Of a good run. To divide by it puts the score near that of a run with no peers."""
 _MOST_REASONS = 4
 _MOST_STEPS_AT_ONCE = 5_000
 _VOTED = "the other runs of its task had a say in this score. It ranks the run, but alpha does not hold."
@@ -33,13 +30,15 @@ class Group:
         self.ballots = ballots_of(batch)
         self.votes = votes_in(self.ballots)
 
-    def with_votes(self, diagnoses: Sequence[Diagnosis], alpha: float, masker: Masker) -> list[Diagnosis]:
+    def with_votes(self, diagnoses: Sequence[Diagnosis], trust: Trust, alpha: float, masker: Masker) -> list[Diagnosis]:
         """Add the votes to a diagnosis of each run. One that came explained stays so; one with no voter is kept."""
-        wording = Wording(masker)
-        return [
-            self._voted(number, diagnosis, vote, alpha, wording) if vote else diagnosis
-            for number, (diagnosis, vote) in enumerate(zip(diagnoses, self.votes, strict=True))
-        ]
+        wording, level = Wording(masker), task_level(diagnosis.score for diagnosis in diagnoses)
+        voted = list(diagnoses)
+        for number, (diagnosis, vote) in enumerate(zip(diagnoses, self.votes, strict=True)):
+            if vote:
+                voted[number] = self._voted(number, diagnosis, vote, alpha, wording)
+                voted[number].score = trust.combined(diagnosis.score, level, vote.distance)
+        return voted
 
     def _voted(self, number: int, diagnosis: Diagnosis, vote: Vote, alpha: float, wording: Wording) -> Diagnosis:
         own = self.ballots[number]
@@ -48,7 +47,6 @@ class Group:
         p_value = min(diagnosis.p_value, math.exp(-vote.dissent))
         voted = replace(
             diagnosis,
-            score=combined(diagnosis.score, vote.distance),
             p_value=p_value,
             flagged=p_value <= alpha,
             calibrated=False,
@@ -69,15 +67,6 @@ class Group:
         return voted
 
 
-def combined(score: float, distance: float) -> float:
-    return (MODEL_WEIGHT * tempered(score) + distance) / _USUAL_SUM
-
-
-def tempered(score: float) -> float:
-    """A model's scores have a long tail, which would drown the vote."""
-    return math.log1p(score)
-
-
 def diagnose_group(
     runs: Sequence[Run], scorer: Scorer | None, alpha: float, explain: bool, masker: Masker
 ) -> tuple[list[Diagnosis], Group | None]:
@@ -94,5 +83,6 @@ def diagnose_group(
     else:
         measured = scorer.measure(runs)
         batch, diagnoses = measured.batch, scorer.diagnose_measured(measured, alpha, explained=int(explain))
-    group = Group(batch)
-    return group.with_votes(diagnoses, alpha, masker), group
+    group, has_precedent = Group(batch), any(diagnosis.has_precedent for diagnosis in diagnoses)
+    trust = IN_PRECEDENT if has_precedent else IN_A_MODEL if scorer else IN_A_GUESS
+    return group.with_votes(diagnoses, trust, alpha, masker), group

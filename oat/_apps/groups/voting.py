@@ -27,7 +27,7 @@ class Differences(NamedTuple):
     lacking_values: float
 
 
-WEIGHTS = Differences(writes=3, answer=3, ending=1.5, results=1, refusals=0.5, lacking_calls=1, lacking_values=1)
+WEIGHTS = Differences(writes=3, answer=5, ending=1.5, results=3, refusals=0.5, lacking_calls=1, lacking_values=1)
 
 
 class Vote(NamedTuple):
