@@ -152,6 +152,8 @@ def test_one_run_alone_is_checked_for_loops_and_lasting_failures():
     refused = replace(REFUND, result="Error: no")
     assert oat.rank([run("stuck", FIND, refused, "Done.")]).best.suspect.index == 1
     assert oat.rank([run("recovered", FIND, refused, REFUND, "Done.")]).best.score == 0
+    probing = Call("bash", {"command": "which gcc"}, "", error=True)
+    assert oat.rank([run("probing", probing, "Done.")]).best.score == 0
 
 
 def test_without_ids_the_requests_tell_the_tasks_apart():

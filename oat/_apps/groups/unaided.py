@@ -34,7 +34,9 @@ def diagnose_unaided(batch: Batch, explain: bool) -> list[Diagnosis]:
             batch.position, batch.steps, final.tolist(), live.tolist(), strict=True
         )
     ]
-    scores = np.log1p(sum_by(batch.run, faults, len(batch.runs))).tolist()
+    # Good runs try shell commands that fail, and never need them again.
+    counts = is_loop | (is_stuck & (batch.call_kind == batch.call_family))
+    scores = np.log1p(sum_by(batch.run, max_by(batch.call_step, counts, len(batch)), len(batch.runs))).tolist()
     diagnoses = [
         Diagnosis(
             run=run,
