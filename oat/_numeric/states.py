@@ -20,6 +20,8 @@ _GRID = 32
 """States are rounded to this many levels a standard deviation. Sums of such whole numbers are exact in float32, so
 FAISS finds the same distance by whichever route it takes for a batch."""
 _EDGE = 8 * _GRID
+_BLAS_THRESHOLD = 2_000
+"""FAISS's own leaves a batch of this few channels to a loop that is several times slower than BLAS."""
 _BAND_POINTS = 120
 _FEWEST_IN_BAND = 0.1
 """The band ends where less than this share of the successes is still running."""
@@ -64,7 +66,14 @@ class States(msgspec.Struct, frozen=True, dict=True):
 
     def nearest(self, values: Vectors) -> Nearest:
         with serial_faiss() as faiss:
-            squares, places = faiss.knn(_on_grid(values), self._floats, 1)
+            threshold = faiss.cvar.distance_compute_blas_threshold
+            faiss.cvar.distance_compute_blas_threshold = min(threshold, _BLAS_THRESHOLD)
+            try:
+                squares, places = faiss.knn(_on_grid(values), self._floats, 1)
+            finally:
+                # Another thread may be in here too, and only the one that lowered it knows what it was.
+                if threshold > _BLAS_THRESHOLD:
+                    faiss.cvar.distance_compute_blas_threshold = threshold
         return Nearest(places[:, 0], squares[:, 0].astype(np.float64) / (_GRID**2 * values.shape[1]))
 
     def values(self, places: Ints) -> Vectors:

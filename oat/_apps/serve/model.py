@@ -42,6 +42,8 @@ class CurrentModel:
 
     def _load(self) -> Scorer:
         scorer = load(self._source) if isinstance(self._source, Path) else self._source
+        if scorer.reads_episodes:
+            raise OatError("traces are text, and the model is one of numeric episodes. Use `oat watch` for those.")
         # The encoder and the kernels load on first use. A trace should neither wait for that nor find that it fails.
         scorer.diagnose([Run(id="warm-up", task="Say hello.", steps=[Step(0, text="Hello.")])])
         for caveat in scorer.caveats(self._alpha):
