@@ -92,14 +92,16 @@ def common_marks(marks: Bytes, bounds: Ints) -> Bytes:
 @kernel
 def look_up(sorted_keys: Ints, keys: Ints) -> Ints:
     """The place of each key, or -1."""
-    places = np.empty(len(keys), np.int64)
+    if not len(sorted_keys):
+        return np.full(len(keys), -1, np.int64)
+    # All keys halve their ranges together and without a branch, so that the processor overlaps their loads.
+    places, width = np.zeros(len(keys), np.int64), len(sorted_keys)
+    while width > 1:
+        half = width // 2
+        for number in range(len(keys)):
+            places[number] += half * (sorted_keys[places[number] + half] <= keys[number])
+        width -= half
     for number in range(len(keys)):
-        low, high = 0, len(sorted_keys)
-        while low < high:
-            middle = (low + high) // 2
-            if sorted_keys[middle] < keys[number]:
-                low = middle + 1
-            else:
-                high = middle
-        places[number] = low if low < len(sorted_keys) and sorted_keys[low] == keys[number] else -1
+        if sorted_keys[places[number]] != keys[number]:
+            places[number] = -1
     return places

@@ -13,7 +13,7 @@ _OPENING_LENGTH = 120
 _HEAD_LENGTH = 300
 _LONGEST_NOTICE = 240
 """A longer result is taken for content, which may speak of errors without being one."""
-_REDIRECTION = r"[^0-9&=>-]>>? ?(?!/dev/|&)[\w/.~$\"']"
+_REDIRECTION = re.compile(r">(?<=[^0-9&=>-]>)>? ?(?!/dev/|&)[\w/.~$\"']")
 _NEVER = "(?!)"
 
 
@@ -60,8 +60,8 @@ class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fiel
             raise ValueError(f"a cue is not a regular expression: {error}") from error
 
     @cached_property
-    def shell_write(self) -> re.Pattern[str]:
-        return re.compile(rf"{_REDIRECTION}|\b{_any_of(self.writing_programs)}\b")
+    def _writing_program(self) -> re.Pattern[str]:
+        return re.compile(rf"\b{_any_of(self.writing_programs)}\b")
 
     @cached_property
     def setback(self) -> re.Pattern[str]:
@@ -100,11 +100,15 @@ class Cues(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fiel
         return re.compile(r"""[\s<\[{"'*]*""" + _any_of(self.error_openings), re.IGNORECASE)
 
     @cached_property
-    def _crash(self) -> re.Pattern[str]:
-        return re.compile("|".join(self.crashes) or _NEVER)
+    def _crashes(self) -> list[re.Pattern[str]]:
+        """Kept apart, since `re` skips quickly to a pattern's opening letters but not to an alternative's."""
+        return [re.compile(crash) for crash in self.crashes]
 
     def reports_crash(self, text: str) -> bool:
-        return self._crash.search(text, 0, _HEAD_LENGTH) is not None
+        return any(crash.search(text, 0, _HEAD_LENGTH) for crash in self._crashes)
+
+    def writes_in_shell(self, line: str) -> bool:
+        return bool(_REDIRECTION.search(line) or self._writing_program.search(line))
 
     def reports_failure(self, result: str) -> bool:
         """Most traces have no error flag, so a failure is told from the result's text."""

@@ -116,7 +116,7 @@ def _shell_kind(call: Call, cues: Cues) -> Kind:
         return _plain_kind(call.name, cues)[0]._replace(changes=_MAY_CHANGE)
     program = match[1]
     # Later lines may be a script or a file's content, whose > is no redirection.
-    if cues.shell_write.search(command[match.start(1) :].partition("\n")[0]):
+    if cues.writes_in_shell(command[match.start(1) :].partition("\n")[0]):
         return _refined(call.name, f"{program} >" if program in cues.reading_programs else program, 1.0)
     return _refined(call.name, program, 0.0 if program in cues.reading_programs else _MAY_CHANGE)
 

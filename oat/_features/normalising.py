@@ -61,6 +61,7 @@ class Tools(msgspec.Struct, frozen=True, eq=False, dict=True):
         return not value and slot not in self._required
 
 
+@lru_cache(maxsize=1 << 12)
 def slot_of(tool: str, path: str) -> int:
     return key_of(f"{tool}\0{path}")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from zlib import crc32
 
 import msgspec
@@ -105,14 +106,17 @@ def short_hashes(hashes: Ints) -> list[int]:
 
 def _word_set(words: Ints) -> frozenset[int]:
     """Where the words are too many, the last ones."""
-    return frozenset(list(dict.fromkeys(short_hashes(words[::-1])))[:_MOST_WORDS])
+    latest_first = short_hashes(words[::-1])
+    distinct = frozenset(latest_first)
+    return distinct if len(distinct) <= _MOST_WORDS else frozenset(islice(dict.fromkeys(latest_first), _MOST_WORDS))
 
 
 def _told(batch: Batch, run: int) -> frozenset[int]:
     span = slice(*batch.words_of_run[run : run + 2])
     words = np.flatnonzero(batch.words.is_value[span] & (batch.word_role[span] == Role.SAID)) + span.start
     steps = batch.step_of_words(words)
-    return frozenset(batch.words.hashes[words[np.isin(steps, np.unique(steps)[-2:])]].tolist())
+    last_two = sorted(set(steps.tolist()))[-2:]
+    return frozenset(batch.words.hashes[words[steps >= min(last_two, default=0)]].tolist())
 
 
 def summarise_calls(batch: Batch, calls: range) -> Iterator[CallSummary]:

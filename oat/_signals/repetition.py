@@ -73,7 +73,7 @@ class Repetition(Signal):
     def _blind(self) -> Reals:
         """For each call: it repeats a write whose outcome is unknown, and no call has looked in between."""
         batch, is_unknown = self.batch, np.zeros(len(self.batch.calls), np.bool_)
-        for call in np.flatnonzero(batch.call_failed).tolist():
+        for call in np.flatnonzero(batch.call_failed & (self.given.call_writes > LIKELY)).tolist():
             is_unknown[call] = batch.cues.unknown_outcome.search(batch.calls[call].result or "", 0, 300) is not None
         looks = batch.past.earlier("looks", 0 * batch.call_kind, batch.calls_of_run, self.given.call_writes <= LIKELY)
         pending = batch.past.earlier("unknown", stir(self._effects) + looks, batch.calls_of_run, is_unknown)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,8 @@ class Work(Signal):
 
     def _gap(self, expected: frozenset[int], own: frozenset[int]) -> _Gap:
         """The expected words that the run lacks, and their share, where rare words count most."""
+        if expected <= own:
+            return _Gap(0.0, frozenset())
         words = sorted(expected)
         weights = rarity_of(self.given.library.word_rarity, np.array(words, np.int64)) ** 2
         is_lacking = np.array([word not in own for word in words], np.bool_)
@@ -127,6 +130,7 @@ class Work(Signal):
         return (change.content for _, change in writes_by_file(batch, run)[file_key(gap.file)])
 
 
+@lru_cache(maxsize=64)
 def _long_words(text: str) -> frozenset[int]:
     """Short words turn up in any comment."""
     return frozenset(short_hashes(Words([" ".join(_LONG_WORD.findall(text))]).hashes))
