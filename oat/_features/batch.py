@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
@@ -154,13 +155,14 @@ class Batch:
     def turns(self) -> Turns:
         return Turns(self)
 
+    # These two look back at the batch weakly. With a cycle, used batches would pile up until a full collection.
     @cached_property
     def repeats(self) -> Repeats:
-        return Repeats(self)
+        return Repeats(weakref.proxy(self))
 
     @cached_property
     def facts(self) -> Facts:
-        return Facts(self)
+        return Facts(weakref.proxy(self))
 
     @cached_property
     def word_marks(self) -> Marks:

@@ -103,6 +103,10 @@ class SignalInput:
             self._signals[kind] = kind(self)
         return cast(SignalType, self._signals[kind])
 
+    def release_signals(self) -> None:
+        """Each signal refers back to this, and the cycle would keep a used batch in memory."""
+        self._signals.clear()
+
     @cached_property
     def neighbours(self) -> Neighbours:
         assert self.library.turns is not None

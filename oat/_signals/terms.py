@@ -35,6 +35,8 @@ def learn(parts: Sequence[SignalInput]) -> list[Usual]:
         so_far |= pooled(found)
         for own, more in zip(learned, found, strict=True):
             own |= more
+    for part in parts:
+        part.release_signals()
     return learned
 
 
@@ -57,4 +59,5 @@ def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = Tru
                 if term.name in found and np.count_nonzero(found[term.name]):
                     live = found[term.name].astype(np.float64, copy=False)
                     terms[key] = TermValues(signal, term, live, live if is_settled is None else live * is_settled)
+    given.release_signals()
     return terms
