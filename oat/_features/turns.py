@@ -48,7 +48,7 @@ class Turns:
 
     @cached_property
     def last(self) -> Ints:
-        return np.append(self.first[1:], len(self.of_step)) - 1
+        return np.append(self.first[1:] - 1, len(self.of_step) - 1)
 
     @cached_property
     def words(self) -> tuple[Ints, Ints]:

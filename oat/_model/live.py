@@ -91,6 +91,7 @@ class LiveScorer:
         parts, method = self._scorer.parts, self._method
         self._past.drop_pending()
         batch = Batch([replace(self._opening, steps=[step])], self._declared, parts.features, self._past)
+        _ = batch.word_marks  # The step's words must join the past even where no signal reads them yet.
         embedded = self._scorer.space.embed(batch)
         given = signal_input(method, parts.library, batch, embedded, self._matches, states=self._states)
         given.has_results = until != Time.BEFORE_CALL

@@ -92,7 +92,7 @@ class SuccessRows(NamedTuple):
         """The arrays grow in place as the blocks come, so that no success is held twice."""
         columns: defaultdict[int, bytearray] = defaultdict(bytearray)
         for block in blocks:
-            arrays = *block[:3], *astuple(block.summaries), *astuple(block.excerpts)
+            arrays: list[NDArray[Any]] = [*block[:3], *astuple(block.summaries), *astuple(block.excerpts)]
             for number, array in enumerate(arrays):
                 columns[number].extend(array.ravel().data)
         task_keys, text_keys, vectors, *records = (

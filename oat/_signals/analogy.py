@@ -78,8 +78,8 @@ class Analogy(Signal):
     def live(self) -> Terms:
         facts, types = self.batch.facts, Fact.NEXT + 1
         by_type = max_by(facts.step * types + facts.type, self._surprises, len(self.batch) * types).reshape(-1, types)
-        occurs = by_type.any(axis=0).tolist()
-        return {term: by_type[:, type_] for term, type_ in _TYPE_OF_TERM.items() if occurs[type_]}
+        highest = by_type.max(axis=0).tolist()
+        return {term: by_type[:, type_] for term, type_ in _TYPE_OF_TERM.items() if highest[type_]}
 
     @cached_property
     def _lacks(self) -> dict[str, Flags]:
