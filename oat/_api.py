@@ -28,9 +28,10 @@ from oat._errors import OatError, OatWarning
 from oat._features.space import AnyEncoder
 from oat._io.files import replacing
 from oat._model import storage
-from oat._model.adapting import Drift, adapted
+from oat._model.adapting import adapted
 from oat._model.cue_files import read_cues
 from oat._model.describing import describe
+from oat._model.drift import Drift
 from oat._model.extending import extended
 from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
@@ -174,9 +175,9 @@ class Model:
         drift = Drift()
         for result in results:
             if isinstance(result, Diagnosis):
-                drift.add(result.distance)
+                drift.add(result)
             yield result
-        if warning := drift.warning():
+        for warning in drift.warnings():
             warnings.warn(warning, OatWarning, stacklevel=3)
 
 

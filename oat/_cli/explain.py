@@ -18,7 +18,7 @@ from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted, one_line
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 from oat._model.scorer import DEFAULT_ALPHA
 
 _IDS_NAMED = 3
@@ -51,14 +51,14 @@ def explain(
         nonlocal scored, flagged
         for item in scorer.stream(items, alpha, False):
             if isinstance(item, Diagnosis):
-                drift.add(item.distance)
+                drift.add(item)
                 scored, flagged = scored + 1, flagged + item.flagged
                 yield item
 
     # Only the worst are kept, and only they pay for an explanation.
     worst = heapq.nlargest(max(top, len(run or ())), diagnoses(), key=lambda diagnosis: diagnosis.score)
     inputs.report()
-    if not adapt and (warning := drift.warning()):
+    for warning in [] if adapt else drift.warnings(of_caveats=False):
         warn(warning)
     for diagnosis in scorer.diagnose([diagnosis.run for diagnosis in worst], alpha, explain=True):
         if step is not None and step >= len(diagnosis.steps):

@@ -106,7 +106,7 @@ def report(selector: Selector, inputs: Inputs, adapted: bool) -> None:
     )
     for pattern, count in list(found["capped"].items())[:5]:
         note(f"Passed over {counted(count, 'more run')} of the kind: {pattern}")
-    if not adapted and (warning := selector.drift.warning()):
+    for warning in [] if adapted else selector.drift.warnings():
         warn(warning)
 
 

@@ -20,6 +20,7 @@ from oat._errors import OatError
 from oat._io.text import counted
 from oat._model.adapting import adapted
 from oat._model.cue_files import read_cues
+from oat._model.describing import describe
 from oat._model.extending import extended
 from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.options import Progress as OnProgress
@@ -116,10 +117,8 @@ def progress_bar() -> Iterator[OnProgress]:
 def _summary(scorer: Scorer, output: Path) -> str:
     parts = scorer.stored
     text = f"Wrote {output}: {counted(scorer.successes, 'success')}, {counted(parts.corpus.steps, 'step')}"
-    if lessons := getattr(parts.method, "lessons", None):
-        text += f"; learned from {counted(lessons.failures, 'failure')}"
+    if failures := describe(scorer).get("failures"):
+        text += f"; learned from {counted(failures, 'failure')}"
     if parts.corpus.left_out:
         text += f"; left out {counted(parts.corpus.left_out, 'run')} not known to have succeeded"
-    if parts.calibration.pooled and (shared := int(parts.calibration.has_precedent.sum())):
-        text += f".\nOnly {shared} successes share a task with another, so runs with precedent are calibrated on all"
     return f"{text}."

@@ -147,13 +147,8 @@ def _summarise(inputs: Inputs, totals: Totals, alpha: float, *, is_adapted: bool
     inputs.report()
     flagged = f"{totals.flagged:,} flagged at alpha {alpha:g}"
     note(f"Scored {counted(totals.runs, 'run')} in {totals.seconds:,.1f} s; {flagged}.")
-    if not is_adapted and (warning := totals.drift.warning()):
+    for warning in [] if is_adapted else totals.drift.warnings():
         warn(warning)
-    if totals.has_fitted_runs:
-        warn(
-            "the model was fitted on some of these runs. Such a run vouches for itself, so its score is too low. "
-            "`oat diagnose` scores a run only with what was learnt from the others."
-        )
 
 
 def _scored(

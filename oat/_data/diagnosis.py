@@ -11,6 +11,9 @@ from oat._data.runs import Run, Step
 ADAPTED = "the model was adapted to this agent, and has seen none of its successes."
 """The caveat of every diagnosis by an adapted model."""
 
+Standing = Literal["fitted", "known_id", "other_task", "unknown_id"]
+"""The model holds this very run; or its task's id; or that id, for runs that are unlike it; or only other ids."""
+
 
 class Precedent(msgspec.Struct, gc=False):
     """A step of a successful run that matches the step being explained."""
@@ -139,6 +142,7 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     """None where the run was not explained."""
     caveat: str | None = None
     """Why `calibrated` is false."""
+    standing: Standing | None = None
     deviation: Deviation | None = None
     """What an explained episode has in place of a comparison."""
 

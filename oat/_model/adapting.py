@@ -1,4 +1,4 @@
-"""Runs of another agent: telling that they are far from the training runs, and adapting a model to them."""
+"""Adapting a model to the runs of another agent."""
 
 from __future__ import annotations
 
@@ -19,36 +19,6 @@ from oat._model.scorer import Scorer
 
 FEWEST_TO_ADAPT = 20
 _MOST_TO_ADAPT = 500
-_FAR = 1.5
-_FEWEST_TO_WARN = 5
-_BINS, _BIN_WIDTH = 1_000, 0.01
-
-
-class Drift:
-    """The median of `Diagnosis.distance` over a batch, in bounded memory."""
-
-    def __init__(self) -> None:
-        self._counts = np.zeros(_BINS, np.int64)
-
-    def add(self, distance: float) -> None:
-        self._counts[min(_BINS - 1, max(0, round(distance / _BIN_WIDTH)))] += 1
-
-    @property
-    def median(self) -> float:
-        running = self._counts.cumsum()
-        return round(float(np.searchsorted(running, running[-1] / 2)) * _BIN_WIDTH, 2)
-
-    @property
-    def far(self) -> bool:
-        return bool(self._counts.sum() >= _FEWEST_TO_WARN and self.median >= _FAR)
-
-    def warning(self) -> str | None:
-        if not self.far:
-            return None
-        return (
-            f"these runs lie {self.median:.1f} times as far from the model's space as its own successes, so alpha may "
-            "not hold. Fit on this agent's successes, or adapt a model of text (--adapt)."
-        )
 
 
 def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace as changed
 from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
 
-from oat._arrays import Ints
+from oat._arrays import Flags, Ints, Reals
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._io.text import counted
+from oat._model.allowing import allowances_for
 from oat._model.corpus import successes_among
 from oat._model.crossfit import Views, group_by_task
 from oat._model.indexing import row_blocks, turn_index
 from oat._model.measuring import highest, measure, signal_input
 from oat._model.options import FitOptions
 from oat._model.parts import Corpus, DefaultMethod, Parts
-from oat._model.scorer import Scorer, in_batches
+from oat._model.scorer import DEFAULT_ALPHA, Scorer, in_batches
 from oat._precedents.library import Library, content_key, task_key
 from oat._precedents.matching import Matches, match
 from oat._precedents.run_vectors import run_vectors
 from oat._precedents.search import shrunk
 from oat._ranking.calibration import Calibration
-from oat._signals.terms import learn, pooled
+from oat._signals.terms import compute_terms, learn, pooled
 
 
 def extended(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions) -> Scorer:
@@ -79,7 +81,12 @@ def _learned(
     assert isinstance(method, DefaultMethod) and held_turns is not None and method.known_weights is not None
     library = replace(parts.library, turns=held_turns.joined(turn_index(batch, matches, tasks, options)))
     given = signal_input(method, library, batch, embedded, matches)
-    hidden, visible, single = Views.of(given, tasks, method.weights)
+    terms = compute_terms(given, method.weights)
+    flagged = _flagged(parts.calibration, matches, measure(parts, batch, embedded, matches).raw.runs)
+    allowances = allowances_for(given, terms, flagged, held_turns, fewest_runs=1)
+    # For the calibration, a run may not excuse itself.
+    shared = allowances_for(given, terms, flagged, held_turns, fewest_runs=2)
+    hidden, visible, single = Views.of(changed(given, allowances=shared), tasks, method.weights)
     (new, known), taught_new, taught_known = method.run_weights(), np.zeros(len(tasks)), np.zeros(len(tasks))
     if method.lessons:
         folds = method.lessons.folds_of(batch, matches)
@@ -96,7 +103,13 @@ def _learned(
         tasks=int((np.unique(tasks) > held_turns.tasks.max()).sum()),
     )
     usual = pooled([method.usual, *learn([given])])
-    return replace(parts, library=library, method=replace(method, usual=usual)), added
+    return replace(parts, library=library, method=replace(method, usual=usual, allowances=allowances)), added
+
+
+def _flagged(calibration: Calibration, matches: Matches, raw: Reals) -> Flags:
+    p_values = np.array([scales.runs.p_values(raw) for scales in calibration.by_precedents])
+    is_flagged: Flags = p_values[np.minimum(matches.counts, 2), np.arange(len(raw))] <= DEFAULT_ALPHA
+    return is_flagged
 
 
 def _noting_held(scorer: Scorer, items: Iterable[Run | Skipped], held_keys: set[int]) -> Iterator[Run | Skipped]:

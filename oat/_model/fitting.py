@@ -55,11 +55,20 @@ def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None =
             is_text = next(iter(successes)).series is None
             scorer = _fit_text(successes, outcomes, options) if is_text else _fit_episodes(successes, options)
     caveats = scorer.caveats(DEFAULT_ALPHA)
+    if is_text:
+        caveats += _doubts(scorer.parts)
     if successes.repeated:
         caveats.append(f"left out {counted(successes.repeated, 'success')} with the same content as another.")
     for caveat in caveats:
         warnings.warn(caveat, OatWarning, stacklevel=4)
     return scorer
+
+
+def _doubts(parts: Parts) -> list[str]:
+    """With no task ids and no two successes alike, runs with precedent are not to be expected."""
+    may_recur = bool(parts.library.by_task) or parts.calibration.has_precedent.any()
+    doubts = {"new": parts.calibration.doubt(False), "known": parts.calibration.doubt(True) if may_recur else None}
+    return [f"alpha may not hold on {tasks} tasks: {doubt}" for tasks, doubt in doubts.items() if doubt]
 
 
 def _fit_episodes(successes: Successes, options: FitOptions) -> Scorer:

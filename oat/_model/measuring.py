@@ -38,7 +38,7 @@ def signal_input(
     """The monitor gives the `states` that it has reached."""
     ensemble = method.ensemble
     forecast = ensemble.forecast(paths_of(batch, embedded, ensemble.classes, ensemble.fact_keys), states)
-    return SignalInput(batch, ensemble.classes, forecast, library, matches, method.usual)
+    return SignalInput(batch, ensemble.classes, forecast, library, matches, method.usual, allowances=method.allowances)
 
 
 def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:

@@ -35,6 +35,8 @@ class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=Tr
     """The run weights for runs with precedent, where they differ."""
     lessons: Lessons | None = None
     """Only where failures were fitted on too."""
+    allowances: dict[str, Averages] = {}
+    """Only in an extended model."""
 
     def run_weights(self) -> tuple[Reals, Reals]:
         """In the order of `weights`: for runs without precedent, and with."""

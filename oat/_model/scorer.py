@@ -20,6 +20,7 @@ from oat._model.encoders import encoder_of
 from oat._model.format import fingerprint_of, pack, unpack
 from oat._model.measuring import measure
 from oat._model.parts import Parts
+from oat._model.standing import standings
 from oat._ranking.calibration import Scale
 
 if TYPE_CHECKING:
@@ -134,6 +135,7 @@ class Scorer:
             )
         )
         distances = self.parts.spread.distances(batch, measured.embedded).tolist()
+        standing_of = [None] * len(runs) if self.parts.offsets else standings(self.parts.library, measured)
         diagnoses = []
         for number, (start, end) in enumerate(pairwise(batch.run_bounds.tolist())):
             diagnosis = Diagnosis(
@@ -144,6 +146,7 @@ class Scorer:
                 calibrated=doubts[int(found[number])] is None,
                 caveat=doubts[int(found[number])],
                 has_precedent=bool(found[number]),
+                standing=standing_of[number],
                 model=self.fingerprint,
                 distance=distances[number],
                 steps=steps[start:end],

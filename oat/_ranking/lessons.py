@@ -62,7 +62,8 @@ class Lesson(msgspec.Struct, frozen=True):
         runs, places = bags.runs[places >= 0], places[places >= 0]
         values = unit_values(runs)
         scores = self.biases[folds] + sum_by(runs, values * self.weights[places, folds[runs]], len(folds))
-        return scores * np.take(self.trust, has_precedent)
+        trusted: Reals = scores * np.take(self.trust, has_precedent)
+        return trusted
 
 
 class Lessons(msgspec.Struct, frozen=True):
@@ -95,7 +96,8 @@ class Lessons(msgspec.Struct, frozen=True):
     def corrections(self, batch: Batch, folds: Ints, has_precedent: Flags) -> Reals:
         """What to add to the raw score of each run."""
         by_facts, by_words = self.scores(batch, folds, has_precedent)
-        return by_facts + by_words + np.take(self.biases, has_precedent)
+        corrections: Reals = by_facts + by_words + np.take(self.biases, has_precedent)
+        return corrections
 
     def scores(self, batch: Batch, folds: Ints, has_precedent: Flags) -> tuple[Reals, Reals]:
         """What the facts add to each run's raw score, and what the words add."""

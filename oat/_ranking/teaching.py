@@ -102,7 +102,8 @@ def trust(default: Reals, predictions: Reals, graded: Graded) -> Reals:
             for fold in range(graded.fold_count + 1)
         ]
     )
-    return slopes[1:] / slopes[0] * spread
+    multipliers: Reals = slopes[1:] / slopes[0] * spread
+    return multipliers
 
 
 def _standardised(scores: Reals, graded: Graded) -> tuple[Reals, float]:

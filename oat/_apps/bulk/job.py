@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -15,11 +14,8 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Tally
 from oat._data.runs import Run, Skipped
-from oat._model.parts import Parts
+from oat._model.drift import remarks_on
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
-from oat._precedents.library import content_key
-
-_LOOKED_UP = 8
 
 
 @dataclass
@@ -34,7 +30,7 @@ class Scored:
     size: int
     checksum: int
     """Of the parcel's input."""
-    has_fitted_runs: bool = False
+    remarks: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,15 +53,8 @@ class Job:
             sum(diagnosis.flagged for diagnosis in diagnoses),
             parcel.size,
             parcel.checksum(),
-            self.has_fitted_runs(items),
+            remarks_on(diagnoses),
         )
-
-    def has_fitted_runs(self, items: Iterable[Run | Skipped]) -> bool:
-        """Whether the model holds one of these very runs. Only the first few are looked up, as that takes time."""
-        stored = self.scorer.stored
-        held = stored.library.by_content if isinstance(stored, Parts) else stored.digests
-        candidates = (item for item in items if isinstance(item, Run) and item.success is not False)
-        return len(held) > 0 and any(content_key(run) in held for run in islice(candidates, _LOOKED_UP))
 
     def results(self, items: Iterable[Run | Skipped]) -> list[Diagnosis | Skipped]:
         return list(self.scorer.stream(items, self.alpha, self.explain))

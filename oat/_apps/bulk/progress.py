@@ -12,7 +12,7 @@ from rich.console import Console
 
 from oat._apps.bulk.job import Scored
 from oat._io.text import counted
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -26,7 +26,6 @@ class Totals:
     flagged: int = 0
     size: int = 0
     resumed: int = 0
-    has_fitted_runs: bool = False
     drift: Drift = field(default_factory=Drift)
 
     def __post_init__(self) -> None:
@@ -36,9 +35,7 @@ class Totals:
         self.runs += len(scored.distances)
         self.flagged += scored.flagged
         self.size += scored.size
-        self.has_fitted_runs |= scored.has_fitted_runs
-        for distance in scored.distances:
-            self.drift.add(distance)
+        self.drift.add_many(scored.distances, scored.remarks)
         if resumed:
             self.resumed, self._resumed_size, self._start = self.runs, self.size, self.clock()
 

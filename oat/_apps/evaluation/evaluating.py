@@ -14,7 +14,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 _FEW = 20
@@ -34,7 +34,7 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         truths.append(Truth.of(item.run))
         verdicts.append(Verdict.of(item))
         outlines.append(stored.outline(item.run))
-        drift.add(item.distance)
+        drift.add(item)
         seen += bool(item.run.success) and item.run in stored
     if not truths:
         raise OatError(
@@ -48,7 +48,7 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         for method, own in drawn.items()
     }
     best = {measure: rule for measure in figures[MODEL] if (rule := best_of(rules, measure, drawn))}
-    far = drift.warning() if scorer.reads_episodes or scorer.parts.offsets is None else None
+    doubts = drift.warnings(of_fitted=False) if scorer.reads_episodes or scorer.parts.offsets is None else []
     return Evaluation(
         model=scorer.fingerprint,
         alpha=alpha,
@@ -58,7 +58,7 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         figures=figures,
         best_rules=best,
         gains={measure: Estimate.of(drawn[MODEL][measure] - drawn[rule][measure]) for measure, rule in best.items()},
-        warnings=[*_warnings(truths, ungraded, seen), *filter(None, [far])],
+        warnings=[*_warnings(truths, ungraded, seen), *doubts],
     )
 
 

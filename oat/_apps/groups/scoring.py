@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from oat._apps.bulk.job import Job, Scored
 from oat._apps.bulk.layouts import Row
@@ -16,6 +17,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.readers import Tally
 from oat._data.runs import Run, Skipped
 from oat._io.spool import Spool
+from oat._model.drift import remarks_on
 
 ROWS_A_PIECE = 256
 
@@ -50,7 +52,6 @@ class PeerScoring:
             for place, item in enumerate(items):
                 if isinstance(item, Run):
                     runs.add(item)
-                    totals.has_fitted_runs = totals.has_fitted_runs or self._job.has_fitted_runs([item])
                     tasks.append(task_of(item) if item.series is None else None)
                     input_places.append(place)
                 else:
@@ -58,6 +59,8 @@ class PeerScoring:
                     lines.add(_Line(self._job.row(item)))
             for number, diagnosis in self._diagnoses(runs, grouped(tasks)):
                 line_at[input_places[number]] = len(lines)
+                # A vote is never calibrated, as whoever asks for one is told.
+                totals.drift.add_many([], remarks_on([replace(diagnosis, caveat=None)]))
                 lines.add(_Line(self._job.row(diagnosis), diagnosis.distance))
             yield from (lines[line_at[place]] for place in range(len(lines)))
 

@@ -69,7 +69,7 @@ class Gate:
         """Choose from a batch: files, or runs in memory. A run that cannot be scored is passed on."""
         selector, tally = Selector(self._scorer, self._rules, self._masker), Tally()
         picks = list(selector.picks(stream(source, tally=tally)))
-        for text in filter(None, ["\n".join(tally.skip_report()), selector.drift.warning()]):
+        for text in filter(None, ["\n".join(tally.skip_report()), *selector.drift.warnings()]):
             warnings.warn(text, OatWarning, stacklevel=2)
         return Selection(picks, selector.summary())
 

@@ -15,7 +15,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._io.spool import Spool
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 
 if TYPE_CHECKING:
     from oat._model.scorer import Scorer
@@ -67,7 +67,7 @@ class Selector:
             "packet_chars": self._packet_chars,
             "text_saved": 1 - self._packet_chars / self._trace_chars if self._trace_chars else 0.0,
             "drift": self.drift.median if self._scored else None,
-            "drifted": self.drift.warning() is not None,
+            "drifted": self.drift.far,
         }
 
     def _note(self, result: Diagnosis | Skipped, spool: Spool[Run]) -> None:
@@ -77,7 +77,7 @@ class Selector:
         self._scored += 1
         self._flagged += result.flagged
         self._trace_chars += text_size(result.run)
-        self.drift.add(result.distance)
+        self.drift.add(result)
         is_candidate = result.flagged or self._rules.alpha is None
         if not is_candidate and not self._rules.sample:
             return

@@ -62,7 +62,7 @@ def report_of(
     survey = Survey(origin, masker, detail_runs, ignored, contrasts)
     survey.read(results)
     summary = _summary(survey, origin.alpha, ignored)
-    doubts = [warning] if survey.calibrated and (warning := survey.drift.warning()) else []
+    doubts = survey.drift.warnings(of_caveats=False) if survey.calibrated else []
     if before is not None:
         add_trends(summary, before)
         for pattern in summary.gone:

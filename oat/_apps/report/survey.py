@@ -20,7 +20,7 @@ from oat._data.masking import Masker
 from oat._data.runs import Call, Skipped
 from oat._explain.contrasts import Contrast, Sample, contrasts_in
 from oat._io.text import counted
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 
 ILLUSTRATED_PATTERNS = 500
 LEAST_DETAIL_BYTES = 2_000_000
@@ -152,7 +152,7 @@ class Survey:
         self.model = self.model or diagnosis.model
         if not diagnosis.calibrated:
             self._uncalibrated[diagnosis.caveat] += 1
-        self.drift.add(diagnosis.distance)
+        self.drift.add(diagnosis)
         if self._graded is not None:
             self._graded.add_graded(replace(diagnosis.run, id=row.id))
         # Of runs that share an id, a contrast means one that did not succeed.

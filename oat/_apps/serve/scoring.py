@@ -25,7 +25,7 @@ from oat._data.readers.sources import InputFile
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.jsonout import json_lines
-from oat._model.adapting import Drift
+from oat._model.drift import Drift
 
 _RUNS_A_DRIFT_CHECK = 500
 _MOST_WARNINGS = 100
@@ -158,11 +158,12 @@ class Scoring:
                 self._metrics.delay.observe(time.time() - max(trace.last_span for trace in due.traces))
 
     def _watch_drift(self, diagnosis: Diagnosis) -> None:
-        self._drift.add(diagnosis.distance)
+        self._drift.add(diagnosis)
         self._drift_runs += 1
         if self._drift_runs == _RUNS_A_DRIFT_CHECK:
-            if warning := self._drift.warning():
-                self._warn_once(diagnosis.model, warning)
+            for warning in self._drift.warnings():
+                # The same warning comes with other figures each time.
+                self._warn_once(diagnosis.model + "".join(filter(str.isalpha, warning)), warning)
             self._drift, self._drift_runs = Drift(), 0
 
     def _warn_once(self, key: str, text: str) -> None:

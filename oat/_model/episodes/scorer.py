@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any, NoReturn
 
@@ -40,6 +41,11 @@ class EpisodeScorer(Scorer):
             "For other episodes, fit a new model on their successes."
         )
 
+    @cached_property
+    def _vouched_for(self) -> frozenset[int]:
+        """The digests of the episodes that would vouch for themselves."""
+        return frozenset(map(int, self.stored.digests)) if self.whole is self else frozenset()
+
     def _diagnose(self, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
         return self._diagnose_with(self.stored.detector, runs, alpha, explained)
 
@@ -60,6 +66,7 @@ class EpisodeScorer(Scorer):
                 flagged=bool(p_values[number] <= alpha),
                 calibrated=True,
                 has_precedent=False,
+                standing="fitted" if series_of(runs[number]).digest in self._vouched_for else None,
                 model=self.fingerprint,
                 distance=distances[number],
                 steps=steps[start:end],

@@ -1,0 +1,115 @@
+"""Alpha where successes repeat, are few, or have ids that mislead; and successes that are added later."""
+
+import copy
+import json
+import warnings
+
+import pytest
+
+import oat
+
+
+def warned(call):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = call()
+    return result, [str(warning.message) for warning in caught]
+
+
+def by_task(runs):
+    groups = {}
+    for run in runs:
+        groups.setdefault(run["task_id"], []).append(run)
+    return list(groups.values())
+
+
+def flagged(model, runs):
+    return sum(diagnosis.flagged for diagnosis in model.score(runs))
+
+
+def test_extending_with_held_runs_under_other_ids_adds_only_the_new_ones(model, simulated):
+    copies = [run | {"id": f"again-{run['id']}"} for run in simulated.successes[:40]]
+    extended, [warning] = warned(lambda: model.extend(copies + simulated.unseen[:5]))
+    assert "left out 40 successes" in warning
+    assert extended.fingerprint == model.extend(simulated.unseen[:5]).fingerprint
+
+
+def test_one_success_a_task_is_not_calibrated_for_those_tasks_however_many_copies_come(simulated):
+    firsts = [runs[0] for runs in by_task(simulated.successes)[:12]]
+    model, told = warned(lambda: oat.fit(firsts + [run | {"id": f"again-{run['id']}"} for run in firsts]))
+    assert [text.partition(":")[0] for text in told] == [
+        "alpha may not hold on known tasks",
+        "left out 12 successes with the same content as another.",
+    ]
+    diagnoses, told = warned(lambda: model.score(simulated.unseen))
+    assert {(result.has_precedent, result.calibrated) for result in diagnoses} == {(True, False), (False, True)}
+    [warning] = [text for text in told if "share a task" in text]
+    assert f"for {sum(result.has_precedent for result in diagnoses)} runs" in warning
+
+
+def test_three_tasks_are_not_calibrated_for_new_tasks(simulated):
+    largest = sorted(by_task(simulated.successes), key=len)[-3:]
+    model, [warning] = warned(lambda: oat.fit([run for runs in largest for run in runs]))
+    assert "on new tasks: the model's successes have only 3 tasks" in warning
+    diagnoses, _ = warned(lambda: model.score(simulated.unseen))
+    assert {(result.has_precedent, result.calibrated) for result in diagnoses} == {(True, True), (False, False)}
+    assert all("only 3 tasks" in result.to_dict()["caveat"] for result in diagnoses if not result.calibrated)
+
+
+def test_tidy_input_brings_no_warning(model, simulated):
+    assert warned(lambda: model.score(simulated.unseen + simulated.failures))[1] == []
+
+
+def untidy(simulated, fault):
+    if fault == "fitted":
+        return simulated.unseen[:20] + simulated.successes[:3], "fitted on some of these runs (3)"
+    if fault == "respelt":
+        return [run | {"task_id": f"suite/{run['task_id']}"} for run in simulated.unseen], "none of the task ids of 60"
+    ids = sorted({run["task_id"] for run in simulated.successes + simulated.unseen})
+    moved = dict(zip(ids, ids[1:] + ids[:1], strict=True))
+    return [run | {"task_id": moved[run["task_id"]]} for run in simulated.unseen], "were renumbered"
+
+
+@pytest.mark.parametrize("fault", ["fitted", "respelt", "renumbered"])
+def test_the_library_the_gate_and_the_report_each_warn_once(model, simulated, fault):
+    runs, words = untidy(simulated, fault)
+    for use in model.score, model.gate().select, model.report:
+        assert sum(words in text for text in warned(lambda use=use: use(runs))[1]) == 1
+
+
+def test_a_warning_comes_back_from_worker_processes(cli, model_path, simulated, tmp_path):
+    runs, words = untidy(simulated, "renumbered")
+    (tmp_path / "runs.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs))
+    done = cli("score", model_path, tmp_path / "runs.jsonl", "--workers", "2", "-o", tmp_path / "scores.jsonl")
+    assert done.stderr.count(words) == 1
+
+
+def with_survey(run, result="Queued."):
+    run, call = copy.deepcopy(run), {"name": "send_survey", "arguments": '{"channel": "email"}'}
+    last = max(place for place, message in enumerate(run["messages"]) if message["role"] == "tool") + 1
+    run["messages"][last:last] = [
+        {"role": "assistant", "tool_calls": [{"id": "survey", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "survey", "content": result},
+    ]
+    return run | {"id": f"{run['id']}-survey"}
+
+
+def test_a_run_marked_as_fine_clears_its_like_on_other_tasks_and_nothing_else(model, simulated, tmp_path):
+    fine, *others = (runs[0] for runs in by_task(simulated.unseen)[:16])
+    alike = list(map(with_survey, others))
+    assert flagged(model, alike) >= 13
+    model.extend([with_survey(fine)]).save(tmp_path / "extended.oat")
+    extended = oat.load(tmp_path / "extended.oat")
+    assert flagged(extended, alike) <= 5
+    failures = [run for run in simulated.failures if any(message["role"] == "tool" for message in run["messages"])]
+    assert flagged(extended, list(map(with_survey, failures))) >= flagged(model, failures) - 2
+    [refused] = extended.score([with_survey(others[0], "Error: no address.")], explain=True)
+    assert any(evidence.signal == "tool_error" for step in refused.steps for evidence in step.evidence or ())
+
+
+def test_a_run_marked_as_fine_does_not_excuse_a_common_write(model, simulated):
+    caught = [
+        run for run, result in zip(simulated.failures, model.score(simulated.failures), strict=True) if result.flagged
+    ]
+    extended = model.extend([run | {"success": True} for run in caught[:7]])
+    assert not extended._scorer.parts.method.allowances.keys() & {"precedent.changed", "precedent.extra"}
