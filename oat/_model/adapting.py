@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
+from oat._explain.explaining import Measured
 from oat._features.space import Space, encode, lost_per_step
 from oat._model.measuring import highest, measure
-from oat._model.parts import LEAST_LOST, Offsets
+from oat._model.parts import LEAST_LOST, Offsets, Parts
 from oat._model.scorer import Scorer
 
 FEWEST_TO_ADAPT = 20
@@ -40,11 +41,18 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
         kinds=np.unique(batch.kind),
     )
     parts = replace(parts, projection=projection, spread=spread, offsets=None)
-    theirs = highest(batch, measure(parts, batch, embedded).raw)
-    gaps = (
-        float(np.median(own) - np.median(other)) for own, other in zip(parts.calibration.hidden, theirs, strict=True)
-    )
-    return scorer.with_parts(replace(parts, offsets=Offsets(*gaps)))
+    return scorer.with_parts(replace(parts, offsets=_offsets(parts, measure(parts, batch, embedded))))
+
+
+def _offsets(parts: Parts, measured: Measured) -> Offsets:
+    """Each run is set against the successes that it will be calibrated on. A model of format 1 takes all as new."""
+    theirs, calibration = highest(measured.batch, measured.raw), parts.calibration
+    usual = np.median(calibration.hidden, axis=1)
+    if not parts.features.is_legacy:
+        medians = np.array([[np.median(scale.held_out) for scale in scales] for scales in calibration.by_precedents])
+        groups = np.minimum(measured.matches.counts, 2)
+        usual = np.column_stack([medians[groups, :2], medians[groups * measured.matches.from_start, 2]])
+    return Offsets(*np.median(usual - np.column_stack(theirs), axis=0).tolist())
 
 
 def _content_hash(run: Run) -> bytes:
