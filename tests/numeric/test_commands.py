@@ -28,6 +28,12 @@ def refusal(*arguments):
     return str(raised.value)
 
 
+def test_fit_learns_from_the_successes_of_a_table(brief_training, drone_files, tmp_path):
+    assert "20 successes" in run("fit", drone_files[1], "-o", tmp_path / "m.oat").stderr
+    facts = json.loads(run("info", tmp_path / "m.oat", "--json").stdout)
+    assert (facts["left_out"], facts["actions"]) == (8, ["action.push", "action.lift"])
+
+
 def test_score_gives_a_step_for_each_row_whatever_the_container(drone_files, flights, tmp_path):
     model, table = drone_files
     scored = lines(run("score", model, table).stdout)
