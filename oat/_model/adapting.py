@@ -15,7 +15,7 @@ from oat._errors import OatError
 from oat._explain.explaining import Measured
 from oat._features.space import Space, encode, lost_per_step
 from oat._model.measuring import highest, measure
-from oat._model.parts import LEAST_LOST, Offsets, Parts
+from oat._model.parts import LEAST_LOST, ModelParts, Offsets
 from oat._model.scorer import Scorer
 
 FEWEST_TO_ADAPT = 20
@@ -44,7 +44,7 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped]) -> Scorer:
     return scorer.with_parts(replace(parts, offsets=_offsets(parts, measure(parts, batch, embedded))))
 
 
-def _offsets(parts: Parts, measured: Measured) -> Offsets:
+def _offsets(parts: ModelParts, measured: Measured) -> Offsets:
     """Each run is set against the successes that it will be calibrated on. A model of format 1 takes all as new."""
     theirs, calibration = highest(measured.batch, measured.raw), parts.calibration
     usual = np.median(calibration.hidden, axis=1)

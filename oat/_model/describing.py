@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from oat._model.format import version_of
-from oat._model.parts import DefaultMethod, Parts
+from oat._model.parts import DefaultMethod, ModelParts
 from oat._model.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def describe(scorer: Scorer) -> dict[str, Any]:
     parts = scorer.stored
-    if not isinstance(parts, Parts):
+    if not isinstance(parts, ModelParts):
         return _of_episodes(scorer, parts)
     calibration, method = parts.calibration, parts.method
     kinds = method.ensemble.classes.names if isinstance(method, DefaultMethod) else []

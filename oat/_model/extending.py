@@ -22,7 +22,7 @@ from oat._model.crossfit import Views, group_by_task
 from oat._model.indexing import row_blocks, turn_index
 from oat._model.measuring import highest, measure, signal_input
 from oat._model.options import FitOptions
-from oat._model.parts import Corpus, DefaultMethod, Parts
+from oat._model.parts import Corpus, DefaultMethod, ModelParts
 from oat._model.scorer import DEFAULT_ALPHA, Scorer, in_batches
 from oat._precedents.library import Library, content_key, task_key
 from oat._precedents.matching import Matches, match
@@ -74,8 +74,8 @@ def extended(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions
 
 
 def _learned(
-    parts: Parts, batch: Batch, embedded: Embedded, matches: Matches, tasks: Ints, options: FitOptions
-) -> tuple[Parts, Calibration]:
+    parts: ModelParts, batch: Batch, embedded: Embedded, matches: Matches, tasks: Ints, options: FitOptions
+) -> tuple[ModelParts, Calibration]:
     """Score the new successes, and then let the signals count them as usual."""
     method, held_turns = parts.method, parts.library.turns
     assert isinstance(method, DefaultMethod) and held_turns is not None and method.known_weights is not None

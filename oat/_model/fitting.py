@@ -27,7 +27,7 @@ from oat._model.indexing import row_blocks, turn_index, with_work_words
 from oat._model.measuring import highest, paper_scores
 from oat._model.options import SPACE_SIZES, FitOptions
 from oat._model.outcomes import Outcomes
-from oat._model.parts import Corpus, DefaultMethod, PaperMethod, Parts, TrainingSpread, refuse_episodes
+from oat._model.parts import Corpus, DefaultMethod, ModelParts, PaperMethod, TrainingSpread, refuse_episodes
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._precedents.library import Library, content_key, rows_of
 from oat._precedents.matching import match
@@ -64,7 +64,7 @@ def fit_holding_out(items: Iterable[Run | Skipped], options: FitOptions | None =
     return scorer
 
 
-def _doubts(parts: Parts) -> list[str]:
+def _doubts(parts: ModelParts) -> list[str]:
     """With no task ids and no two successes alike, runs with precedent are not to be expected."""
     may_recur = bool(parts.library.by_task) or parts.calibration.has_precedent.any()
     doubts = {"new": parts.calibration.doubt(False), "known": parts.calibration.doubt(True) if may_recur else None}
@@ -112,7 +112,7 @@ def _fit_text(successes: Successes, outcomes: Outcomes, options: FitOptions) -> 
         method, calibration = fitted.method, fitted.calibration
     else:
         fitted, (method, calibration) = None, _fit_paper(sample, options)
-    parts = Parts(
+    parts = ModelParts(
         encoder_name=encoder_name,
         table=encoder if isinstance(encoder, StaticEncoder) else None,
         projection=space.projection,

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from oat._errors import OatError
 from oat._features.settings import LATEST_VERSION
-from oat._model.parts import Parts
+from oat._model.parts import ModelParts
 from oat._signals import known_terms
 
 if typing.TYPE_CHECKING:
@@ -52,12 +52,12 @@ class _Needs(msgspec.Struct):
     features: _FeatureVersion = _FeatureVersion()
 
 
-def version_of(parts: Parts | EpisodeParts) -> int:
+def version_of(parts: ModelParts | EpisodeParts) -> int:
     """A model that was read from format 1 is written in it again, so that its fingerprint stays."""
-    return 1 if isinstance(parts, Parts) and parts.stated_features is msgspec.UNSET else VERSION
+    return 1 if isinstance(parts, ModelParts) and parts.stated_features is msgspec.UNSET else VERSION
 
 
-def _tensors_of(parts: Parts | EpisodeParts) -> dict[str, np.ndarray]:
+def _tensors_of(parts: ModelParts | EpisodeParts) -> dict[str, np.ndarray]:
     tensors: dict[str, np.ndarray] = {}
 
     def set_aside(array: np.ndarray) -> str:
@@ -65,7 +65,7 @@ def _tensors_of(parts: Parts | EpisodeParts) -> dict[str, np.ndarray]:
         return name
 
     described = msgspec.Raw(msgspec.json.encode(parts, enc_hook=set_aside))
-    header = _Header(version_of(parts), described, 0 if isinstance(parts, Parts) else _EPISODES_VERSION)
+    header = _Header(version_of(parts), described, 0 if isinstance(parts, ModelParts) else _EPISODES_VERSION)
     return tensors | {_HEADER: np.frombuffer(msgspec.json.encode(header), np.uint8)}
 
 
@@ -81,15 +81,15 @@ def _bytes_of(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-def fingerprint_of(parts: Parts | EpisodeParts) -> str:
+def fingerprint_of(parts: ModelParts | EpisodeParts) -> str:
     return _checksum(_tensors_of(parts)).hex()[:16]
 
 
-def pack(parts: Parts | EpisodeParts) -> bytes:
+def pack(parts: ModelParts | EpisodeParts) -> bytes:
     return b"".join(file_pieces(parts))
 
 
-def file_pieces(parts: Parts | EpisodeParts) -> list[bytes | memoryview]:
+def file_pieces(parts: ModelParts | EpisodeParts) -> list[bytes | memoryview]:
     """The bytes of `safetensors.numpy.save`, as views of the arrays. That function holds two more copies of them."""
     tensors = _tensors_of(parts)
     tensors[_CHECKSUM] = np.frombuffer(_checksum(tensors), np.uint8)
@@ -129,7 +129,7 @@ def _moderate(number: str) -> None:
         raise ValueError(f"the number {number[:30]} is too large")
 
 
-def unpack(data: bytes, name: str) -> tuple[Parts | EpisodeParts, str]:
+def unpack(data: bytes, name: str) -> tuple[ModelParts | EpisodeParts, str]:
     """The parts and their fingerprint. Nothing in the file is run, and every array is checked."""
     try:
         tensors = safetensors.numpy.load(data)
@@ -159,6 +159,6 @@ def unpack(data: bytes, name: str) -> tuple[Parts | EpisodeParts, str]:
                 :16
             ]
         _refuse_unknown_features(msgspec.json.decode(header.parts, type=_Needs), name)
-        return msgspec.json.decode(header.parts, type=Parts, dec_hook=fetch), stated.hex()[:16]
+        return msgspec.json.decode(header.parts, type=ModelParts, dec_hook=fetch), stated.hex()[:16]
     except (KeyError, IndexError, RecursionError, UnicodeError, msgspec.DecodeError) as error:
         raise OatError(f"{name} is not a valid oat model ({error}). Fit it again.") from error

@@ -18,7 +18,7 @@ from oat._features.batch import Batch
 from oat._features.control import paths_of
 from oat._features.kinds import kind_of_call, read_only_hints
 from oat._features.space import Embedded
-from oat._model.parts import DefaultMethod, Offsets, Parts
+from oat._model.parts import DefaultMethod, ModelParts, Offsets
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches, match
 from oat._ranking.calibration import HeldOut
@@ -41,7 +41,7 @@ def signal_input(
     return SignalInput(batch, ensemble.classes, forecast, library, matches, method.usual, allowances=method.allowances)
 
 
-def measure(parts: Parts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:
+def measure(parts: ModelParts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:
     matches = matches or match(parts.library, batch, embedded)
     method, statuses = parts.method, partial(call_statuses, parts)
     if not isinstance(method, DefaultMethod):
@@ -65,12 +65,12 @@ def _with_lessons(measured: Measured, lessons: AppliedLessons) -> Measured:
     return measured._replace(raw=raw, elsewhere=elsewhere)
 
 
-def evidence_finder(parts: Parts, given: SignalInput, terms: Mapping[str, TermValues]) -> EvidenceFinder:
+def evidence_finder(parts: ModelParts, given: SignalInput, terms: Mapping[str, TermValues]) -> EvidenceFinder:
     assert isinstance(parts.method, DefaultMethod)
     return EvidenceFinder(given, terms, parts.method.weights, parts.method.known_weights, parts.offsets is not None)
 
 
-def call_statuses(parts: Parts, run: Run) -> list[list[CallStatus]]:
+def call_statuses(parts: ModelParts, run: Run) -> list[list[CallStatus]]:
     """For each step and call of a run, whether the model takes it for a write, and for a failure."""
     cues, declared = parts.features.cues, read_only_hints(run.tools) | parts.declared
     usual = parts.method.usual if isinstance(parts.method, DefaultMethod) else {}

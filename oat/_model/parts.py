@@ -95,7 +95,7 @@ def refuse_episodes(runs: Sequence[Run]) -> None:
             )
 
 
-class Parts(msgspec.Struct, frozen=True, kw_only=True):
+class ModelParts(msgspec.Struct, frozen=True, kw_only=True):
     encoder_name: str | None
     """None for an encoder of the user's own."""
     table: StaticEncoder | None

@@ -19,7 +19,7 @@ from oat._features.space import AnyEncoder, Space
 from oat._model.encoders import encoder_of
 from oat._model.format import fingerprint_of, pack, unpack
 from oat._model.measuring import measure
-from oat._model.parts import Parts
+from oat._model.parts import ModelParts
 from oat._model.standing import standings
 from oat._ranking.calibration import Scale
 
@@ -51,10 +51,10 @@ class Scorer:
     """A fitted model at work. It never changes, so threads may share it."""
 
     reads_episodes = False
-    stored: Parts | EpisodeParts
+    stored: ModelParts | EpisodeParts
     """What the model file holds."""
 
-    def __init__(self, parts: Parts, encoder: AnyEncoder | None = None, fingerprint: str | None = None) -> None:
+    def __init__(self, parts: ModelParts, encoder: AnyEncoder | None = None, fingerprint: str | None = None) -> None:
         self.stored, self._encoder = parts, encoder
         self.fingerprint = fingerprint or fingerprint_of(parts)
 
@@ -68,8 +68,8 @@ class Scorer:
         return len(self.parts.library)
 
     @property
-    def parts(self) -> Parts:
-        return cast(Parts, self.stored)
+    def parts(self) -> ModelParts:
+        return cast(ModelParts, self.stored)
 
     @cached_property
     def whole(self) -> Scorer:
@@ -81,7 +81,7 @@ class Scorer:
         encoder = self._encoder or self.parts.table or encoder_of(self.parts.encoder_name)
         return Space(encoder, self.parts.projection)
 
-    def with_parts(self, parts: Parts) -> Scorer:
+    def with_parts(self, parts: ModelParts) -> Scorer:
         return Scorer(parts, self.space.encoder)
 
     def caveats(self, alpha: float) -> list[str]:
@@ -159,8 +159,8 @@ class Scorer:
         return diagnoses
 
 
-def scorer_of(parts: Parts | EpisodeParts, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
-    if isinstance(parts, Parts):
+def scorer_of(parts: ModelParts | EpisodeParts, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    if isinstance(parts, ModelParts):
         return Scorer(parts, encoder, fingerprint)
     from oat._model.episodes.scorer import EpisodeScorer
 

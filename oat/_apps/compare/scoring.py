@@ -17,7 +17,7 @@ from oat._data.runs import Run
 from oat._errors import OatWarning
 from oat._model.fitting import fit_scorer
 from oat._model.options import FitOptions
-from oat._model.parts import Parts
+from oat._model.parts import ModelParts
 from oat._model.scorer import Scorer
 from oat._precedents.library import content_key
 
@@ -55,7 +55,7 @@ def folds_of(sides: Sides, blocks: Sequence[Block]) -> list[Fold]:
 def fitted(sides: Sides, fold: Fold, like: Scorer | None) -> Scorer:
     """Runs with no outcome are learnt from too: the question is whether the runs after are less like them."""
     options = FitOptions(assume_success=True)
-    if like is not None and isinstance(like.stored, Parts):
+    if like is not None and isinstance(like.stored, ModelParts):
         options = FitOptions(assume_success=True, encoder=like.space.encoder, stakes=like.parts.declared)
     with warnings.catch_warnings():  # They speak of a model that the user never sees.
         warnings.simplefilter("ignore", OatWarning)
@@ -64,7 +64,7 @@ def fitted(sides: Sides, fold: Fold, like: Scorer | None) -> Scorer:
 
 def has_seen(model: Scorer, sides: Sides) -> bool:
     """Whether the model was fitted on runs of either side. A wrong yes costs only the time of a fit."""
-    if not isinstance(model.stored, Parts):
+    if not isinstance(model.stored, ModelParts):
         digests = set(model.stored.digests.tolist())
         rows = (entry.row for side in (sides.before, sides.after) for entry in entries_of(side))
         return any(content_key(sides.run(row)) in digests for row in rows)

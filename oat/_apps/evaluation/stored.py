@@ -8,7 +8,7 @@ from oat._apps.evaluation.outline import Action, Outline
 from oat._apps.evaluation.rules import MOST_COMPARED
 from oat._data.runs import Run
 from oat._model.measuring import call_statuses
-from oat._model.parts import Parts
+from oat._model.parts import ModelParts
 from oat._model.scorer import Scorer
 from oat._precedents.library import digests_of, task_key
 
@@ -68,7 +68,7 @@ class StoredEpisodes:
 
 def stored_in(scorer: Scorer) -> StoredSuccesses | StoredEpisodes:
     parts = scorer.stored
-    return StoredSuccesses(scorer) if isinstance(parts, Parts) else StoredEpisodes(parts.digests.tolist())
+    return StoredSuccesses(scorer) if isinstance(parts, ModelParts) else StoredEpisodes(parts.digests.tolist())
 
 
 def _identity(run: Run) -> Hashable:
