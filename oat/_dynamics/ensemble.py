@@ -67,6 +67,7 @@ class Ensemble(msgspec.Struct, frozen=True, omit_defaults=True):
         field = [(m, k, h), (m, 2 * d + FLAGS, h), (m, h, r), (m, r, h), (m, h)]
         heads = [(m, h, k), (m, k), (m, h, 2 * d), (m, k, 2 * d), (m, d, d)]
         require([part.shape for part in (*self.field, *self.heads)] == field + heads, "the CDE's weights")
+        require(((self.field.leak >= 0) & (self.field.leak <= 1)).all(), "the CDE's leaks")
         if self.fact_heads:
             f = self.fact_heads.keys.size
             require([part.shape for part in self.fact_heads] == [(f,), (m, f, h), (m, k, f)], "the CDE's facts")

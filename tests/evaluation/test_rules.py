@@ -66,7 +66,7 @@ def test_an_odd_ending_comes_before_any_length_where_successes_end_alike():
 
 def test_rows_of_numbers_get_only_the_rules_that_can_tell_them_apart():
     episodes = [outline("..."), outline("....")]
-    assert guesses(episodes, episodes).keys() == {"random", "first steps", "last write", "run length"}
+    assert guesses(episodes, episodes).keys() == {"random", "first steps", "run length"}
 
 
 def test_best_of_n_counts_each_mixed_task_once_and_shares_ties():

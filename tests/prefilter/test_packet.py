@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from oat._apps.prefilter.packet import packet_of
 from oat._apps.prefilter.rules import SMALLEST_PACKET
-from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
+from oat._data.diagnosis import ADAPTED, CallStatus, Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
 from oat._data.runs import Call, Run, Step
 
 OWN_LINE = re.compile(r"[a-z \d]+:|## Step \d+( \(suspect\))?|## A successful run [a-z ,\d]+|\[steps? [\d to]+ cut\]")
@@ -70,7 +70,7 @@ def test_a_packet_says_how_the_run_departs_from_a_success_unless_that_is_another
     assert 'differences:\n| x: x here, absent in the success\ncalls that this run lacks:\n| refund({"b":"x"})' in text
     diagnosis.comparison.rows[0] = Pairing("extra", 1, None)
     assert "nothing like step 1\nwhat it did next:\n| refund(" in packet_of(diagnosis, 3000).text
-    diagnosis.calibrated = diagnosis.has_precedent = False
+    diagnosis.calibrated, diagnosis.has_precedent, diagnosis.caveat = False, False, ADAPTED
     assert "successful run" not in packet_of(diagnosis, 3000).text
 
 

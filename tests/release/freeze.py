@@ -80,7 +80,7 @@ def freeze_model():
     FROZEN.mkdir()
     model.save(FROZEN / "model.oat")
     _write_lines("runs.jsonl", runs[20:])
-    _write_lines("converted.jsonl", oat.read(FROZEN / "runs.jsonl"))
+    app(["convert", str(FROZEN / "runs.jsonl"), "-o", str(FROZEN / "converted.jsonl")], standalone_mode=False)
     _write_lines("scores.jsonl", (result.to_dict() for result in model.score(runs[20:], alpha=ALPHA, explain=True)))
 
 
