@@ -11,7 +11,7 @@ from oat._features.kinds import NO_CUE
 from oat._features.roles import Source
 from oat._io.text import one_line, only
 from oat._precedents.neighbours import Neighbours
-from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, chance_of_change, surprise
+from oat._signals.base import LIKELY, Finding, Signal, Term, Terms, Time, chance_of_change, is_command, surprise
 
 _LEAST_CHANCE = 0.005
 _USUAL_SURPRISE = 1.0
@@ -152,6 +152,8 @@ class Analogy(Signal):
             reason = f"Of {compared} like requests in successes, {few} drew a message of this form or length."
             return Finding("A message has an unusual form", reason, vague=True)
         call = self.given.call_named(batch.value_call[item] if facts.type[fact] >= Fact.ARGUMENT else item)
+        if term in ("write", "again") and is_command(call):
+            return None
         if term == "write":
             reason = f"Of the {compared} most similar requests in successes, {few} led to an accepted call to {call}."
             return Finding(f"{call} called where like requests did not need it", reason)
@@ -196,7 +198,7 @@ class Analogy(Signal):
             return Finding("A request is answered with no call", f"No call answers this request; {similar} led to one.")
         if term in ("missing_write", "missing_read"):
             reason = f"The run has made no accepted call to {name} by here; {similar} led to one."
-            return Finding(f"A call to {name} is missing", reason)
+            return None if is_command(name) else Finding(f"A call to {name} is missing", reason)
         tried = fact_key(Fact.TRIES, batch.call_kind[batch.calls_of(step)]) == index.fact_conditions[fact]
         call = self.given.call_named(batch.calls_of(step)[int(tried.argmax())])
         like = f"{having} of the {compared} like requests for which successes called it"

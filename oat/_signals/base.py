@@ -232,5 +232,10 @@ def chance_of_change(usual: Mapping[str, Averages], kinds: Ints, cues: Reals) ->
     return np.where(cues == NO_CUE, _MOST_WITHOUT_CUE * (1 - brings_news), cues)
 
 
+def is_command(kind_name: str) -> bool:
+    """A command line is named by its first program alone, so no reason may claim that a run lacks one."""
+    return " " in kind_name
+
+
 def surprise(chance: Reals, least: float = 1e-3) -> Reals:
     return -np.log(np.minimum(np.maximum(chance, least), 1))

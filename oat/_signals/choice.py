@@ -11,7 +11,7 @@ from oat._dynamics.paths import END, OTHER
 from oat._features.averages import Averages
 from oat._features.facts import Fact
 from oat._io.text import only
-from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
+from oat._signals.base import Finding, Signal, Term, Terms, Time, is_command, surprise
 
 _CDE_WEIGHT = 0.3
 """The CDE weighs as much as one neighbour with a cosine of two thirds."""
@@ -75,6 +75,6 @@ class Choice(Signal):
     def _how_rare(self, step: int, named: str) -> str | None:
         kind = self.batch.kinds[step].key
         users, runs = self.usual["runs with kind"].share(kind)[1], self.usual["reaches"].share(0)[1]
-        if users > _UNLIKELY * runs or self.batch.is_message[step]:
+        if users > _UNLIKELY * runs or self.batch.is_message[step] or is_command(named):
             return None
         return f"{named} is used in {only(users)} of the {runs} successes learned from."

@@ -60,5 +60,5 @@ class Content(Signal):
         named = self.given.named(step)
         what = f"The content of {named}" if term == "action" else f"What came back after {named}"
         return Finding(
-            f"{what} is unusual", f"{what} is {ratio:.1f} times as far from the expected as in successes.", True
+            f"{what} is unusual", f"{what} is unexpected: the forecast's error is {ratio:.1f} times the usual.", True
         )

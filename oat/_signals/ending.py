@@ -12,7 +12,7 @@ from oat._dynamics.paths import END, OTHER
 from oat._features.averages import Averages
 from oat._features.caching import cached_property
 from oat._io.text import counted, only
-from oat._signals.base import Finding, Signal, Term, Terms, Time, surprise
+from oat._signals.base import Finding, Signal, Term, Terms, Time, is_command, surprise
 
 _LONGEST = 2_000
 _NEARLY_ALL, _MOST, _FEW, _UNLIKELY = 0.9, 0.8, 0.1, 0.05
@@ -99,7 +99,7 @@ class Ending(Signal):
         run, given = self.batch.run[step], self.given
         if term == "skipped":
             lacking = int(self._skipped[run].argmax())
-            if self._used[run, lacking]:
+            if self._used[run, lacking] or is_command(given.classes.name(lacking).removesuffix(" …")):
                 return None
             named, (users, runs) = given.class_named(lacking), self.usual["uses"].share(lacking)
             return Finding(

@@ -151,7 +151,8 @@ class Omission(Signal):
         if lack is None or weight < _WORTH_MENTIONING:
             return None
         name, where = f"`{lack.call.name}`", "of this task" if lack.turn is None else "with this request"
-        who = f"all {lack.successes} successes {where}" if lack.successes > 1 else f"the one success {where}"
+        successes = {1: "the one success", 2: "both successes"}.get(lack.successes, f"all {lack.successes} successes")
+        who = f"{successes} {where}"
         by_then = "" if lack.turn is None else " by the end of this turn"
         if term == "arguments":
             reason = f"The run has not called {name} with the arguments that {who} used{by_then}."

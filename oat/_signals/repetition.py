@@ -136,7 +136,8 @@ class Repetition(Signal):
         name = self.given.call_named(call)
         if term == "write":
             what = "the same arguments" if batch.repeats.same_accepted[call] else "the same ids and values"
-            reason = f"An earlier call to {name} with {what} was accepted, so its effect may be made twice."
+            effect = ", so its effect may be" if batch.call_cue[call] == 1 else ". If it has an effect, that is"
+            reason = f"An earlier call to {name} with {what} was accepted{effect} made twice."
             return Finding(f"{name} made twice", reason)
         if term == "blind":
             reason = f"An earlier try at this {name} may have gone through, and the run repeats it without checking."

@@ -178,3 +178,17 @@ def test_an_adapted_model_cites_no_tool_of_the_agent_that_it_was_fitted_on(model
     reasons = [reason for diagnosis in explained for step in diagnosis.steps for reason in step.reasons]
     assert reasons
     assert not [reason for reason in reasons if any(tool in reason for tool in model.info()["kinds"] if "_" in tool)]
+
+
+def test_no_command_is_called_missing_since_it_may_be_spelled_otherwise_or_stand_later_in_a_line():
+    def installing(number, *commands):
+        steps = [Step(0, calls=[Call("bash", {"command": command}, f"ok {number}")]) for command in commands]
+        return Run(id=str(number), task_id=str(number % 6), task="Set up the linter.", success=True, steps=steps)
+
+    with pytest.warns(oat.OatWarning):
+        model = oat.fit([installing(number, "ls", "pip3 install lint", "echo ready") for number in range(12)])
+    run = installing(0, "ls", "pip install lint && echo ready")
+    [diagnosis] = model._scorer.diagnose([run], explain=True, explain_top=9)
+    reasons = " ".join(reason for step in diagnosis.steps for reason in step.reasons)
+    assert reasons
+    assert not re.search("never uses|lacks an|no accepted call|is used in", reasons, re.IGNORECASE)
