@@ -111,7 +111,7 @@ class Ending(Signal):
             reason = (
                 f"{endings.counts.max():.0f} of {endings.counts.sum():.0f} successes end with {how}; this run does not."
             )
-            return Finding("The run does not end as successes do", reason)
+            return Finding("The run does not end as successes do", reason, vague=True)
         if term == "length":
             reached, runs = self._reaching(np.array([self._lengths[run] - 1, 0]))
             if reached > _FEW * runs:
