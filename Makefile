@@ -6,13 +6,17 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --no-compile --constraint constraints.txt --editable
 
-.PHONY: demo test test-viewers lint
+.PHONY: demo test test-slow test-viewers lint
 
 demo: .venv/.product
 	$(BIN)/oat demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+# A real Ray cluster, and installs from a wheel and a git URL. They add minutes, so run them before a release.
+test-slow: .venv/.tools
+	$(BIN)/pytest --numprocesses 2 -m slow
 
 # Annotations in a real Phoenix and a real MLflow. They are too heavy for CI, and get an environment of their own.
 test-viewers: .venv/.tools .venv/viewers/.installed

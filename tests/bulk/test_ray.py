@@ -14,6 +14,8 @@ from oat._apps.bulk.cluster import connected, import_ray
 from oat._apps.bulk.layouts import arrow_batch
 from oat._cli.score import ScoreCommand
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="session")
 def folder(model_path, many, made_once):

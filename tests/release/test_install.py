@@ -81,6 +81,7 @@ def use(command, files, folder, **options):
     return rows
 
 
+@pytest.mark.slow
 def test_a_wheel_works_and_scores_offline_with_nowhere_to_write(repository, files, offline, tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=repository)
     command, site = install(next(tmp_path.glob("*.whl")), tmp_path / "venv")
@@ -97,6 +98,7 @@ def test_a_wheel_works_and_scores_offline_with_nowhere_to_write(repository, file
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_git_url_works(repository, files, tmp_path):
     command, site = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     # The wheel's test compiles the kernels afresh. Here the checkout's are reused, with the dates that they go by.
