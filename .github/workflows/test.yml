@@ -26,3 +26,4 @@ jobs:
             ~/.cache/oat
           key: encoders-${{ hashFiles('embed/**/*.py') }}
       - run: make test
+      - run: make test-slow
