@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oat._arrays import Flags, Ints, bounds_of, stir
+from oat._arrays import Ints, bounds_of, stir
 from oat._features.caching import cached_property
 from oat._features.kinds import key_of
 from oat._features.roles import Role
@@ -17,8 +17,6 @@ from oat._features.roles import Role
 if TYPE_CHECKING:
     from oat._features.batch import Batch
 
-ANY_TURN = 0
-"""The key of the fact that every turn has."""
 MOST_COUNTED = 4
 FAILED, EMPTY = 0, 1
 """The first two kinds of result. Each further kind is three times as long as the one before."""
@@ -31,7 +29,7 @@ class Fact:
     """The types of fact. A fact's `item` is a step, a call or a value of the batch, as noted."""
 
     TURN = 0
-    """Step: there is a turn."""
+    """Step: there is a turn. Its key is 0, which is the condition of every fact that has no other."""
     ACTS = 1
     """Call: the turn has a call."""
     TRIES = 2
@@ -93,11 +91,6 @@ class Facts:
 
     def __len__(self) -> int:
         return len(self.key)
-
-    @cached_property
-    def is_settled(self) -> Flags:
-        """With hindsight: the fact is not that of a try which a later one superseded."""
-        return ~self._batch.repeats.is_superseded[self.step]
 
     def _add(self, type_: int, steps: Ints, items: Ints, subjects: Ints, details: Ints, conditions: Ints) -> None:
         self._blocks.append((type_, steps, items, subjects, details, conditions))
