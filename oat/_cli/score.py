@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from oat._apps.bulk.cluster import LOCAL, connected
 from oat._apps.bulk.job import Job, Scored
-from oat._apps.bulk.journal import journal_path, journalled, terms_of
+from oat._apps.bulk.journal import Journal, journal_path, journalled, terms_of
 from oat._apps.bulk.layouts import layout_for
 from oat._apps.bulk.parcels import Parcel, parcels
 from oat._apps.bulk.progress import Totals, shown
@@ -25,6 +25,7 @@ from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, open_model
 from oat._data.masking import Masker
 from oat._data.readers import chunks, input_files, nothing_read
+from oat._errors import OatError
 from oat._io.text import counted
 from oat._model.scorer import DEFAULT_ALPHA
 
@@ -36,14 +37,20 @@ _Output = Annotated[
 ]
 _Workers = Annotated[
     int | None,
-    typer.Option(min=0, metavar="N", help="Processes to score in; 0 for one a core. By default, as many as pay off."),
+    typer.Option(
+        min=0,
+        metavar="N",
+        help="How many processes to use; 0 for one per core. By default it depends on the input's size.",
+    ),
 ]
 _Peers = Annotated[
     bool, typer.Option("--peers", help="Also compare each run with the other runs of its task in the input.")
 ]
 _Ray = Annotated[
     str | None,
-    typer.Option(metavar="[ADDRESS]", help="Score on the Ray cluster at auto or HOST:PORT, or else on a local one."),
+    typer.Option(
+        metavar="[ADDRESS]", help="Score on a Ray cluster: auto or HOST:PORT. With no address, start a local one."
+    ),
 ]
 
 
@@ -65,11 +72,15 @@ def score(
     inputs: Inputs,
     output: _Output = None,
     alpha: Alpha = DEFAULT_ALPHA,
-    explain: Annotated[bool, typer.Option("--explain", help="Give reasons for flagged and highest steps.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add reasons to flagged steps, and to each run's highest-scoring step.")
+    ] = False,
     peers: _Peers = False,
     adapt: Adapt = False,
     workers: _Workers = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from where this command was stopped.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue a job that was interrupted. Needs -o FILE.")
+    ] = False,
     ray: _Ray = None,
     mask: Masks = None,
     no_mask: NoMask = False,
@@ -121,10 +132,20 @@ def score(
                 if not journal.is_empty:
                     note(f"Stopped. What is done is kept in {journal.path}; add --resume to go on.")
                 raise
+            _check_before_writing(inputs, journal)
         with open_output(output, protected) as stream:
             layout.write(stream, (scored.data for scored in (journal.results() if journal else counting)))
 
     _summarise(inputs, totals, alpha, is_adapted=adapt)
+
+
+def _check_before_writing(inputs: Inputs, journal: Journal) -> None:
+    """Only the whole input can show that --outcome names nothing. The corrected command cannot resume this job."""
+    try:
+        inputs.tally.check_outcome(inputs.options)
+    except OatError:
+        journal.discard()
+        raise
 
 
 def _score_with_peers(

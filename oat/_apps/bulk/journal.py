@@ -86,6 +86,10 @@ class Journal:
         self._append(_framed(msgspec.msgpack.encode(scored)))
         self.is_empty = self.is_empty and not scored.distances
 
+    def discard(self) -> None:
+        """Have the journal removed when the job ends, as no later command could resume from it."""
+        self.is_empty = True
+
     def results(self) -> Iterator[Scored]:
         for record in islice(self._records(), 1, None):
             fields = msgspec.msgpack.decode(record)
@@ -131,7 +135,7 @@ def journalled(output: Path, terms: dict[str, str], *, resume: bool) -> Iterator
             if resume:
                 remove_drafts(output)
             yield journal
-            journal.is_empty = True
+            journal.discard()
         finally:
             if journal.is_empty:
                 if sys.platform == "win32":
