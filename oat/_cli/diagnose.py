@@ -42,13 +42,18 @@ _Output = Annotated[
 def diagnose(
     inputs: Inputs,
     output: _Output = None,
-    save_model: Annotated[Path | None, typer.Option(metavar="MODEL", help="Also keep the model it fits.")] = None,
+    save_model: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Also save the fitted model, for `oat score`.")
+    ] = None,
     alpha: Alpha = DEFAULT_ALPHA,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same runs and seed give the same result.")] = 0,
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Say what to fix first. Needs no model, and takes runs with outcomes or without."""
+    """Find the commonest faults in a set of runs.
+
+    It fits its own model, and takes runs with outcomes or without.
+    """
     writes_scores = output is not None and is_for_scores(output)
     if save_model and (str(save_model) == "-" or (output and save_model.resolve() == output.resolve())):
         raise typer.BadParameter("it must name a file, and another than --output.", param_hint="--save-model")
@@ -72,6 +77,8 @@ def diagnose(
 
     for caveat in found.caveats:
         warn(caveat)
+    if save_model and found.is_fitted_on_typical_runs:
+        warn(f"other commands will call the typical runs in {save_model} successes, and alpha may not hold there.")
     screen = console.errors if str(output) == "-" else console.output
     for line in _summary(found, report):
         screen.print(line, soft_wrap=True)

@@ -93,6 +93,10 @@ def test_findings_are_saved_by_the_name_s_ending(ungraded, tmp_path):
         ungraded.save(tmp_path / "scores.txt")
 
 
+def test_the_page_is_told_that_the_model_learnt_from_typical_runs(ungraded):
+    assert b'"isFittedOnTypicalRuns":true' in ungraded.report._html
+
+
 def test_with_no_outcomes_and_no_peers_a_first_fit_finds_the_runs_to_leave_out():
     runs = [replace(one, success=None, task_id=one.id) for one in oat.read(ROLLOUTS[:24] + ROLLOUTS[-4:])]
     with warnings.catch_warnings(action="ignore"):

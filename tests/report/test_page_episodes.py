@@ -40,6 +40,12 @@ def test_a_channel_is_drawn_over_the_band_and_read_at_the_cursor(visit, size):
     assert page.url.endswith("step=10")
 
 
+def test_a_band_of_runs_with_no_outcome_is_not_said_to_hold_successes(visit):
+    page = visit(report_of([episode(50, {})], Origin(alpha=0.1, is_fitted_on_typical_runs=True)), "run=arm")
+    expect(page.locator(".episode")).to_contain_text("nine in ten typical runs")
+    expect(page.locator("#view")).not_to_contain_text("success")
+
+
 def test_a_long_episode_is_thinned_and_keeps_its_spikes_and_gaps():
     diagnosis = episode(10_000, {4321: 9.0, 4322: -9.0, 7000: None})
     shown = plots(diagnosis, diagnosis.deviation)

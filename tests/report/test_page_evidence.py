@@ -39,6 +39,21 @@ def test_a_missing_call_is_named_in_view_and_has_an_address(visit, size):
     in_view(page.locator("#step-s0 > summary .tool"), "cancel")
 
 
+@pytest.mark.parametrize(
+    ("is_typical", "word", "wrong_word"), [(False, "success", "typical"), (True, "typical run", "success")]
+)
+def test_runs_with_no_outcome_are_not_called_successes(visit, is_typical, word, wrong_word):
+    reference = calling("good", cancel("A100"), "Hello.", Call("refund", {"order": "A100"}, "done"))
+    bad = calling("bad", cancel("A100"), "Hello.", cancel("B200"), "Bye.", faults={2: "differs"})
+    page = visit(beside(reference).report([bad], is_fitted_on_typical_runs=is_typical), "run=bad&step=2", PHONE)
+    page.keyboard.press("e")
+    expect(page.get_by_role("button", name=f"Hide {word}")).to_be_visible()
+    shown = page.locator("#view, #about, #keys").all_text_contents()
+    label = page.locator(".bodies .theirs:not(:empty)").first.evaluate("e => getComputedStyle(e, '::before').content")
+    assert label == f'"The {word}"'
+    assert wrong_word not in " ".join(shown)
+
+
 def test_other_steps_and_the_nearest_steps_are_links(visit):
     bad = run("bad", 5, {1: "loop"})
     bad.metadata["reason"] = "See also step 3. It said “step 2”, and there is no step 99."

@@ -23,6 +23,8 @@ class Origin:
     """Warnings for the top of every view."""
     if_uncalibrated: str = ""
     """The warning to show if any diagnosis is not calibrated, in place of the diagnoses' own caveats."""
+    is_fitted_on_typical_runs: bool = False
+    """Whether the model's runs had no outcome, so that the page must not call them successes."""
     explain: Callable[[list[Run]], list[Diagnosis]] | None = None
     """Scores runs again with explanations, so that only those which the report shows pay for one."""
     call_statuses: Callable[[Run], list[list[CallStatus]]] | None = None

@@ -85,6 +85,7 @@ class Survey:
         return {
             "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
             "calibrated": self.calibrated,
+            "isFittedOnTypicalRuns": self._origin.is_fitted_on_typical_runs,
             "heldOutCount": len(held_out),
             "heldOut": [round(score, 3) for score in held_out[:: 1 + len(held_out) // _MOST_HELD_OUT]],
             "places": self.listing.places,

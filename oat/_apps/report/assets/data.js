@@ -4,6 +4,8 @@ const block = (id) => JSON.parse(byId(id)?.textContent ?? "null");
 const summary = block("summary");
 const overview = block("overview");
 const rows = block("rows");
+/** What the page calls the runs that the model learnt from. */
+const [referenceRun, referenceRuns] = overview.isFittedOnTypicalRuns ? ["typical run", "typical runs"] : ["success", "successes"];
 const threshold = -Math.log(summary.alpha);
 
 rows.forEach((row, place) => {

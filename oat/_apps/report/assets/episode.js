@@ -23,7 +23,7 @@ function lane(kind, name, times, values, across, [bandTimes, low, high] = [[], [
         h("path.line", { d: pathThrough(points(times, values)) }))));
   element.read = (place) => {
     const inBand = times[place] <= bandTimes.at(-1) ? nearestPlace(bandTimes, times[place]) : -1;
-    fill(reading, figure(values[place]), inBand >= 0 && h("span.muted", ` · successes ${figure(low[inBand])} to ${figure(high[inBand])}`));
+    fill(reading, figure(values[place]), inBand >= 0 && h("span.muted", ` · ${referenceRuns} ${figure(low[inBand])} to ${figure(high[inBand])}`));
   };
   return element;
 }
@@ -67,7 +67,7 @@ function episodeView(row, { episode, suspect }, state, leave) {
     content: h(`section.card.flush.episode.${row.flagged ? "flagged" : ""}`,
       why({ ours: suspect }, run),
       h("div.toolbar", when,
-        h("span.key.muted", h("span", h("i.swatch.band"), "nine in ten successes"), h("span", h("i.swatch.strayed"), `steps ${episode.first} to ${episode.last}`)),
+        h("span.key.muted", h("span", h("i.swatch.band"), `nine in ten ${referenceRuns}`), h("span", h("i.swatch.strayed"), `steps ${episode.first} to ${episode.last}`)),
         copyLinkButton(() => runLink(row, state, steps[current]))),
       plots),
   };

@@ -100,11 +100,12 @@ byId("theme").addEventListener("click", () => {
 });
 for (const kind of ["click", "focusin"]) byId("view").addEventListener(kind, touch);
 fill(byId("warnings"), overview.caveats.map((text) => h("p.note.warning", worded(sentence(text)))));
+document.documentElement.style.setProperty("--reference-label", `"The ${referenceRun}"`);
 byId("show-keys").addEventListener("click", KEYS["?"]);
 byId("title").textContent = overview.title;
 byId("to-runs").append(h("span.muted", ` ${number(rows.length)}`));
 byId("about").textContent =
-  "A flag means that a step is unlike the successes: it is evidence, not proof. " +
+  "A flag means that a step is unusual: it is evidence, not proof. " +
   `${overview.masksSecrets ? "Likely secrets are masked." : "Secrets are not masked."} Made by oat on ${overview.made} with model ${summary.model}.`;
 addEventListener("hashchange", () => draw(address()));
 history.scrollRestoration = "manual";

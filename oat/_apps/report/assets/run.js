@@ -142,13 +142,13 @@ function stepsView(row, detail, state, leave) {
     button(["Previous suspect ", h("kbd", "p")], keys.p),
     button(["Next suspect ", h("kbd", "n")], keys.n),
     button("Open all", openAll, { id: "open-all" }),
-    comparison && button(isCompared ? "Hide success" : "Show success", compare),
+    comparison && button(`${isCompared ? "Hide" : "Show"} ${referenceRun}`, compare),
     copyLinkButton(() => link({ run: row.id, step: anchors[current], ...filtersOf(state) })));
   const likeness = comparison?.sameTask ? "the same task" : "another task, so expect differences";
   const titles = isCompared && h("div.sides.titles",
     h("b", "This run"),
     h("span"),
-    h("span.clipped", { title: comparison.task }, h("b", "Nearest success "), comparison.id, h("span.muted", ` · ${likeness}`)));
+    h("span.clipped", { title: comparison.task }, h("b", `Nearest ${referenceRun} `), comparison.id, h("span.muted", ` · ${likeness}`)));
   return {
     keys,
     go,
@@ -157,7 +157,7 @@ function stepsView(row, detail, state, leave) {
     shown: () => go(state.step),
     content: [
       h(`section.card.flush.${isCompared ? "compared" : ""}`, h("div.sticky", toolbar, titles), elements.slice(0, pairs.length)),
-      nearest.length && h("section.card.flush", h("h2.titles", "Nearest steps in other successes"), nearest),
+      nearest.length && h("section.card.flush", h("h2.titles", `Nearest steps in other ${referenceRuns}`), nearest),
     ],
   };
 }

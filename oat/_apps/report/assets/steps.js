@@ -10,7 +10,7 @@ const FIRST_CALLS = 12;
 function stepRow(pair, run) {
   const { anchor, status, index, ours, theirs, counterparts } = pair;
   const closest = counterparts.find(Boolean)?.[0];
-  const absent = h("span.absent", closest === undefined ? "not in the success" : `not here in the success; closest is its step ${closest}`);
+  const absent = h("span.absent", closest === undefined ? `not in the ${referenceRun}` : `not here in the ${referenceRun}; closest is its step ${closest}`);
   return foldingRow(anchor, `${status ?? ""}.${ours?.flagged ? "flagged" : ""}`, () => (ours ? [why(pair, run), bodies(pair, run)] : onlyTheirs(theirs)),
     h("span.ours", ours ? [gist(ours, index), score(ours.score, ours.flagged)] : h("span.absent", "not in this run")),
     status && h("span.status", h("b", { "aria-hidden": "true" }, STATUSES[status]), status),
@@ -72,7 +72,7 @@ function why({ ours: step, index }, run) {
   ];
   const links = [
     pattern?.runs > 1 && h("a", { href: listLink({ pattern: pattern.id }) }, `${counted(pattern.runs, "run")} share this pattern`),
-    step.precedents && ["Nearest steps in successes: ", separated(step.precedents.map(precedent), ", ")],
+    step.precedents && [`Nearest steps in ${referenceRuns}: `, separated(step.precedents.map(precedent), ", ")],
   ];
   // The page's warnings are out of sight by the time a link has scrolled to a step.
   const warning = overview.caveats[0]?.split(/(?<=\.) /)[0];
@@ -90,7 +90,7 @@ function missingCalls({ missing, comparison, link }) {
     const call = comparison.steps[index].calls[place];
     return call && h("li",
       h("span.label", "− missing"),
-      h("span", h("a.tool", { href: link(`s${index}`) }, call.name), " ", h("span.mono", valuesText([call])), h("span.muted", ` · step ${index} of the success`)));
+      h("span", h("a.tool", { href: link(`s${index}`) }, call.name), " ", h("span.mono", valuesText([call])), h("span.muted", ` · step ${index} of the ${referenceRun}`)));
   };
   return missing.length && h("ul.lacking", missing.map(item));
 }
@@ -137,7 +137,7 @@ function bodies({ index, otherIndex, ours, theirs, counterparts }, run) {
   if (couples.length > FIRST_CALLS) couples.sort((a, b) => isSame(a) - isSame(b));
   function coupleRow({ call, other, step, paths }) {
     const marks = differingValues(call, other, paths);
-    const elsewhere = other && step !== otherIndex && h("p.closest", "The success's closest call, at ", h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
+    const elsewhere = other && step !== otherIndex && h("p.closest", `The ${referenceRun}'s closest call, at `, h("a", { href: run.link(`s${step}`) }, `its step ${step}`));
     const own = call ? callPart(call, ours, marks.ours) : part("calls", h("span.absent", "not in this step"));
     return h("div",
       sides([own, marks.isHidden && h("p.closest", HIDDEN_DIFFERENCE)], other && [callPart(other, elsewhere ? null : theirs, marks.theirs), elsewhere], isAlone),
