@@ -26,7 +26,7 @@ def annotate(
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Put scores on their traces in a viewer, and reasons on the suspect spans."""
+    """Attach scores and reasons to the traces in a trace viewer."""
     outcome = annotate_all(scores, to, wait, Masker(mask or (), defaults=not no_mask))
     note(f"Annotated {counted(outcome.traces, 'trace')} and {counted(outcome.spans, 'suspect span')}.")
     for text in outcome.warnings():

@@ -40,7 +40,10 @@ def compare(
     masks: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Tell whether an agent got worse between two sets of runs, and exit with 5 if it did."""
+    """Test whether an agent got worse between two sets of runs.
+
+    The exit status is 5 if it got significantly worse.
+    """
     before, after = _sides(inputs, labels_before, labels_after)
     with open_output(output, [*before.files(), *after.files(), *filter(None, [model])]) as stream:
         scorer, masker = load(model) if model else None, Masker(masks or (), defaults=not no_mask)

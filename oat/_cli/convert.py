@@ -20,7 +20,7 @@ def convert(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
     ] = None,
 ) -> None:
-    """Write runs of any format as oat's own JSONL, and say what was found."""
+    """Convert runs to oat's own JSONL, and say what was found."""
     with open_output(output, inputs.files()) as stream:
         for item in inputs.stream():
             if isinstance(item, Run):

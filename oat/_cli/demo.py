@@ -80,7 +80,7 @@ def demo(
         f"Open {report} in a browser. Then try:",
         f"  oat explain {pair} --top 3",
         f"  oat evaluate {pair}",
-        "  oat fit YOUR_RUNS -o agent.oat",
+        "  oat diagnose YOUR_RUNS -o report.html",
     )
 
 

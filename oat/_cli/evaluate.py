@@ -26,7 +26,11 @@ def evaluate(
     alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
 ) -> None:
-    """Measure a model on graded runs that it was not fitted on, beside simple rules."""
+    """Measure a model's accuracy, beside simple rules.
+
+    Give it runs with outcomes or step labels that the model was not fitted on. docs/guide.md defines each measure
+    and rule.
+    """
     from oat._apps.evaluation import evaluate as evaluate_model
 
     with open_output(output, [model, *inputs.files()]) as stream:

@@ -30,7 +30,7 @@ def explain(
     inputs: Inputs,
     run: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Explain only this run, or with #N the input's Nth. Repeatable."),
+        typer.Option(metavar="ID", help="Explain only this run; '#N' means the Nth run of the input. Repeatable."),
     ] = None,
     step: Annotated[int | None, typer.Option(metavar="N", min=0, help="Also print this step of --run, uncut.")] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="Explain at most this many runs.")] = 10,
@@ -39,7 +39,7 @@ def explain(
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Show where the worst runs went wrong, and what a successful run did there."""
+    """Show where the worst runs went wrong, beside a successful run."""
     if step is not None and not run:
         raise typer.BadParameter("it needs --run, to say which run's step to print.", param_hint="--step")
     masker = Masker(mask or (), defaults=not no_mask)
@@ -66,7 +66,11 @@ def explain(
             raise OatError(f"the run {one_line(masker.text(diagnosis.id), 80)!r} has no step {step}. Give 0 to {last}.")
         show(diagnosis, masker, step)
     output.print(CAUTION, soft_wrap=True)
-    more = f" These are the worst {len(worst):,}; use --top N or --run ID for others." if scored > len(worst) else ""
+    more = (
+        f" Showed the worst {counted(len(worst), 'run')}; use --top N or --run ID for others."
+        if scored > len(worst)
+        else ""
+    )
     note(f"Scored {counted(scored, 'run')}; {flagged:,} flagged at alpha {alpha:g}.{more}")
 
 

@@ -30,11 +30,13 @@ def option(text: str, metavar: str, *names: str, **limits: Any) -> Any:
 
 
 Output = Annotated[Path | None, option("Write here instead of to standard output.", "FILE", "--output", "-o")]
-Budget = Annotated[float | None, option("Pass on this share of the runs, the worst. [default: 0.2]", "SHARE")]
-GateAlpha = Annotated[float | None, option("Instead, pass on the runs with a p-value up to this.", "P")]
-Limit = Annotated[int | None, option("Instead, pass on this many runs, the worst.", "N")]
-PerPattern = Annotated[int | None, option("Take at most this many runs for one kind of failure.", "N")]
-Sample = Annotated[float, option("Add this share of the other runs at random, to estimate misses.", "SHARE")]
+Budget = Annotated[float | None, option("Keep the worst share of the runs. [default: 0.2]", "SHARE")]
+GateAlpha = Annotated[float | None, option("Instead, keep the runs with a p-value up to this.", "P")]
+Limit = Annotated[int | None, option("Instead, keep the worst N runs.", "N")]
+PerPattern = Annotated[int | None, option("Keep at most this many runs with the same kind of fault.", "N")]
+Sample = Annotated[
+    float, option("Also keep this share of the other runs, at random, to estimate missed failures.", "SHARE")
+]
 Seed = Annotated[int, option("The seed of the sample.", "N")]
 PacketChars = Annotated[int, option("The most characters in a run's packet.", "N")]
 SummaryPath = Annotated[Path | None, option("Write a summary here, as JSON.", "FILE", "--summary")]
@@ -58,7 +60,10 @@ def filter_runs(
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Choose the runs that are worth a judge's call, worst first, each with its packet."""
+    """Choose the runs that an LLM judge should read.
+
+    It writes them worst first, each with a packet: a short excerpt of the run, to send to the judge.
+    """
     from oat._apps.prefilter.selecting import Selector
 
     with wrong_usage():
@@ -105,7 +110,7 @@ def report(selector: Selector, inputs: Inputs, adapted: bool) -> None:
         f"Their packets have {found['packet_chars']:,} characters, and all the traces {found['trace_chars']:,}."
     )
     for pattern, count in list(found["capped"].items())[:5]:
-        note(f"Passed over {counted(count, 'more run')} of the kind: {pattern}")
+        note(f"--per-pattern left out {counted(count, 'more run')} of the kind: {pattern}")
     for warning in [] if adapted else selector.drift.warnings():
         warn(warning)
 

@@ -44,21 +44,26 @@ def fit(
         bool, typer.Option("--with-failures", help="Also learn from the runs that failed. Needs no step labels.")
     ] = False,
     encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A sentence-transformers model or folder, or causal:NAME.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Embed text with this sentence-transformers model, or with the language model causal:NAME.",
+        ),
     ] = None,
     method: Annotated[Method, typer.Option(help="`paper` is the published method, for comparison.")] = Method.DEFAULT,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same runs and seed give the same model.")] = 0,
     stakes: Annotated[
-        list[str] | None, typer.Option(metavar="TOOL=X", help="0 if a tool only reads, 1 if it writes. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="TOOL=X", help="X is 0 if the tool only reads, 1 if it writes. Repeatable."),
     ] = None,
     cues: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More verbs and error phrases, as JSON: for another language.")
     ] = None,
     extend: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Add the successes to this model as precedent; no training.")
+        Path | None, typer.Option(metavar="MODEL", help="Add the successes to this model, without retraining.")
     ] = None,
     adapt: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Align this model to another agent's runs; no training.")
+        Path | None, typer.Option(metavar="MODEL", help="Adapt this model to another agent's runs, without retraining.")
     ] = None,
     mask: Masks = None,
     no_mask: NoMask = False,

@@ -17,7 +17,7 @@ from oat._model.storage import load
 
 
 def info(model: ModelPath, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
-    """Say what a model was fitted on, and what it can promise."""
+    """Describe a model: its training runs, encoder and calibration."""
     facts = describe(load(model))
     if as_json:
         print(json.dumps(facts, indent=2))

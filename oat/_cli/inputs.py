@@ -70,12 +70,14 @@ def _inputs(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH", help="Files, folders or globs of runs; - for standard input.")
     ],
-    format: Annotated[str | None, _input("Read as this format, instead of going by content.", "NAME")] = None,
+    format: Annotated[str | None, _input("The input's format. By default it is detected.", "NAME")] = None,
     labels: Annotated[
         Path | None, _input("Outcomes by id: CSV, TSV, JSON, JSONL or a SWE-bench report.", "FILE")
     ] = None,
-    outcome: Annotated[str | None, _input("The field or score that grades a run.", "FIELD")] = None,
-    threshold: Annotated[float | None, _input("The least score that counts as a success.", "X")] = None,
+    outcome: Annotated[
+        str | None, _input("The field, score or --labels column that holds a run's outcome.", "FIELD")
+    ] = None,
+    threshold: Annotated[float | None, _input("The lowest outcome that counts as a success.", "X")] = None,
     task_id: Annotated[
         str | None, _input("The field, metadata key or span attribute that names a run's task.", "FIELD")
     ] = None,
@@ -84,8 +86,12 @@ def _inputs(
         list[str] | None,
         _input("Name a column of numeric episodes, as in time=clock. Repeatable.", "ROLE=NAME"),
     ] = None,
-    max_record_mb: Annotated[float, _input("Largest line or array item.", "MB")] = _DEFAULT.record_mb,
-    max_file_mb: Annotated[float, _input("Largest file read whole, decompressed.", "MB")] = _DEFAULT.file_mb,
+    max_record_mb: Annotated[
+        float, _input("Largest JSONL line, array item or Parquet row.", "MB")
+    ] = _DEFAULT.record_mb,
+    max_file_mb: Annotated[
+        float, _input("Largest file that must be read whole, once decompressed.", "MB")
+    ] = _DEFAULT.file_mb,
     max_steps: Annotated[int, _input("Most steps in a run.", "N")] = _DEFAULT.steps,
     max_depth: Annotated[int, _input("Deepest nesting of arguments and metadata.", "N")] = _DEFAULT.depth,
 ) -> Inputs:

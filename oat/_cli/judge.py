@@ -33,7 +33,7 @@ def judge(
     model: ModelPath,
     inputs: Inputs,
     base_url: Annotated[str, option("An OpenAI-compatible server, such as http://localhost:8000/v1.", "URL")] = "",
-    judge_model: Annotated[str, option("The model to ask for there.", "NAME")] = "",
+    judge_model: Annotated[str, option("The name of the judge's model on that server.", "NAME")] = "",
     output: gate.Output = None,
     budget: gate.Budget = None,
     alpha: gate.GateAlpha = None,
@@ -46,11 +46,11 @@ def judge(
     extra: Annotated[str, option('More fields of each request, such as {"temperature": 0}.', "JSON")] = "{}",
     api_key_env: Annotated[str, option("The environment variable that holds the key.", "NAME")] = DEFAULT_KEY_VARIABLE,
     concurrency: Annotated[int, option("The most calls in flight.", "N", min=1, max=256)] = 4,
-    retries: Annotated[int, option("Further tries after a time-out, a 429 or a server's fault.", "N", min=0)] = 3,
+    retries: Annotated[int, option("Retries after a time-out, a 429 or a server error.", "N", min=0)] = 3,
     timeout: Annotated[float, option("How long a whole reply may take.", "SECONDS")] = 120.0,
     max_calls: Annotated[int | None, option("Send at most this many requests, retries included.", "N", min=0)] = None,
     journal: Annotated[
-        Path | None, option("Keep replies here. [default: the output's name + .journal]", "FILE")
+        Path | None, option("Save replies here, to resume from. [default: the output's name + .journal]", "FILE")
     ] = None,
     retry_errors: Annotated[bool, typer.Option("--retry-errors", help="Ask again where a reply was unusable.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the requests. Send and write nothing.")] = False,
@@ -59,7 +59,10 @@ def judge(
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Have an LLM judge the runs that the gate chooses. Run it again to resume: no reply is paid for twice."""
+    """Send the runs that `oat filter` would choose to an LLM judge.
+
+    The judge reads each run's packet, a short excerpt. To resume, run the command again: saved replies are reused.
+    """
     from oat._apps.prefilter.selecting import Selector
 
     journal = journal or _journal_beside(output)
@@ -136,7 +139,7 @@ class _Outcomes:
         if found["sample_judged"]:
             note(
                 f"It failed {found['sample_failed']:,} of the {found['sample_judged']:,} sampled, "
-                f"so the gate let through about {counted(round(found['estimated_missed']), 'failure')}."
+                f"so the filter missed about {counted(round(found['estimated_missed']), 'failure')}."
             )
         if found["errors"]:
             warn(f"no verdict on {counted(found['errors'], 'run')}. The first is {self._first_error}")

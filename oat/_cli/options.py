@@ -24,13 +24,16 @@ def _between_0_and_1(alpha: float | None) -> float | None:
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `oat fit`.")]
 Alpha = Annotated[
-    float, typer.Option(metavar="X", callback=_between_0_and_1, help="The share of good runs that may be flagged.")
+    float,
+    typer.Option(
+        metavar="X", callback=_between_0_and_1, help="The false alarm rate: the share of good runs that may be flagged."
+    ),
 ]
 Adapt = Annotated[
-    bool, typer.Option("--adapt", help="Align the model to these runs first, for an agent it was not fitted on.")
+    bool, typer.Option("--adapt", help="Adapt the model to these runs first, if it was fitted on another agent.")
 ]
 Masks = Annotated[
-    list[str] | None, typer.Option("--mask", metavar="REGEX", help="Also hide this in the text shown. Repeatable.")
+    list[str] | None, typer.Option("--mask", metavar="REGEX", help="Also hide text that matches this. Repeatable.")
 ]
 NoMask = Annotated[bool, typer.Option("--no-mask", help="Do not hide likely secrets.")]
 

@@ -27,16 +27,20 @@ def report(
     model: ModelPath,
     inputs: Inputs,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The page; or the patterns, if it ends in .json.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The HTML file. A name that ends in .json gets only the patterns."
+        ),
     ],
     json: Annotated[
-        Path | None, typer.Option("--json", metavar="FILE", help="Also write the patterns; - for standard output.")
+        Path | None,
+        typer.Option("--json", metavar="FILE", help="Also write the patterns as JSON; - for standard output."),
     ] = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An earlier report, to show what is new or growing.")
     ] = None,
     ignore: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Ids of patterns that are fine, one a line.")
+        Path | None, typer.Option(metavar="FILE", help="Ids of patterns to ignore, one per line.")
     ] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The page's title.")] = "oat report",
     detail_runs: Annotated[int, typer.Option(metavar="N", min=0, help="Most runs shown step by step.")] = 1000,
@@ -45,7 +49,10 @@ def report(
     masks: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Write one HTML file that groups flagged and failed runs into patterns and shows each run beside a success."""
+    """Write an HTML report of the flagged and failed runs.
+
+    It groups them into patterns, and shows each run beside a success.
+    """
     if json is not None and json.resolve() == output.resolve():
         raise typer.BadParameter("it names the same file as --output. Choose another.", param_hint="--json")
     read = [model, *inputs.files(), *filter(None, (baseline, ignore))]
@@ -70,8 +77,12 @@ def report(
         if patterns:
             patterns.write(built._json())
     inputs.report()
+    if built._summary.contrasts:
+        note("What sets the failures apart:")
     for contrast in built._summary.contrasts:
         note(f"  {contrast.sentence}")
+    if built.patterns:
+        note("Patterns, largest first:")
     for rank, pattern in enumerate(built.patterns):
         if rank < _NAMED_PATTERNS or pattern.trend in _NEWS:
             note(_described(pattern))

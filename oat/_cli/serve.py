@@ -20,20 +20,32 @@ def _option(metavar: str, text: str) -> Any:
 
 def serve(
     model: ModelPath,
-    host: Annotated[str, _option("ADDRESS", f"Any but loopback needs a token in {TOKEN_VARIABLE}.")] = Settings.host,
-    port: Annotated[int, _option("N", "0 takes any free port.")] = Settings.port,
+    host: Annotated[
+        str, _option("ADDRESS", f"Where to listen. Any address but loopback needs a token in {TOKEN_VARIABLE}.")
+    ] = Settings.host,
+    port: Annotated[int, _option("N", "The port to listen on; 0 takes any free one.")] = Settings.port,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Append JSONL here.")] = None,
-    annotate: Annotated[str | None, _option("TARGET", "Also annotate, as `oat annotate --to` does.")] = None,
+    annotate: Annotated[
+        str | None,
+        _option(
+            "TARGET",
+            "Also attach results to the traces in phoenix, mlflow, langfuse or otlp, given alone or as NAME=URL.",
+        ),
+    ] = None,
     alpha: Alpha = Settings.alpha,
     explain: Annotated[bool, typer.Option("--explain", help="Give reasons. --annotate implies it.")] = False,
     task_id: Annotated[str | None, _option("FIELD", "The span attribute that names a run's task.")] = None,
-    store: Annotated[Path | None, _option("FOLDER", "Where spans wait. By default, beside the output.")] = None,
-    settle: Annotated[float, _option("SECONDS", "How long to wait for more spans after a root.")] = Settings.settle,
+    store: Annotated[
+        Path | None, _option("FOLDER", "Where spans are kept until they are scored. By default, beside the output.")
+    ] = None,
+    settle: Annotated[
+        float, _option("SECONDS", "How long to wait for more spans after a trace's root span.")
+    ] = Settings.settle,
     conversation_wait: Annotated[
         float, _option("SECONDS", "How long to wait for the next trace of a conversation.")
     ] = Settings.conversation_wait,
     unfinished_after: Annotated[
-        float, _option("SECONDS", "Report a trace with no root as unfinished after this long with no span.")
+        float, _option("SECONDS", "Report a trace as unfinished if it has no root span and has been idle this long.")
     ] = Settings.unfinished_after,
     max_request_mb: Annotated[
         float, _option("MB", "Largest request, before and after decompression.")
@@ -42,7 +54,7 @@ def serve(
     mask: Masks = None,
     no_mask: NoMask = False,
 ) -> None:
-    """Receive OpenTelemetry spans over HTTP, and score each trace when it ends."""
+    """Score OpenTelemetry traces as they arrive over HTTP."""
     refuse_overwriting(output, [model])
     settings = Settings(
         host=host,

@@ -36,7 +36,10 @@ _MOST_WARNINGS = 20
 def watch(
     model: ModelPath,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="One message, or one whole run, a line. [default: stdin]")
+        Path | None,
+        typer.Argument(
+            metavar="FILE", help="A log with a message, or a whole run, on each line. By default, standard input."
+        ),
     ] = None,
     alpha: Alpha = DEFAULT_ALPHA,
     task_id: Annotated[str | None, typer.Option(metavar="ID", help="Compare with the successes of this task.")] = None,

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from oat._cli import app
 
@@ -87,7 +88,20 @@ def test_commands_and_flags_exist(page):
         assert {word.split("=")[0] for word in (name, *words) if re.match("--?[a-z]", word)} <= known, command
 
 
+def test_the_list_of_commands_cuts_no_summary_short():
+    listed = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Commands:")[2]
+    assert "diagnose" in listed
+    assert "..." not in listed
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", EXAMPLE.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @each_page()
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", EXAMPLE.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", EXAMPLE.sub("", page.read_text())):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

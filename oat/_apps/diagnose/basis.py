@@ -13,6 +13,7 @@ FEWEST_TO_FIT = 2
 FEWEST_TO_CALIBRATE = 9
 """Fewer successes can flag nothing at the default alpha."""
 FEWEST_TO_TRIM = 12
+_ALSO_BY_VOTE = " A run that differs much from the others of its task is flagged too."
 
 
 class Basis(Enum):
@@ -60,19 +61,20 @@ class Outcomes:
         if self.basis == Basis.TYPICAL_RUNS:
             return (
                 f"{known if self.successes else 'no run is'} known to have succeeded, so the {fitted:,} most typical "
-                "runs stand in for successes. Scores rank the runs, but are not calibrated: the oddest share alpha is "
-                f"flagged{', and any run that its peers outvote' * has_votes}. A mistake that most runs make is not "
-                "seen. Give outcomes with --labels FILE if you have any."
+                "runs stand in for successes. Scores rank the runs, but are not calibrated: --alpha sets the share "
+                f"that is flagged, even if all went well.{_ALSO_BY_VOTE * has_votes} A mistake that most runs make is "
+                "not seen. Give outcomes with --labels FILE if you have any."
             )
         if self.basis == Basis.FEW_SUCCESSES and has_votes:
             return (
                 f"{known} known to have succeeded, which is too few to calibrate on. Scores rank the runs, and a run "
-                f"is flagged where the other runs of its task outvote it. Alpha 0.1 needs {FEWEST_TO_CALIBRATE}."
+                "is flagged if it differs much from the others of its task. "
+                f"Alpha 0.1 needs {FEWEST_TO_CALIBRATE} successes."
             )
         if self.basis == Basis.NOTHING:
             left = "Runs of one task were compared, and all" if has_votes else "Runs"
             return (
-                f"{self.need()}. {left} were checked for loops and for calls that failed for good. All that is learnt "
-                "from successes, such as the usual order of calls and the usual values, was left out."
+                f"{self.need()}. {left} were checked for loops and for calls that failed and never worked later. "
+                "Every check that needs successes, such as of the order of calls or of their values, was left out."
             )
         return None
