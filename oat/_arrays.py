@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_kernels import look_up, stirred
+from oat_kernels import highest_by, look_up, stirred
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -29,10 +29,7 @@ def sum_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
 
 def max_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
     """Zero where an owner has no item, or none above zero."""
-    highest = np.zeros(size)
-    if len(owners):
-        np.maximum.at(highest, owners, values.astype(np.float64, copy=False))
-    return highest
+    return highest_by(np.ascontiguousarray(owners, np.int64), np.ascontiguousarray(values, np.float64), size)
 
 
 def find(sorted_keys: Ints, keys: Ints) -> Ints:

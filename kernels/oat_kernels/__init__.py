@@ -7,7 +7,7 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 from oat_kernels._alignment import align
 from oat_kernels._cde import Field, Heads, integrate, predict, predict_facts
 from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
-from oat_kernels._keys import means_at, stirred
+from oat_kernels._keys import highest_by, means_at, stirred
 from oat_kernels._pieces import cut_pieces, index_pieces
 from oat_kernels._pooling import pool, transform
 from oat_kernels._series import cusum, look_back, smooth
@@ -30,6 +30,7 @@ __all__ = [
     "cusum",
     "cut_pieces",
     "hash_words",
+    "highest_by",
     "index_pieces",
     "integrate",
     "look_back",

@@ -16,6 +16,9 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
+unsigned = np.uint64
+"""For an index in a hot loop: numba tests a signed one for being negative at every use."""
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add is the only liberty taken: sums keep their order, and NaN and infinity behave.

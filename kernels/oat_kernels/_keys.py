@@ -25,6 +25,15 @@ def stirred(keys: Ints) -> Ints:
 
 
 @kernel
+def highest_by(owners: Ints, values: Doubles, size: int) -> Doubles:
+    """For each of `size` owners, the highest of zero and its values."""
+    highest = np.zeros(size)
+    for number, owner in enumerate(owners):
+        highest[owner] = max(highest[owner], values[number])
+    return highest
+
+
+@kernel
 def means_at(
     sorted_keys: Ints, sums: Doubles, counts: Doubles, keys: Ints, extra: float, extra_count: float
 ) -> Doubles:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat_kernels._compile import Bytes, Ints, kernel
+from oat_kernels._compile import Bytes, Ints, kernel, unsigned
 from oat_kernels._hashing import SEED, mix, slot_of, table_size
 from oat_kernels._words import BLANK, LETTER, MARK
 
@@ -35,9 +35,9 @@ def cut_pieces(data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes, index: 
     for segment in range(len(bounds) - 1):
         at, end = bounds[segment], bounds[segment + 1]
         while at < end:
-            start, kind = at, classes[data[at]]
+            start, kind = at, classes[data[unsigned(at)]]
             at += 1
-            while kind > MARK and at < end and classes[data[at]] >= LETTER:
+            while kind > MARK and at < end and classes[data[unsigned(at)]] >= LETTER:
                 at += 1
             if kind == BLANK or at - start > _LONGEST_WORD:
                 continue
@@ -45,14 +45,18 @@ def cut_pieces(data: Bytes, bounds: Ints, classes: Bytes, folded: Bytes, index: 
             while start < at:
                 length, state = at - start, seed
                 for place in range(length):
-                    state = mix(state, folded[data[start + place]])
-                    prefixes[place] = state
-                while length and index[slot_of(index, prefixes[length - 1]), 1] < 0:
+                    state = mix(state, folded[data[unsigned(start + place)]])
+                    prefixes[unsigned(place)] = state
+                piece = -1
+                while length:
+                    piece = index[slot_of(index, prefixes[unsigned(length - 1)]), 1]
+                    if piece >= 0:
+                        break
                     length -= 1
-                if not length:
+                if piece < 0:
                     count = before
                     break
-                pieces[count] = index[slot_of(index, prefixes[length - 1]), 1]
+                pieces[unsigned(count)] = piece
                 count += 1
                 start += length
                 seed = mix(mix(SEED, _CONTINUES), _CONTINUES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_kernels._compile import Bytes, Flags, Ints, inlined, kernel
+from oat_kernels._compile import Bytes, Flags, Ints, inlined, kernel, unsigned
 from oat_kernels._hashing import SEED, mix
 
 BLANK, MARK, LETTER, DIGIT = range(4)
@@ -39,15 +39,17 @@ def hash_words(
     for segment in range(len(bounds) - 1):
         at, end = bounds[segment], bounds[segment + 1]
         while at < end:
-            if classes[data[at]] < LETTER:
+            if classes[data[unsigned(at)]] < LETTER:
                 # In JSON text, the letter of an escaped line break belongs to no word.
-                after = data[at + 1] if data[at] == _BACKSLASH and at + 1 < end else 0
-                at += 2 if after in (_N, _R, _T) else 1
+                if data[unsigned(at)] == _BACKSLASH and at + 1 < end:
+                    at += data[at + 1] in (_N, _R, _T)
+                at += 1
                 continue
             start, state, digits = at, SEED, 0
-            while at < end and classes[data[at]] >= LETTER:
-                state = mix(state, folded[data[at]])
-                digits += classes[data[at]] == DIGIT
+            while at < end and classes[data[unsigned(at)]] >= LETTER:
+                byte = data[unsigned(at)]
+                state = mix(state, folded[byte])
+                digits += classes[byte] == DIGIT
                 at += 1
             if digits == at - start:
                 while digits <= 3 and at < end and data[at] == _COMMA:

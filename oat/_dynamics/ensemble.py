@@ -99,7 +99,7 @@ class Ensemble(msgspec.Struct, frozen=True, omit_defaults=True):
         chances, expected = predict(self.heads, before, paths.classes, paths.actions)
         after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), paths.starts)
         squares = np.square(paths.increments[:, FLAGS:] - expected).reshape(len(expected), 2, -1)
-        action_error, observation_error = squares.mean(axis=2).astype(np.float64).T
+        action_error, observation_error = (squares.sum(axis=2) / self.size).astype(np.float64).T
         fact_chances = np.zeros(0, np.float32)
         if self.fact_heads:
             fact_chances = predict_facts(*self.fact_heads[1:], before, paths.classes, paths.fact_steps, paths.facts)

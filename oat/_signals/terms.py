@@ -54,14 +54,15 @@ def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = Tru
     is_settled = ~given.batch.repeats.is_superseded if ended else None
     alike = likenesses(given.batch) if given.allowances else None
     for kind in SIGNALS_BY_VERSION[given.batch.features.version]:
-        if chosen := [(key, term) for key, term in kind.named_terms() if key in wanted]:
-            signal = given.signal(kind)
-            found = signal.live() | (signal.hindsight() if ended else {})
-            for key, term in chosen:
-                if term.name in found and np.count_nonzero(found[term.name]):
-                    live = found[term.name].astype(np.float64, copy=False)
-                    if alike and key in given.allowances:
-                        live = beyond(given.allowances[key], alike[term.time != Time.BEFORE_CALL], live)
-                    terms[key] = TermValues(signal, term, live, live if is_settled is None else live * is_settled)
+        if not any(key in wanted for key, _ in kind.named_terms()):
+            continue
+        signal = given.signal(kind)
+        found = signal.live() | signal.hindsight() if ended else signal.live()
+        for key, term in kind.named_terms() if found else ():
+            if term.name in found and key in wanted and np.count_nonzero(found[term.name]):
+                live = found[term.name].astype(np.float64, copy=False)
+                if alike and key in given.allowances:
+                    live = beyond(given.allowances[key], alike[term.time != Time.BEFORE_CALL], live)
+                terms[key] = TermValues(signal, term, live, live if is_settled is None else live * is_settled)
     given.release_signals()
     return terms
