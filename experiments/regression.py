@@ -30,7 +30,7 @@ from oat._apps.compare.result import Measure
 from oat._apps.compare.sides import Sides
 from oat._features.settings import FeatureSettings
 from oat._io.spool import Spool
-from oat._model.options import FitOptions
+from oat._model.fitting import FitOptions
 from oat._model.scorer import Scorer
 
 _BUILDS_BEFORE = 4

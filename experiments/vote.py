@@ -28,7 +28,7 @@ from oat._apps.groups.voting import WEIGHTS, Differences, differences
 from oat._arrays import Flags, Reals
 from oat._data.runs import Run
 from oat._features.batch import Batch
-from oat._model.options import FitOptions
+from oat._model.fitting import FitOptions
 
 TERMS = (*Differences._fields, "model", "model over the task")
 SHIPPED = np.array([*WEIGHTS, *IN_A_GUESS])

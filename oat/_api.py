@@ -28,12 +28,9 @@ from oat._errors import OatError, OatWarning
 from oat._features.space import AnyEncoder
 from oat._io.files import replacing
 from oat._model import storage
-from oat._model.adapting import adapted
-from oat._model.cue_files import read_cues
 from oat._model.describing import describe
 from oat._model.drift import Drift
-from oat._model.extending import extended
-from oat._model.fitting import FitOptions, fit_scorer
+from oat._model.fitting import FitOptions, adapted, extended, fit_scorer, read_cues
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 # A notebook asks the diagnosis itself for its HTML, and the data layer must not import the report.

@@ -14,10 +14,9 @@ from experiments.cache import ENGINE, cached_file
 from experiments.protocols import splits, trained, unlabelled
 from oat._arrays import Flags, Ints, Reals
 from oat._data.runs import Run
-from oat._model.adapting import adapted
-from oat._model.crossfit import spreads_of
-from oat._model.fitting import FitOptions, fit_holding_out
-from oat._model.held_out import HeldOutScorer
+from oat._model.fitting import FitOptions, adapted, fit_holding_out
+from oat._model.fitting.crossfit import spreads_of
+from oat._model.fitting.held_out import HeldOutScorer
 from oat._model.measuring import signal_input
 from oat._precedents.matching import match
 from oat._ranking.scores import run_totals

@@ -21,8 +21,8 @@ from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Alpha, Masks, NoMask
 from oat._data.masking import Masker
 from oat._io.text import counted, printable
+from oat._model.fitting import FitOptions
 from oat._model.format import pack
-from oat._model.options import FitOptions
 from oat._model.scorer import DEFAULT_ALPHA
 
 _MOST_PATTERNS, _MOST_CONTRASTS = 5, 3

@@ -18,12 +18,9 @@ from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted
-from oat._model.adapting import adapted
-from oat._model.cue_files import read_cues
 from oat._model.describing import describe
-from oat._model.extending import extended
-from oat._model.fitting import FitOptions, fit_scorer
-from oat._model.options import Progress as OnProgress
+from oat._model.fitting import FitOptions, adapted, extended, fit_scorer, read_cues
+from oat._model.fitting.options import Progress as OnProgress
 from oat._model.scorer import Scorer
 from oat._model.storage import load, save
 

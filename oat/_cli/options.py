@@ -11,7 +11,7 @@ from oat._cli.console import warn
 from oat._cli.inputs import Inputs
 from oat._data.readers import stream
 from oat._errors import OatError
-from oat._model.adapting import adapted
+from oat._model.fitting import adapted
 from oat._model.scorer import Scorer
 from oat._model.storage import load
 

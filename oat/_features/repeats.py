@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oat._arrays import Flags, stir, sum_by
+from oat._arrays import Flags, Ints, stir, sum_by
 from oat._features.caching import cached_property
 from oat._features.past import Counts
 
@@ -44,6 +44,11 @@ class Repeats:
         if batch.features.is_legacy or not batch.calls:
             return np.zeros(len(batch), np.bool_)
         return self._all_calls((self.same_calls > 0) & ((self.same_accepted == 0) | (batch.call_cue < 1)))
+
+    @cached_property
+    def steps_besides_retries(self) -> Ints:
+        """For each run."""
+        return sum_by(self._batch.run, ~self.is_retry, len(self._batch.runs)).astype(np.int64)
 
     @cached_property
     def follows_itself(self) -> Flags:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from oat._data.diagnosis import Standing
@@ -17,7 +19,8 @@ _ALMOST_NOTHING = 0.2
 
 def standings(library: Library, measured: Measured) -> list[Standing | None]:
     runs, all_rows = measured.batch.runs, measured.matches.rows
-    found = [_standing(library, run, rows) for run, rows in zip(runs, all_rows, strict=True)]
+    lengths = measured.batch.repeats.steps_besides_retries.tolist()
+    found = list(map(partial(_standing, library), runs, lengths, all_rows))
     if matched_by_id := [number for number, standing in enumerate(found) if standing == "known_id"]:
         identities = unit(run_vectors(measured.batch, measured.embedded, library.rarity)[:, :IDENTITY])
         for number in matched_by_id:
@@ -28,9 +31,9 @@ def standings(library: Library, measured: Measured) -> list[Standing | None]:
     return found
 
 
-def _standing(library: Library, run: Run, rows: list[int]) -> Standing | None:
+def _standing(library: Library, run: Run, length: int, rows: list[int]) -> Standing | None:
     # Hashing a whole run is slow, so only a run as long as one of its precedents is hashed.
-    may_be_held = library.by_content and any(library.summary(row).steps == len(run.steps) for row in rows)
+    may_be_held = library.by_content and any(library.summary(row).steps == length for row in rows)
     if may_be_held and library.by_content.get(content_key(run)) in rows:
         return "fitted"
     if not run.task_id or not library.by_task:

@@ -66,8 +66,8 @@ def summarise(batch: Batch, run: int) -> RunSummary:
     made = zip(calls, summarise_calls(batch, calls), strict=True)
     accepted = [summary for call, summary in made if not batch.call_failed[call]]
     answer = conclusion(steps[-1])
-    retries = int(batch.repeats.is_retry[slice(*batch.run_bounds[run : run + 2])].sum())
-    summary = RunSummary(len(steps) - retries, accepted, frozenset(Words([answer]).hashes.tolist()), _told(batch, run))
+    length = int(batch.repeats.steps_besides_retries[run])
+    summary = RunSummary(length, accepted, frozenset(Words([answer]).hashes.tolist()), _told(batch, run))
     if not batch.features.is_legacy:
         summary.requests = [
             digest(request) for request in batch.turns.requests[slice(*batch.turns.of_run[run : run + 2])]

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oat._arrays import Flags, Ints, Reals, sum_by
+from oat._arrays import Flags, Ints, Reals
 from oat._dynamics.paths import END, OTHER
 from oat._features.averages import Averages
 from oat._features.caching import cached_property
@@ -45,10 +45,9 @@ class Ending(Signal):
     def _counted(self) -> Flags:
         return self._used
 
-    @cached_property
+    @property
     def _lengths(self) -> Ints:
-        """For each run, its steps other than retries."""
-        return sum_by(self.batch.run, ~self.batch.repeats.is_retry, len(self.batch.runs)).astype(np.int64)
+        return self.batch.repeats.steps_besides_retries
 
     @cached_property
     def _endings(self) -> Ints:

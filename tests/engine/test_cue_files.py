@@ -7,7 +7,7 @@ import pytest
 
 import oat
 from oat._features.cues import shipped_cues
-from oat._model.cue_files import read_cues
+from oat._model.fitting import read_cues
 
 SPANISH = {"write_verbs": ["Anular"], "read_verbs": ["buscar"], "error_openings": ["no se (?:pudo|encontró)"]}
 

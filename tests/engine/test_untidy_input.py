@@ -7,6 +7,8 @@ import warnings
 import pytest
 
 import oat
+from oat import Step
+from tests.engine.library_agent import lending
 
 
 def warned(call):
@@ -75,6 +77,13 @@ def test_the_library_the_gate_and_the_report_each_warn_once(model, simulated, fa
     runs, words = untidy(simulated, fault)
     for use in model.score, model.gate().select, model.report:
         assert sum(words in text for text in warned(lambda use=use: use(runs))[1]) == 1
+
+
+def test_a_fitted_run_with_a_retry_is_known_for_one(model):
+    run = lending(0)
+    run.steps.insert(1, Step(0, calls=run.steps[0].calls))
+    _, told = warned(lambda: model.extend([run]).score([run]))
+    assert any("fitted on some of these runs (1)" in text for text in told)
 
 
 def test_a_warning_comes_back_from_worker_processes(cli, model_path, simulated, tmp_path):

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 import oat
 from oat._features.cues import shipped_cues
-from oat._model.cue_files import read_cues
+from oat._model.fitting import read_cues
 from oat._signals import WEIGHTS
 from tests.release.wide import ALPHA, FORMAT_2, FORMATS, load
 

@@ -15,8 +15,7 @@ from oat._apps.compare.blocks import Block, entries_in
 from oat._apps.compare.sides import Entry, Sides, entries_of
 from oat._data.runs import Run
 from oat._errors import OatWarning
-from oat._model.fitting import fit_scorer
-from oat._model.options import FitOptions
+from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.parts import ModelParts
 from oat._model.scorer import Scorer
 from oat._precedents.library import content_key

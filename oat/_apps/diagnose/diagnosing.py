@@ -21,8 +21,7 @@ from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
-from oat._model.fitting import fit_holding_out
-from oat._model.options import FitOptions
+from oat._model.fitting import FitOptions, fit_holding_out
 from oat._model.scorer import Scorer, check_alpha, in_batches
 
 TRIMMED_BY_VOTE = 0.3

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from oat._errors import OatError
-from oat._model.corpus import Successes
 from oat._model.episodes.held_out import HeldOutEpisodeScorer
 from oat._model.episodes.parts import EpisodeParts
 from oat._model.episodes.scorer import EpisodeScorer, series_of
-from oat._model.options import FitOptions
+from oat._model.fitting.corpus import Successes
+from oat._model.fitting.options import FitOptions
 from oat._model.parts import Corpus
 from oat._numeric.fitting import fit_detector
 from oat._ranking.calibration import Calibration

@@ -16,12 +16,12 @@ from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._io.text import counted
-from oat._model.allowing import allowances_for
-from oat._model.corpus import successes_among
-from oat._model.crossfit import Views, group_by_task
-from oat._model.indexing import row_blocks, turn_index
+from oat._model.fitting.allowing import allowances_for
+from oat._model.fitting.corpus import successes_among
+from oat._model.fitting.crossfit import Views, group_by_task
+from oat._model.fitting.indexing import row_blocks, turn_index
+from oat._model.fitting.options import FitOptions
 from oat._model.measuring import highest, measure, signal_input
-from oat._model.options import FitOptions
 from oat._model.parts import Corpus, DefaultMethod, ModelParts
 from oat._model.scorer import DEFAULT_ALPHA, Scorer, in_batches
 from oat._precedents.library import Library, content_key, task_key

@@ -12,8 +12,8 @@ from oat._data.runs import Run
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.space import Space
-from oat._model.corpus import Successes
-from oat._model.options import FitOptions
+from oat._model.fitting.corpus import Successes
+from oat._model.fitting.options import FitOptions
 from oat._model.scorer import in_batches
 from oat._precedents.library import Library, SuccessRows, rows_of
 from oat._precedents.matching import Matches

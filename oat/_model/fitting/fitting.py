@@ -18,15 +18,15 @@ from oat._features.settings import FeatureSettings
 from oat._features.space import Space, encode
 from oat._io.spool import Spool
 from oat._io.text import counted
-from oat._model.corpus import Successes, successes_among
-from oat._model.crossfit import group_by_task, held_out_loss
-from oat._model.default_fitting import Sample, fit_default
 from oat._model.encoders import choose_encoder
-from oat._model.held_out import HeldOutScorer
-from oat._model.indexing import row_blocks, turn_index, with_work_words
+from oat._model.fitting.corpus import Successes, successes_among
+from oat._model.fitting.crossfit import group_by_task, held_out_loss
+from oat._model.fitting.default_method import Sample, fit_default
+from oat._model.fitting.held_out import HeldOutScorer
+from oat._model.fitting.indexing import row_blocks, turn_index, with_work_words
+from oat._model.fitting.options import SPACE_SIZES, FitOptions
+from oat._model.fitting.outcomes import Outcomes
 from oat._model.measuring import highest, paper_scores
-from oat._model.options import SPACE_SIZES, FitOptions
-from oat._model.outcomes import Outcomes
 from oat._model.parts import Corpus, DefaultMethod, ModelParts, PaperMethod, TrainingSpread, refuse_episodes
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._precedents.library import Library, content_key, rows_of
@@ -34,8 +34,6 @@ from oat._precedents.matching import match
 from oat._precedents.run_vectors import fit_rarity
 from oat._ranking.calibration import Calibration
 from oat_embed import Projection, StaticEncoder
-
-__all__ = ["FitOptions", "fit_holding_out", "fit_scorer"]
 
 _FEWEST = 2
 
@@ -105,7 +103,7 @@ def _fit_text(successes: Successes, outcomes: Outcomes, options: FitOptions) -> 
         )
         fitted = fit_default(sample, library, options)
         if failed:
-            from oat._model.teaching import taught  # It imports scipy, which would slow every command's start.
+            from oat._model.fitting.teaching import taught  # It imports scipy, which would slow every command's start.
 
             options.progress("Learning from failures", 0.0)
             fitted = taught(fitted, sample, library, space, failed, outcomes)

@@ -14,9 +14,9 @@ from oat._dynamics.ensemble import Ensemble
 from oat._features.batch import Batch
 from oat._features.control import fit_classes, fit_fact_keys, paths_of
 from oat._features.space import Embedded
-from oat._model.crossfit import Grouping, Views, scale_and_calibrate
+from oat._model.fitting.crossfit import Grouping, Views, scale_and_calibrate
+from oat._model.fitting.options import FitOptions
 from oat._model.measuring import signal_input
-from oat._model.options import FitOptions
 from oat._model.parts import DefaultMethod
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run
 from oat._explain.explaining import Measured
-from oat._model.default_fitting import FittedMethod
+from oat._model.fitting.default_method import FittedMethod
 from oat._model.measuring import measure
 from oat._model.scorer import Scorer
 from oat._precedents.library import content_key

@@ -13,9 +13,9 @@ from oat._arrays import Flags, Ints, Reals
 from oat._data.runs import Run
 from oat._features.batch import Batch
 from oat._features.space import Embedded, Space
-from oat._model.default_fitting import FittedMethod, Sample
+from oat._model.fitting.default_method import FittedMethod, Sample
+from oat._model.fitting.outcomes import FEWEST_FAILURES, Outcomes
 from oat._model.measuring import signal_input
-from oat._model.outcomes import FEWEST_FAILURES, Outcomes
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import in_batches
 from oat._precedents.library import NONE, Library

@@ -13,7 +13,7 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatWarning
 from oat._io.spool import Spool
 from oat._io.text import counted
-from oat._model.corpus import Successes
+from oat._model.fitting.corpus import Successes
 from oat._precedents.library import content_key
 
 FEWEST_FAILURES = 5
