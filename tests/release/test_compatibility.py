@@ -43,11 +43,11 @@ def test_a_break_is_told_from_an_addition(released, current, breaks):
 
 
 def assert_keeps(old, new, place="row"):
-    """New fields may appear, and reasons may be reworded."""
+    """New fields may appear, and reasons and caveats may be reworded."""
     if isinstance(old, dict):
         for key in old:
             assert_keeps(old[key], new[key], key)
-    elif place == "reasons":
+    elif place in ("reasons", "caveat"):
         assert new
     elif isinstance(old, list):
         for before, after in zip(old, new, strict=True):
