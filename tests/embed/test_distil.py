@@ -17,8 +17,8 @@ def make_teacher(folder, lower_case=True):
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     BertModel(BertConfig(vocab_size=len(TOKENS), **sizes)).save_pretrained(folder)
-    vocabulary = {token: number for number, token in enumerate(TOKENS)}
-    BertTokenizer(vocab=vocabulary, do_lower_case=lower_case).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(TOKENS))
+    BertTokenizer.from_pretrained(folder, do_lower_case=lower_case).save_pretrained(folder)
     return str(folder)
 
 
