@@ -58,9 +58,7 @@ def _static_encoder() -> Any:
     tokenizer = Tokenizer.from_str(_minilm().tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()
     table = _minilm()[0].auto_model.get_input_embeddings().weight.detach().numpy()
-    encoder = StaticModel(np.ascontiguousarray(table[:, :_TABLE_WIDTH]), tokenizer, normalize=True)
-    encoder.encode(["A first call sets things up."])
-    return encoder
+    return StaticModel(np.ascontiguousarray(table[:, :_TABLE_WIDTH]), tokenizer, normalize=True)
 
 
 def _read(file: Path) -> tuple[list[str], Ints, list[str]]:
@@ -126,6 +124,14 @@ def cde_detector() -> Detector:
         return scores
 
     return score
+
+
+def file_to_result(detector_name: str, successes: Path, file: Path) -> float:
+    """As for oat, this is run in a new process, where a first use has set things up."""
+    fitted, output = embed(successes), file.with_suffix(".peer")
+    detector = knn_detector(fitted) if detector_name == "KNN" else cde_detector()
+    write_scores(fitted, detector, output)
+    return cpu_seconds(lambda: write_scores(embed(file), detector, output))
 
 
 def minilm_seconds(file: Path, timed_batches: int) -> float:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from experiments.speed import fresh
 from experiments.speed.bench import COMPARISON, SETS, Bench, Table, compared, figure
-from experiments.speed.timing import OAT, cpu_seconds, in_new_process
+from experiments.speed.timing import OAT, in_new_process
 
 _GROUP = 8
 _RUNS_A_DAY = 100_000_000
@@ -23,17 +22,15 @@ def beside_peers(bench: Bench) -> Iterator[tuple[str, Table]]:
     for name in SETS:
         file, model = bench.file(name), bench.model(name)
         own = min(in_new_process(fresh.file_to_result, model, file) for _ in range(repeats))
-        detectors = {"torchcde": peers.cde_detector(), "KNN": peers.knn_detector(peers.embed(bench.successes(name)))}
-        # The two peers share their first stage, which is timed once for both.
-        embedding, embedded = cpu_seconds(partial(peers.embed, file), repeats), peers.embed(file)
         others = {
-            f"model2vec and {label}": embedding
-            + cpu_seconds(partial(peers.write_scores, embedded, detector, bench.folder / "peer.jsonl"), repeats)
-            for label, detector in detectors.items()
+            f"model2vec and {detector}": min(
+                in_new_process(peers.file_to_result, detector, bench.successes(name), file) for _ in range(repeats)
+            )
+            for detector in ("torchcde", "KNN")
         }
         if name == SETS[0]:
             others["MiniLM's embedding alone"] = peers.minilm_seconds(file, bench.sized(12, 2))
-        runs, steps = len(embedded.ids), len(embedded.vectors)
+        runs, steps = len(bench.runs(name)), bench.steps(name)
         rows += [
             compared(f"{name}, against {peer}", steps / own, steps / spent, "steps/s") for peer, spent in others.items()
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import multiprocessing
 import subprocess
@@ -47,6 +48,7 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The best of the repeats, since other load can only add time."""
     times = []
     for _ in range(repeats):
+        gc.collect()  # Otherwise one side may pay for going through all that its imports made.
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
