@@ -205,6 +205,14 @@ def test_reasoning_in_a_content_part_is_not_the_verdict(judge, server):
     assert [row.get("failed") for row in judge().verdicts] == [True, True, True, None]
 
 
+def test_the_judge_s_words_are_kept_as_it_wrote_them(judge, server):
+    first, second = VERDICT.split("order")
+    parts = [{"type": "text", "text": text} for text in (first, f"order{second}")]
+    server.script = [says(VERDICT), says(parts), (200, json.dumps({"choices": [{"message": {"refusal": "No."}}]}), {})]
+    whole, in_parts, refused, _ = judge().verdicts
+    assert (whole["reason"], in_parts["reason"], refused["reply"]) == ("Wrong order.", "Wrong order.", "No.")
+
+
 def test_a_reply_that_was_cut_off_or_filtered_is_named_also_from_the_journal(judge, server):
     server.script = [
         says(VERDICT[:20], finish_reason="length"),

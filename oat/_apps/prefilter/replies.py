@@ -72,7 +72,7 @@ def error_in(body: Json) -> Json | None:
 def reply_in(choice: Json) -> Reply:
     message, ending = mapping(choice.get("message")), word(choice.get("finish_reason"))
     text = _answer_text(message.get("content"))
-    if not text and (refusal := word(message.get("refusal"))):
+    if not text.strip() and (refusal := _text(message.get("refusal"))):
         return Reply(refusal, "refusal")
     return Reply(text, ending)
 
@@ -82,9 +82,13 @@ def _answer_text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(map(_answer_text, content))
     if not isinstance(content, dict):
-        return word(content)
+        return _text(content)
     is_answer = content.get("type", "text") in ("text", "output_text") and not content.get("thought")
-    return word(content.get("text")) if is_answer else ""
+    return _text(content.get("text")) if is_answer else ""
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
