@@ -2,6 +2,8 @@
 
 python -m tests.release.freeze           after adding a public name or a flag
 python -m tests.release.freeze --model   also a model, its outputs and the surface: only for a new format version
+
+A new format also needs the folders `wide` and `stored`. In `version-2`, each has the script that made it.
 """
 
 import argparse

@@ -53,6 +53,19 @@ password: |⏎  {}
 │ api_key │ {} │
 Password\t{}
 | user | token |⏎|---|---|⏎| bob | {} |
+auth: {} x
+auth = "{}"
+get(url, auth="{}")
+{{"auths": {{"registry.example": {{"auth": "{}"}}}}}}
+basicAuth: {}
+authentication={}
+auth_header = '{}'
+login --auth {} now
+<auth>{}</auth>
+X-Auth: Token {}
+X-Auth: Basic {}⏎Host: x
+&lt;token&gt;{}&lt;/token&gt;
+&lt;auth&gt;{}&lt;/auth&gt;
 """.replace("\\uff1a", "\uff1a")
     .replace("\\t", "\t")
     .strip()
@@ -109,6 +122,33 @@ mysql -u root -p{} shop
 sshpass -p '{}' ssh x
 docker login -u me -p {} x
 CREATE USER me IDENTIFIED BY '{}';
+auth={}
+https://a.example/x?auth={}&page=2
+REDIS_AUTH={} run
+//registry.example/:_auth={}
+X-Auth: {}⏎Host: x
+curl -H 'x-auth: {}' x
+curl -H "X-Shop-Authentication: {}" x
+X-Auth-Session: {}
+X-Api-Key: {}
+"Host: x\nX-Auth: {}\nauth=none"
+"user=me\nauth={}\n"
+{{"X-Auth": "{}"}}
+get(url, auth=("me", "{}"))
+HTTPBasicAuth('me', '{}')
+&lt;password&gt;{}&lt;/password&gt;
+é &amp; &lt;a&gt;&lt;wsse:Password Type=&quot;text&quot;&gt;{}&lt;/wsse:Password&gt;&lt;/a&gt;
+&lt;password>{}&lt;/password>
+&#60;password&#62;{}&#60;/password&#62;
+&#x3C;password&#x3E;{}&#x3C;&#x2F;password&#x3E;
+&amp;lt;password&amp;gt;{}&amp;lt;/password&amp;gt;
+"\u003cpassword\u003e{}\u003c/password\u003e"
+"\u0026lt;password\u0026gt;{}\u0026lt;/password\u0026gt;"
+&lt;ApiKey&gt;&lt;![CDATA[{}]]&gt;&lt;/ApiKey&gt;
+&lt;add key=&quot;ApiKey&quot; value=&quot;{}&quot;/&gt;
+&lt;name&gt;db.password&lt;/name&gt;&#10;&lt;value&gt;{}&lt;/value&gt;
+{{&quot;password&quot;: &quot;{}&quot;}}
+&lt;tr&gt;&lt;td&gt;Password&lt;/td&gt;&lt;td&gt;{}&lt;/td&gt;&lt;/tr&gt;
 """.strip().split("\n")
 SURE_FRAMES.append("curl " + "-H 'Accept: text/plain' " * 30 + "-u me:{}")
 FRAMES, SURE_FRAMES = ([frame.replace("⏎", "\n") for frame in frames] for frames in (FRAMES, SURE_FRAMES))
@@ -149,6 +189,11 @@ FRAMES, SURE_FRAMES = ([frame.replace("⏎", "\n") for frame in frames] for fram
         ("Driver=x;Pwd={{{}}};Uid=me", "a;b c"),
         ("curl --user 'me:{}' x", "open sesame"),
         ("curl -u {}: x", NOISE),
+        *(("http --auth {} x", value) for value in ("me:hunter", "dXNlcjpodWxZXIy", "48151623")),
+        *(("auth={} x", value) for value in ("open@sesame!", "admin123", "open_sesame", "/AbC+dE9fGh==")),
+        *(("X-Auth: {}", value) for value in ("ab12", "open_sesame")),
+        ("X-Auth: Bearer {}", "hunterhunter"),
+        ("&lt;password&gt;{}&lt;/password&gt;", "&amp;lt;a&amp;amp;b c&quot;"),
         ("\x1b[1mPassword:\x1b[0m {} x", WORD),
         ("curl --cookie '{}' x", "sid=abcdef12"),
         ("https://a.blob.example/x?sv=2024&sig={}&sp=r", NOISE),
@@ -193,6 +238,18 @@ def test_a_secret_goes_and_its_surroundings_stay(frame, secret):
         "f(\n    token,\n    other,\n)",
         "<password></password> <token>hello</token> <b>password</b>tips</p>",
         "curl x && docker run -u 1000:1000 y; cat ~/token 2>/dev/null; mysql -p shop; mkdir -p out/dir1",
+        "auth=true auth=false auth=none auth=basic auth=oauth2 auth=SCRAM-SHA-256 auth=kerberos auth=failed auth=x509",
+        "author=Ann1990 authors: Ann1990, authority=eu-west-1 authorized=2031-03-05T10 authentic=signed1",
+        "auth_user=robert1 auth_method=oauth2pkce auth_url=https://a.example/1 auth_tests: test_login2",
+        "get(url, auth=netrc, verify=False); get(url, auth=signer); auth=self.auth; auth = session; auth=my_auth2",
+        "auth=HTTPBasicAuth(user, word), auth=(user, word), auth = get_login2(url)",
+        "X-Auth: required\nX-Auth-User: robert1\nX-Auth: header missing\nX-Auth: Bearer\nWWW-Authenticate: Negotiate",
+        'auth: refresh the login. {"auth": "healthy", "next-auth": "5.0.0-beta.3"} google-auth==2.1.0 auth:v1.2.3',
+        "auth: Basic authentication is off. http://auth:8080/login auth=/etc/login2 auth: 2031-03-05",
+        "&lt;password&gt;&lt;/password&gt; &lt;token&gt;hello&lt;/token&gt; &lt;author&gt;Ann1990&lt;/author&gt;",
+        "Password: &lt;your password&gt; &#0; &#1; &#1114112; a &amp;&amp; b",
+        "[('auth', '0001_initial')] urn:ietf:params:oauth:grant-type:device_code",
+        "ok\\nPASS: 'a list of dates'",
         "The password is 8-character. http://localhost:3000/@me/a@b",
     ],
 )
@@ -254,10 +311,20 @@ def test_every_one_of_many_secrets_is_masked_where_it_is_repeated(count):
         ("password=a@b/c99", "a%40b%2Fc99"),
         ("redis://me:a%40bc99@db", "a@bc99"),
         ("password=ZebraMoon", "ZebraMoon"),
+        ("&lt;password&gt;ab&amp;cd99&lt;/password&gt;", "ab&cd99"),
+        ("password=ab&cd99", "ab&amp;cd99"),
+        ({"X-Auth": "ZebraMoon"}, "ZebraMoon"),
+        ({"auth": f"Token {WORD}"}, WORD),
     ],
 )
 def test_a_secret_is_known_again_in_another_spelling(source, echo):
     assert Masker().run(Run(id="r", metadata={"a": source}, task=f"try {echo} now")).task == f"try {MASK} now"
+
+
+def test_a_secret_in_escaped_markup_is_found_in_any_text_of_a_run():
+    texts = ["a &amp; b", "plain", f"é &lt;password&gt;{WORD}&lt;/password&gt;", f"so {WORD} it is"]
+    run = Run(id="r", steps=[Step(0, text=text) for text in texts])
+    assert [step.text for step in Masker().run(run).steps] == [text.replace(WORD, MASK) for text in texts]
 
 
 def test_a_text_alone_is_masked_where_it_repeats_its_secret():
@@ -280,6 +347,7 @@ def test_a_reason_that_quotes_part_of_a_secret_is_masked():
 
 
 MORE_UNITS = ["token|", "token,a\n", "<token ", "pwd=/", "curl '", "<tr><td>", "a@tcp(", "mysql ", "token=a&", "-u "]
+MORE_UNITS += ["auth=", "auth=a", "auth('", "x-auth: a", "auth: basic ", "&lt;token&gt;", "&amp;", "&#", "\\u003c"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 A secret is known by its shape (`shapes`), by the name that it is given (`names`, `assignments`, `tables`), by its
 place in a request or a command (`places`), by the user's pattern (`patterns`), or by having been seen before
-(`echoes`). One with none of these, such as a bare password, is not found.
+(`echoes`). One with none of these, such as a bare password, is not found. Escaped markup is searched both as it is and
+as it was (`escapes`).
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from oat._io.masking.assignments import assigned_secrets
 from oat._io.masking.echoes import KnownSecrets
+from oat._io.masking.escapes import unescaped_texts
 from oat._io.masking.names import holds_secret, secret_names
 from oat._io.masking.patterns import Pattern
 from oat._io.masking.places import placed_secrets
@@ -21,6 +23,7 @@ from oat._io.masking.tables import secret_columns
 __all__ = ["MASK", "KnownSecrets", "TextMasker", "holds_secret"]
 
 _SHORTEST_TEXT = 8
+_MOST_LEVELS_OF_ESCAPES = 3
 # Punctuation that the searches should take for its ASCII form.
 _LOOKALIKES = {"\uff1a": ":", "\uff1d": "=", "\xa0": " ", "“": '"', "”": '"', "│": "|", "┃": "|", "─": "-", "━": "-"}
 
@@ -59,9 +62,16 @@ class TextMasker:
         return [*(_likely_secrets(text) if self.defaults else ()), *asked_for]
 
 
-def _likely_secrets(text: str) -> Iterator[Span]:
+def _likely_secrets(text: str, levels: int = _MOST_LEVELS_OF_ESCAPES) -> Iterator[Span]:
     if len(text) < _SHORTEST_TEXT:
         return
+    yield from _secrets_as_written(text)
+    # One level at a time, since a secret inside escaped tags may hold a sign that is escaped once more.
+    for unescaped in unescaped_texts(text) if levels else ():
+        yield from map(unescaped.in_whole, _likely_secrets(unescaped.text, levels - 1))
+
+
+def _secrets_as_written(text: str) -> Iterator[Span]:
     if not text.isascii():
         for lookalike, plain in _LOOKALIKES.items():
             text = text.replace(lookalike, plain)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from oat._io.masking.names import Certainty, Name, holds_secret, is_placeholder, looks_generated
+from oat._io.masking.logins import speaks_of_login
+from oat._io.masking.names import Certainty, Name, holds_secret, is_http_header, is_placeholder, looks_generated
 from oat._io.masking.spans import Span
 
 # The patterns read lower-cased text from the end of a name, and allow for text that was escaped as JSON.
@@ -61,6 +62,8 @@ _SENTENCE = _form(
 )
 
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|(?:self|os|args|config|settings|process)\.")
+_PASSWORD_LIKE = re.compile(r"[A-Za-z][A-Za-z_!@#$%^&*+=-]*+")
+_WORD_FOLLOWS = re.compile(rb" [a-z]++(?![:/])")
 _LINE_END = re.compile(rb"[ ]*+(?:[\r\n\0|]|\\n|</t|\Z)")
 _TAG_START = re.compile(rb"""(?:</?|<[\w.:-]{1,40}[.:]|=\\*["'][\w.:-]{0,40})\Z""")
 _HEADER_ROW = re.compile(rb"[^\n\0]*+\n[ |+:]*+-{3}")
@@ -102,7 +105,14 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
     """Whether the match sets a secret, rather than being prose or code that speaks of one."""
     start, end = match.span(match.lastgroup or 0)
     value, word, is_bare = text[start:end], name.text.lower().strip("_"), match.lastgroup == "bare"
-    if len(value) < _SHORTEST_VALUE or is_placeholder(value) or not holds_secret(name.text, value):
+    if len(value) < _SHORTEST_VALUE or is_placeholder(value):
+        return False
+    if name.certainty == Certainty.METHOD_OR_SECRET:
+        if _is_part_of_a_label(text, name, match):
+            return False
+        if _is_set_to_a_word(value, match):
+            return not speaks_of_login(value)
+    if not holds_secret(name.text, value):
         return False
     if word == "pass" and not (name.text.islower() and (match.re is _ELEMENT or looks_generated(value))):
         return False  # A test's result, or a ticket.
@@ -127,12 +137,29 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
         is_title = value.islower() or not looks_generated(value)
         is_header = is_title and _HEADER_ROW.match(match.string, end, end + _WINDOW)
         return not is_header and " " not in value and (looks_generated(value) or _is_lone_password(word, match))
-    if match.re is _PAIR or not is_bare or name.certainty == Certainty.POSSIBLE:
+    if match.re is _SETTING and is_bare and is_http_header(name.text):
+        # A plain word that another follows starts a sentence, as in `X-Auth: header missing`.
+        return not (value.isalpha() and _WORD_FOLLOWS.match(match.string, end))
+    if match.re is _PAIR or not is_bare or name.certainty != Certainty.SURE:
         return True
     if match["link"] == b"=":
         return value.partition(")")[0].lower() != word
     is_word = value.strip("().:_*!?").replace("_", "").replace("'", "").isalpha()
     return not is_word or len(value) >= _SHORTEST_UNLIKELY_WORD or _is_lone_password(word, match)
+
+
+def _is_part_of_a_label(text: str, name: Name, match: re.Match[bytes]) -> bool:
+    """As in `urn:ietf:params:oauth:grant-type`, or the pair `("auth", "0001_initial")`."""
+    if match.re is _OPTION:
+        return not name.text.startswith("--")
+    return text[name.start - 1 : name.start] == ":" == text[name.end : name.end + 1]
+
+
+def _is_set_to_a_word(value: str, match: re.Match[bytes]) -> bool:
+    """As in `auth=word`, and unlike an argument in code."""
+    is_word = len(value) >= _SHORTEST_IN_SENTENCE and _PASSWORD_LIKE.fullmatch(value) is not None
+    is_argument = match.string.startswith((b",", b")"), match.end())
+    return match.re is _SETTING and match["link"] == b"=" and is_word and not is_argument
 
 
 def _is_one_generated_word(value: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -72,10 +73,17 @@ class KnownSecrets:
 
 
 def _spellings(secret: str) -> set[str]:
-    """The secret as an address or JSON would spell it, and without what may only have stood next to it."""
+    """The secret as an address, JSON or HTML would spell it, and without what may only have stood next to it."""
     plain = secret.rstrip(".,:!?)]}*")
     escaped = json.dumps(plain)[1:-1], quote(plain, safe="", errors="replace"), unquote(plain)
-    return {secret, plain, *escaped, *filter(looks_generated, _PARTS.findall(plain))}
+    return {
+        secret,
+        plain,
+        *escaped,
+        html.escape(plain),
+        html.unescape(plain),
+        *filter(looks_generated, _PARTS.findall(plain)),
+    }
 
 
 def _is_distinctive(secret: str) -> bool:

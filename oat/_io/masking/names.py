@@ -8,6 +8,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from oat._io.masking.logins import speaks_of_login
+
 
 class Certainty(IntEnum):
     """How sure a name makes it that its value is a secret."""
@@ -16,6 +18,8 @@ class Certainty(IntEnum):
     POSSIBLE = 1
     """Only a value that looks generated is taken for one, as for `token_eu`."""
     SURE = 2
+    METHOD_OR_SECRET = 3
+    """The value may as well say how to log in, as for `auth`."""
 
 
 class Name(NamedTuple):
@@ -30,8 +34,9 @@ _NAME_CHARACTERS = (string.ascii_lowercase + string.digits + "_-").encode()
 # These read lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
 _STEMS = [
     re.compile(stem + rb"[\w-]{0,%d}+(?:\.[\w-]{1,20}+(?= ?=))?" % _LONGEST_AFFIX)
-    for stem in (rb"pass(?:w|phrase|code|(?![a-z]))", b"pwd?(?![a-z])", b"secret", b"token", b"key", b"credential")
+    for stem in rb"pass(?:w|phrase|code|(?![a-z])) pwd?(?![a-z]) secret token key credential auth(?!or)".split()
 ]
+_ESCAPED_SPACES = rb"\n", rb"\r", rb"\t"
 _WORD_BEFORE = re.compile(rb"(?:api|access|secret|private|signing|encryption|subscription) \Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])|[-. ]")
 _SECRET_NAME = re.compile(
@@ -42,6 +47,8 @@ _SECRET_NAME = re.compile(
         (?:(?:_|(?=(?:prod|dev|test|staging|live)$))(?P<suffix>.*))?$""",
     re.VERBOSE,
 )
+_AUTH_NAME = re.compile(r"(?:(?:^|_)[ox]?|basic|proxy|http)auth(?:n|entication)?(?:_(?P<suffix>.*))?$")
+_AUTH_SUFFIXES = "code", "data", "hash", "header", "signature"
 _PLURAL = re.compile(r"(?:password|secret|api_?key)s$")
 _SERVICE_KEY = re.compile(r"(?!.*(?:CACHE|SORT|PRIMARY|FOREIGN|PARTITION|PUB|GPG|OBJECT|S3|ROUTING))[A-Z0-9_]+_KEY")
 # After a secret's name, these words say which copy of it is meant.
@@ -69,11 +76,20 @@ _NOT_A_VALUE = re.compile(
            | invalid | incorrect | expired | varchar | boolean | integer | password | unknown ) (?![\w@#!$%&-])""",
     re.VERBOSE,
 )
+_SCHEME = re.compile(r"(?:basic|bearer|token|apikey) (?=\S+$)", re.IGNORECASE)
+_LOGIN = re.compile(r"[\w.@-]+:[^\s/:]{4,}")
 _PATH = re.compile(r"[/~]|\.\.?/|[A-Za-z]:[\\/]|\w+://")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+)++|[A-Z]++")
+_BASE64 = re.compile(r"[A-Za-z+/]++={0,2}")
+_CASE_CHANGE = re.compile(r"[a-z][A-Z]")
 _SHORTEST_GENERATED = 6
 _SHORTEST_GENERATED_WORD = 20
 _LEAST_SECRET_NUMBER = 1000
+
+
+def may_name_a_secret(text: str) -> bool:
+    lower = text.encode("ascii", "replace").lower()
+    return any(pattern.search(lower) for pattern in _STEMS)
 
 
 def secret_names(text: str, lower: bytes) -> list[Name]:
@@ -83,6 +99,8 @@ def secret_names(text: str, lower: bytes) -> list[Name]:
         for match in pattern.finditer(lower):
             before = lower[max(0, match.start() - _LONGEST_AFFIX) : match.start()]
             start = match.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+            if start < match.start() and lower[max(0, start - 1) : start + 1] in _ESCAPED_SPACES:
+                start += 1
             if match[0].startswith(b"key") and (word := _WORD_BEFORE.search(before)):
                 start -= len(word[0])
             name = text[start : match.end()]
@@ -108,7 +126,17 @@ def certainty_of(name: str) -> Certainty:
             is_variable = name.isupper() and not match[0].startswith(("token", "_pass", "pass_", "cookie"))
             certainty = max(certainty, Certainty.SURE if is_variable else Certainty.POSSIBLE)
         match = _SECRET_NAME.search(words, match.start("suffix") - 1)
-    return certainty
+    return certainty or (Certainty.METHOD_OR_SECRET if _is_auth_name(words) else Certainty.NONE)
+
+
+def _is_auth_name(words: str) -> bool:
+    """Code has many names that start with `auth_`, so only a header may go on with any word."""
+    if not (match := _AUTH_NAME.search(words)):
+        return False
+    suffix = match["suffix"]
+    if not suffix or suffix in _AUTH_SUFFIXES or _COPIES.fullmatch(suffix):
+        return True
+    return words.startswith("x_") and not _FACTS.search(suffix)
 
 
 def holds_secret(name: str, value: object) -> bool:
@@ -120,8 +148,29 @@ def holds_secret(name: str, value: object) -> bool:
         return certainty == Certainty.SURE and type(value) is int and abs(value) >= _LEAST_SECRET_NUMBER
     if certainty == Certainty.POSSIBLE:
         return looks_generated(value)
+    if certainty == Certainty.METHOD_OR_SECRET:
+        return _is_credential(value, is_http_header(name))
     is_working_directory = name.lower().endswith("pwd") and _PATH.match(value)
     return bool(value) and not is_working_directory
+
+
+def is_http_header(name: str) -> bool:
+    return name.startswith(("X-", "x-"))
+
+
+def _is_credential(value: str, in_header: bool) -> bool:
+    """Whether a value of `auth` is a key, a long number or `user:password`. Only in a header is a word enough."""
+    if scheme := _SCHEME.match(value):
+        value = value[scheme.end() :]
+    if speaks_of_login(value) or is_placeholder(value) or " " in value:
+        return False
+    if in_header:
+        return bool(value)
+    if "+" in value or value.endswith("="):
+        value = value.lstrip("/")  # It is base64, and no path.
+    is_long_enough = len(value) >= _SHORTEST_GENERATED
+    is_base64 = _BASE64.fullmatch(value) and not _WORDS.fullmatch(value) and len(_CASE_CHANGE.findall(value)) > 2
+    return is_long_enough and bool(looks_generated(value) or value.isdigit() or is_base64 or _LOGIN.fullmatch(value))
 
 
 def is_placeholder(text: str, start: int = 0) -> bool:

@@ -17,6 +17,10 @@ _PLACES = [
         rb"bearer[ \t=]{1,8}((?=[\w.~+/-]{0,15}[0-9])[\w.~+/=-]{8,}+|[\w.~+/=-]{16,}+)",
         rb"""authorization\\*["'`*]{0,2}[:=]\*{0,2} ?\\*["'`]?(?:(?:basic|bearer|token|bot|apikey) )?+"""
         rb"([\w.~+/=:-]{8,}+)",
+        rb"""auth(?:entication)?\\*["'`*]{0,2}:\*{0,2} ?\\*["'`]?(?:basic|bearer|token|apikey) """
+        rb"(?![a-z]++[ .,]|auth)([\w.~+/=:-]{8,}+)",
+        # A user and a password, as Python's HTTP clients take them.
+        rb"""auth(?: ?= ?)?\(\\*["'][^"'\n\0]{0,200}+["'], ?\\*["']([^"'\\\n\0]{4,}+)""",
         rb"""cookie\\*["'`*]{0,2}:\*{0,2} ?\\*["'`]?([\w.-]{1,80}+=[^\n"'`\\\0]{8,}+)""",
         rb"://(?:[^\s/:@\0]{0,200}+:([^\s/\"'\0]{1,200})@|hooks\.slack\.com/services/([\w/]{20,}+))",
         # A password with a slash in it, unlike a port and a path.
