@@ -88,7 +88,7 @@ def write_protocol(page: Page, protocol: str) -> None:
         header = _header("run_auroc", _BESIDE_AUROC[protocol])
         rows = list(_rows(page.under(protocol), "run_auroc", _BESIDE_AUROC[protocol]))
         if protocol in _VARIANTS_OF_NEW:
-            header.append("`run_auroc` less that of `new`")
+            header.append("`run_auroc` minus that of `new`")
             for row, (_, own), (_, new) in zip(rows, *map(_groups, map(page.under, (protocol, "new"))), strict=True):
                 change = Contest.over(own, "run_auroc").own - Contest.over(new, "run_auroc").own
                 row.append(f"{Estimate.of(change):+.2f}")

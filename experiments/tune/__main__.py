@@ -48,7 +48,13 @@ def main() -> None:
         _PAGE, "left-out", ["Set", *(f"`{column}`" for column in COLUMNS)], _compared(_left_out(settings), in_sample)
     )
     write_table(_PAGE, "ablation", ["Without", "`new` AUROC", "`known` AUROC", "`root@1`"], _ablation(settings))
-    header = ["Set", "Its likeliest step: chance given", "came", "Steps under 1%: chance given", "came"]
+    header = [
+        "Set",
+        "Likeliest step: predicted",
+        "Likeliest step: observed",
+        "Steps under 1%: predicted",
+        "Steps under 1%: observed",
+    ]
     rows = (
         [name, *(f"{share:.1%}" for share in settings[name, "new"].choices.mean(axis=0))] for name in PROTOCOLS["new"]
     )

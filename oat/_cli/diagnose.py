@@ -77,8 +77,6 @@ def diagnose(
 
     for caveat in found.caveats:
         warn(caveat)
-    if save_model and found.is_fitted_on_typical_runs:
-        warn(f"other commands will call the typical runs in {save_model} successes, and alpha may not hold there.")
     screen = console.errors if str(output) == "-" else console.output
     for line in _summary(found, report):
         screen.print(line, soft_wrap=True)

@@ -36,6 +36,7 @@ def describe(scorer: Scorer) -> dict[str, Any]:
         "calibration_runs_with_precedent": int(calibration.has_precedent.sum()),
         "pooled_calibration": calibration.pooled,
         "smallest_alpha": 1 / (len(calibration) + 1),
+        "ungraded": calibration.ungraded,
         "adapted": parts.offsets is not None,
         "search": "approximate" if len(parts.library.centroids) else "exact",
     }
@@ -57,4 +58,5 @@ def _of_episodes(scorer: Scorer, parts: EpisodeParts) -> dict[str, Any]:
         "usual_time_step": space.gap,
         "calibration_runs": len(parts.calibration),
         "smallest_alpha": 1 / (len(parts.calibration) + 1),
+        "ungraded": parts.calibration.ungraded,
     }

@@ -65,8 +65,8 @@ class Drift:
     def _of_distance(self) -> Iterator[str]:
         if self.far:
             yield (
-                f"these runs lie {self.median:.1f} times as far from the model's space as its own successes, so alpha "
-                "may not hold. Fit on this agent's successes, or adapt the model (--adapt)."
+                f"these runs differ {self.median:.1f} times as much from the model's training runs as a new success "
+                "usually does, so alpha may not hold. Fit on this agent's successes, or adapt the model (--adapt)."
             )
 
     def _of_ids(self) -> Iterator[str]:
@@ -86,8 +86,8 @@ class Drift:
     def _of_fitted(self) -> Iterator[str]:
         if fitted := self._remarks["fitted"]:
             yield (
-                f"the model was fitted on some of these runs ({fitted:,}), or on exact copies. Such a run vouches for "
-                "itself, so its score is too low. `oat diagnose` scores a run only with what was learnt from others."
+                f"the model was fitted on some of these runs ({fitted:,}), or on exact copies. Such a run is compared "
+                "with itself, so its score is too low. `oat diagnose` scores each run by the others alone."
             )
 
     def _of_caveats(self) -> Iterator[str]:

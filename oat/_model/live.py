@@ -23,8 +23,8 @@ from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat._precedents.matching import Matches, match_from_start
 from oat._ranking.scores import live_scores
-from oat._signals.base import Time
-from oat._signals.terms import compute_terms
+from oat._signals.base import SignalInput, Time
+from oat._signals.terms import TermValues, compute_terms
 from oat_embed import InContextEncoder
 
 
@@ -99,5 +99,9 @@ class LiveScorer:
         before, after = live_scores(given, terms, method.weights)
         raw = (before if until == Time.BEFORE_CALL else after) + (parts.offsets.live if parts.offsets else 0.0)
         score, p_value = float(self._scale.scores(raw)[0]), float(self._scale.p_values(raw)[0])
-        explain = partial(evidence_finder(parts, given, terms).against, 0, until)
+        explain = partial(_evidence, self._scorer, given, terms, until)
         return LiveScore(self._past.steps, score, p_value, explain), given.forecast.last_states
+
+
+def _evidence(scorer: Scorer, given: SignalInput, terms: dict[str, TermValues], until: Time) -> list[Evidence]:
+    return scorer.worded(evidence_finder(scorer.parts, given, terms).against(0, until))

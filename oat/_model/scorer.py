@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from oat._arrays import Ints, Reals
-from oat._data.diagnosis import ADAPTED, Diagnosis, StepDiagnosis
+from oat._data.diagnosis import ADAPTED, Diagnosis, Evidence, StepDiagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._explain.explaining import Measured, add_explanations
+from oat._explain.typical import about_typical_runs
 from oat._features.space import AnyEncoder, Space
 from oat._model.encoders import encoder_of
 from oat._model.format import fingerprint_of, pack, unpack
@@ -88,6 +89,10 @@ class Scorer:
         check_alpha(alpha)
         return self.stored.calibration.caveats(alpha)
 
+    def worded(self, evidence: list[Evidence]) -> list[Evidence]:
+        """The signals speak of successes, which a model that was fitted on ungraded runs may not claim to have."""
+        return list(map(about_typical_runs, evidence)) if self.stored.calibration.ungraded else evidence
+
     def held_out_scores(self) -> list[float]:
         scale = self.stored.calibration.groups[0].runs
         return list(scale.scores(scale.held_out).tolist())
@@ -156,6 +161,8 @@ class Scorer:
             diagnoses.append(diagnosis)
         if explained:
             add_explanations(diagnoses, measured, self.parts.library, explained)
+            for step in steps:
+                step.evidence = step.evidence and self.worded(step.evidence)
         return diagnoses
 
 

@@ -74,6 +74,8 @@ class Calibration(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     """How many tasks the successes had. A model of format 1 has neither this nor `single`."""
     is_new_task: Flags | None = None
     """Which hidden scores count. Those of successes that were added for a task already learned do not."""
+    ungraded: bool = False
+    """Runs with no outcome stood in for the successes."""
 
     def __post_init__(self) -> None:
         flags = self.has_precedent, self.has_live_precedent, self._counts_as_new
@@ -125,10 +127,13 @@ class Calibration(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
             self.single and other.single and HeldOut(*map(np.append, self.single, other.single)),
             self.tasks and self.tasks + (other.tasks or 0),
             np.append(self._counts_as_new, other._counts_as_new),
+            self.ungraded,
         )
 
     def doubt(self, has_precedent: bool) -> str | None:
         """Why the p-value of such a run promises nothing, if that is so."""
+        if self.ungraded:
+            return "the model was fitted on runs with no outcome, so what it takes for successes are only typical runs."
         if self.tasks is None:
             return None
         if has_precedent and self.pooled:

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 import oat
 from oat._apps.demo import drone, simulate
-from oat._apps.diagnose.stand_ins import as_typical_runs
 from oat._cli import app
 from oat._data.diagnosis import Evidence
 from oat._data.readers import converted_line
+from oat._explain.typical import about_typical_runs
 from tests.diagnose.rollouts import FIND, REFUND, good, run, wrong_card
 
 ROLLOUTS = simulate(successes=48, failures=12, seed=3, tasks=10)
@@ -97,6 +97,25 @@ def test_the_page_is_told_that_the_model_learnt_from_typical_runs(ungraded):
     assert b'"isFittedOnTypicalRuns":true' in ungraded.report._html
 
 
+def test_a_saved_model_remembers_that_its_runs_were_not_graded(ungraded, tmp_path):
+    ungraded.model.save(tmp_path / "agent.oat")
+    model, later = oat.load(tmp_path / "agent.oat"), simulate(successes=0, failures=14, seed=4, tasks=10)
+    assert model.info()["ungraded"]
+    with pytest.warns(oat.OatWarning, match="only typical runs"):
+        diagnoses = model.score(later, explain=True)
+    assert not any(diagnosis.calibrated for diagnosis in diagnoses)
+    monitors = [model.monitor(task_id=one["task_id"]) for one in later]
+    for monitor, one in zip(monitors, later, strict=True):
+        monitor.add(*one["messages"])
+    for verdicts in [diagnosis.suspect for diagnosis in diagnoses], [each.alarm for each in monitors if each.alarm]:
+        reasons = " ".join(reason for verdict in verdicts for reason in verdict.reasons)
+        assert "typical runs" in reasons
+        assert not re.search(r"\bsuccess(es|ful)?\b", reasons)
+    with warnings.catch_warnings(action="ignore"):
+        assert b'"isFittedOnTypicalRuns":true' in model.report(later)._html
+        assert model.extend(simulate(successes=3, failures=0, seed=5)).info()["ungraded"]
+
+
 def test_with_no_outcomes_and_no_peers_a_first_fit_finds_the_runs_to_leave_out():
     runs = [replace(one, success=None, task_id=one.id) for one in oat.read(ROLLOUTS[:24] + ROLLOUTS[-4:])]
     with warnings.catch_warnings(action="ignore"):
@@ -107,10 +126,8 @@ def test_with_no_outcomes_and_no_peers_a_first_fit_finds_the_runs_to_leave_out()
 
 
 def test_only_oat_s_own_words_for_successes_are_changed():
-    diagnosis = oat.rank(good(1)).best
     reason = "`success` is “success” in none of the 3 successes."
-    diagnosis.suspect.evidence = [Evidence("precedent", "Successes differ", reason, 1.0)]
-    [evidence] = as_typical_runs(diagnosis).suspect.evidence
+    evidence = about_typical_runs(Evidence("precedent", "Successes differ", reason, 1.0))
     assert evidence.pattern == "Typical runs differ"
     assert evidence.reason == "`success` is “success” in none of the 3 typical runs."
 
@@ -176,6 +193,8 @@ def test_episodes_with_no_outcomes_are_trimmed_and_fitted_again(monkeypatch):
     assert len(flagged) == 4
     assert flagged.count(False) >= 2
     assert found.report.patterns
+    with pytest.warns(oat.OatWarning, match="only typical runs"):
+        assert not found.model.score(flights[-1:])[0].calibrated
     assert sum(oat.rank(flights[-1:], found.model).credits[0]) == 0
     with pytest.raises(oat.OatError, match="Give a model"):
         oat.rank(flights[-1:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 from collections.abc import Iterable, Sequence
 from statistics import median
@@ -11,7 +12,6 @@ from msgspec.structs import replace
 
 from oat._apps.diagnose.basis import Basis, Outcomes
 from oat._apps.diagnose.findings import Diagnosed
-from oat._apps.diagnose.stand_ins import as_typical_runs
 from oat._apps.groups.group import Group
 from oat._apps.groups.tasks import grouped, task_of
 from oat._apps.groups.trust import IN_A_GUESS, tempered
@@ -46,7 +46,7 @@ def diagnose(
 
     scorer, fitted = None, [number for number, run in enumerate(runs) if run.success]
     if basis == Basis.TYPICAL_RUNS:
-        fitted = typical_runs(runs, distances, options)
+        fitted, options = typical_runs(runs, distances, options), dataclasses.replace(options, ungraded=True)
     if basis == Basis.NOTHING:
         diagnoses = _unaided(runs)
     else:
@@ -55,7 +55,7 @@ def diagnose(
         diagnoses = held_out.diagnose(runs, alpha, explain=True)
         scorer = held_out.whole
     if basis == Basis.TYPICAL_RUNS:
-        diagnoses = [as_typical_runs(diagnosis) for diagnosis in diagnoses]
+        diagnoses = list(map(_unflagged, diagnoses))
     if distances:
         diagnoses = _with_votes(diagnoses, tasks, distances, alpha, options.masker)
     if basis == Basis.TYPICAL_RUNS:
@@ -114,6 +114,12 @@ def fit_on(runs: Iterable[Run], options: FitOptions) -> Scorer:
 def _unaided(runs: Sequence[Run]) -> list[Diagnosis]:
     batches = (Batch([run for run in items if isinstance(run, Run)], {}) for items in in_batches(runs))
     return [diagnosis for batch in batches for diagnosis in diagnose_unaided(batch, explain=True)]
+
+
+def _unflagged(diagnosis: Diagnosis) -> Diagnosis:
+    """The flags were calibrated on runs that nobody knows to be successes."""
+    steps = [replace(step, flagged=False) for step in diagnosis.steps]
+    return replace(diagnosis, p_value=1.0, flagged=False, steps=steps)
 
 
 def _with_votes(

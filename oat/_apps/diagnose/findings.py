@@ -39,10 +39,6 @@ class Diagnosed:
     def diagnoses(self) -> list[Diagnosis]:
         return [result for result in self.results if isinstance(result, Diagnosis)]
 
-    @property
-    def is_fitted_on_typical_runs(self) -> bool:
-        return self.outcomes.basis == Basis.TYPICAL_RUNS
-
     def __str__(self) -> str:
         runs, flagged = counted(len(self.diagnoses), "run"), sum(diagnosis.flagged for diagnosis in self.diagnoses)
         return f"{runs}: {self.outcomes}. {flagged:,} flagged at alpha {self.alpha:g}"
@@ -57,7 +53,7 @@ class Diagnosed:
             held_out_scores=self.scorer.held_out_scores() if self.scorer and has_successes_scale else (),
             caveats=self.caveats if is_calibrated else self.caveats[1:],
             if_uncalibrated="" if is_calibrated else self.caveats[0],
-            is_fitted_on_typical_runs=self.is_fitted_on_typical_runs,
+            is_fitted_on_typical_runs=self.outcomes.basis == Basis.TYPICAL_RUNS,
         )
         return report_of(
             self.results,

@@ -35,6 +35,7 @@ class Origin:
             alpha=alpha,
             held_out_scores=scorer.held_out_scores(),
             caveats=scorer.caveats(alpha),
+            is_fitted_on_typical_runs=scorer.stored.calibration.ungraded,
             explain=lambda runs: scorer.diagnose(runs, alpha, True),
             call_statuses=None if scorer.reads_episodes else partial(call_statuses, scorer.parts),
         )

@@ -26,7 +26,7 @@ def fit_episodes(successes: Successes, options: FitOptions) -> HeldOutEpisodeSco
     whole = EpisodeScorer(
         EpisodeParts(
             detector,
-            Calibration(held_out, held_out, nowhere, nowhere),
+            Calibration(held_out, held_out, nowhere, nowhere, ungraded=options.ungraded),
             Corpus(successes.steps, successes.failed + successes.unknown, options.seed),
             np.array(successes.keys, np.int64),
         )

@@ -23,6 +23,7 @@ class LiveEpisodeScorer:
 
     def __init__(self, scorer: EpisodeScorer) -> None:
         self._detector, self._scale = scorer.stored.detector, scorer.stored.calibration.groups[0].live
+        self._worded = scorer.worded
         self._progress = Progress.at_start(self._detector, 1)
         self._recent: deque[Measured] = deque(maxlen=_ROWS_EXPLAINED)
 
@@ -50,4 +51,5 @@ class LiveEpisodeScorer:
         starts = (is_zero * np.arange(1, len(recent) + 1)[:, None]).max(axis=0).tolist()
         stretches = [whole.part(slice(start, None)) for start in starts]
         findings = explainer.findings(latest.levels(latest.sums)[0], stretches, stuck_axis)
-        return [finding.evidence for finding in findings] + explainer.timing(float(whole.times[-1]), ended=False)
+        timing = explainer.timing(float(whole.times[-1]), ended=False)
+        return self._worded([finding.evidence for finding in findings] + timing)

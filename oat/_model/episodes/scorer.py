@@ -50,7 +50,7 @@ class EpisodeScorer(Scorer):
         return self._diagnose_with(self.stored.detector, runs, alpha, explained)
 
     def _diagnose_with(self, detector: Detector, runs: Sequence[Run], alpha: float, explained: int) -> list[Diagnosis]:
-        scales = self.stored.calibration.groups[0]
+        scales, doubt = self.stored.calibration.groups[0], self.stored.calibration.doubt(has_precedent=False)
         measured = measure(detector, list(map(series_of, runs)))
         positions = measured.rows.position.tolist()
         step_scores, live = scales.steps.scores(measured.steps).tolist(), scales.live.scores(measured.live).tolist()
@@ -64,7 +64,8 @@ class EpisodeScorer(Scorer):
                 score=scores[number],
                 p_value=p_values[number],
                 flagged=bool(p_values[number] <= alpha),
-                calibrated=True,
+                calibrated=doubt is None,
+                caveat=doubt,
                 has_precedent=False,
                 standing="fitted" if series_of(runs[number]).digest in self._vouched_for else None,
                 model=self.fingerprint,
@@ -75,7 +76,8 @@ class EpisodeScorer(Scorer):
             onset = steps[measured.onsets[number]]
             onset.flagged = diagnosis.flagged
             if explained:
-                onset.evidence, onset.precedents, diagnosis.deviation = Explainer(detector).at_onset(measured, number)
+                evidence, onset.precedents, diagnosis.deviation = Explainer(detector).at_onset(measured, number)
+                onset.evidence = self.worded(evidence)
             diagnoses.append(diagnosis)
         return diagnoses
 

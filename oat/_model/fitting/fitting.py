@@ -118,7 +118,7 @@ def _fit_text(successes: Successes, outcomes: Outcomes, options: FitOptions) -> 
         stated_features=batch.features,
         method=method,
         library=library,
-        calibration=calibration,
+        calibration=replace(calibration, ungraded=options.ungraded),
         spread=TrainingSpread.of(batch, space, encoded, held_out_loss(batch, space, encoded, sample.grouping.folds)),
         corpus=Corpus(successes.steps, successes.failed + successes.unknown - len(failed), options.seed),
     )

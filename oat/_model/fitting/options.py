@@ -22,6 +22,8 @@ Progress = Callable[[str, float], None]
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     assume_success: bool = False
+    ungraded: bool = False
+    """The runs only stand in for successes, and the model is to say so."""
     with_failures: bool = False
     encoder: str | AnyEncoder | None = None
     method: str = "default"

@@ -1,4 +1,4 @@
-"""Diagnoses by a model that learnt from typical runs, which nobody knows to be successes."""
+"""The reasons of a model that learnt from typical runs, which nobody knows to be successes."""
 
 from __future__ import annotations
 
@@ -6,23 +6,14 @@ import re
 
 from msgspec.structs import replace
 
-from oat._data.diagnosis import Diagnosis, Evidence
+from oat._data.diagnosis import Evidence
 
 # What stands in backticks or quotation marks comes from the trace, and is matched only to be passed over.
 _CLAIM_OF_SUCCESS = re.compile(r"`[^`]*`|“[^”]*”|\b(?P<claim>[Ss]uccess(?:es|ful)?)\b")
 _TYPICAL = {"success": "typical run", "successes": "typical runs", "successful": "typical"}
 
 
-def as_typical_runs(diagnosis: Diagnosis) -> Diagnosis:
-    """Take back the flags, which were calibrated on those runs, and the reasons' word for them."""
-    steps = [
-        replace(step, flagged=False, evidence=step.evidence and list(map(_reworded, step.evidence)))
-        for step in diagnosis.steps
-    ]
-    return replace(diagnosis, p_value=1.0, flagged=False, calibrated=False, steps=steps)
-
-
-def _reworded(evidence: Evidence) -> Evidence:
+def about_typical_runs(evidence: Evidence) -> Evidence:
     pattern, reason = (_CLAIM_OF_SUCCESS.sub(_typical, text) for text in (evidence.pattern, evidence.reason))
     return replace(evidence, pattern=pattern, reason=reason)
 
