@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from experiments.speed.bench import SETS, Bench, Table, figure
 from experiments.speed.timing import OAT, Usage, usage
 
-_FEWEST = 20
+_IMPORTS = "import faiss, oat._cli, oat._dynamics.training"
 _ADDED = 1_000
 
 
@@ -21,18 +22,21 @@ def public_sets(bench: Bench) -> Iterator[tuple[str, Table]]:
 
 
 def many_successes(bench: Bench) -> Iterator[tuple[str, Table]]:
-    small, large, extended = (bench.folder / f"{name}.oat" for name in ("small", "large", "extended"))
+    large, extended = bench.folder / "large.oat", bench.folder / "extended.oat"
     count = bench.sized(bench.most_successes, min(bench.most_successes, 1_000))
-    imports = usage(OAT, "fit", bench.short_runs(_FEWEST), "-o", small)
+    imports = usage(sys.executable, "-c", _IMPORTS)
     fitting = usage(OAT, "fit", bench.short_runs(count), "-o", large)
     extending = usage(OAT, "fit", bench.short_runs(_ADDED, seed=2), "--extend", large, "-o", extended)
-    over_model = (fitting.megabytes - imports.megabytes) / _megabytes(large)
+
+    def measured(title: str, used: Usage, model: Path) -> tuple[str, ...]:
+        return *_row(title, used, model), f"{figure((used.megabytes - imports.megabytes) / _megabytes(model))}x"
+
     rows = [
-        (*_row(f"`oat fit` on {_FEWEST} successes", imports, small), None),
-        (*_row(f"`oat fit` on {count:,} successes", fitting, large), f"{figure(over_model)}x"),
-        (*_row(f"`oat fit --extend` with {_ADDED:,} more", extending, extended), None),
+        ("The imports alone", f"{figure(imports.cpu_seconds)} s", f"{figure(imports.megabytes)} MB", None, None),
+        measured(f"`oat fit` on {count:,} successes", fitting, large),
+        measured(f"`oat fit --extend` with {_ADDED:,} more", extending, extended),
     ]
-    header = "Command", "CPU time", "Peak memory", "Model", "Memory beyond the first row's, over the model"
+    header = "Command", "CPU time", "Peak memory", "Model", "Memory beyond the imports, over the model"
     yield "corpus", Table(header, rows)
 
 
