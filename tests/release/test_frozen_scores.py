@@ -62,6 +62,12 @@ def test_a_frozen_model_adapts_as_it_did(wide, name):
     assert wide.changed_runs(wide.model(name.removesuffix("-adapted")).adapt(runs), name, runs) == []
 
 
+def test_a_model_that_is_stored_as_ungraded_stays_uncalibrated():
+    marked = FORMAT_2.model("default", lambda parts: parts["calibration"].update(ungraded=True))
+    run = FORMAT_2.runs("terms")[:1]
+    assert [model.score(run)[0].calibrated for model in (FORMAT_2.model("default"), marked)] == [True, False]
+
+
 def test_each_term_with_a_weight_is_in_a_frozen_model():
     frozen = {term for wide in FORMATS for term in wide.stored_parts("default")["method"]["weights"]}
     assert [term for term, weight in WEIGHTS.items() if any(weight) and term not in frozen] == []
