@@ -41,16 +41,26 @@ def test_faults_are_flagged_where_they_begin(drone_model, flights):
     assert all([step for step in d.steps if step.flagged] == [d.suspect] for d in bad)
 
 
-def test_a_slow_drift_is_found_long_before_its_peak_and_the_reason_is_true(drone_model, typical):
-    flight = typical
+def drifting(flight):
+    """From row 20 on."""
     drift = np.maximum(flight["time"] - flight["time"][20], 0) * 0.15
-    [found] = drone_model.score(flight | {"observation.height": flight["observation.height"] + drift}, explain=True)
-    peak = max(found.steps, key=lambda step: step.live_score)
-    assert found.flagged
-    assert 19 <= found.suspect.index <= 32 < peak.index
+    return flight | {"observation.height": flight["observation.height"] + drift}
+
+
+def test_a_slow_drift_is_found_long_before_its_peak(drone_model, flights):
+    diagnoses = drone_model.score([drifting(flight) for flight in flights[:20]])
+    peaks = [max(found.steps, key=lambda step: step.live_score).index for found in diagnoses]
+    assert all(found.flagged for found in diagnoses)
+    # In a few flights, noise just before the drift cannot be told from its start.
+    assert sum(19 <= found.suspect.index <= 32 < peak for found, peak in zip(diagnoses, peaks, strict=True)) >= 14
+
+
+def test_the_reason_for_a_slow_drift_is_true(drone_model, typical):
+    flight = drifting(typical)
+    [found] = drone_model.score(flight, explain=True)
     assert re.search(rf"From step {found.suspect.index} .*`observation.height`", " ".join(found.suspect.reasons))
     [height] = [channel for channel in found.deviation.channels if channel.name == "observation.height"]
-    np.testing.assert_allclose(np.array(height.values, float), flight["observation.height"] + drift, atol=1e-5)
+    np.testing.assert_allclose(np.array(height.values, float), flight["observation.height"], atol=1e-5)
     assert found.suspect.precedents[0].run.startswith("sim0-")
 
 
