@@ -34,7 +34,8 @@ def found(folder):
 
 
 def by_id(rows):
-    return {row["id"]: row for row in rows if row["error"] is None}
+    """Ray may put the keys of the metadata in another order."""
+    return {row["id"]: row | {"metadata": json.loads(row["metadata"] or "{}")} for row in rows if row["error"] is None}
 
 
 def test_a_data_set_of_lines_scores_as_a_file_does_though_an_actor_is_killed(folder, found, expected):
