@@ -57,8 +57,8 @@ def compute_terms(given: SignalInput, wanted: Collection[str], ended: bool = Tru
         if not any(key in wanted for key, _ in kind.named_terms()):
             continue
         signal = given.signal(kind)
-        found = signal.live() | signal.hindsight() if ended else signal.live()
-        for key, term in kind.named_terms() if found else ():
+        found = signal.live() | (signal.hindsight() if ended else {})
+        for key, term in kind.named_terms():
             if term.name in found and key in wanted and np.count_nonzero(found[term.name]):
                 live = found[term.name].astype(np.float64, copy=False)
                 if alike and key in given.allowances:
