@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -23,23 +25,46 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add is the only liberty taken: sums keep their order, and NaN and infinity behave.
 _OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
 
 
 def kernel(function: Function) -> Function:
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
-    if hasattr(compiled, "_cache"):  # numba lets a full disk fail the call that compiled the kernel.
-        compiled._cache.save_overload = partial(_if_possible, compiled._cache.save_overload)
+    """Compiles a function that Python calls, and keeps the machine code on disk."""
+    return cast(Function, _cached(numba.njit(**_OPTIONS)(function)))
+
+
+def in_place(function: Function) -> Function:
+    """Compiles a kernel that allocates nothing and returns no array, so that it need not count references to arrays."""
+    return cast(Function, _cached(numba.njit(_nrt=False, **_OPTIONS)(function)))
+
+
+def helper(function: Function) -> Function:
+    """Compiles a function that allocates nothing and that only kernels call. Python must call its `py_func`."""
+    compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if typed := getattr(compiled, "get_call_template", None):  # Absent under NUMBA_DISABLE_JIT.
+        # numba would compile it again for each constant that it is passed.
+        compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
     return cast(Function, compiled)
 
 
-def _if_possible(save: Callable[..., None], *arguments: object) -> None:
-    with suppress(OSError):
-        save(*arguments)
-
-
 def inlined(function: Function) -> Function:
-    """A helper that is compiled into the kernels that call it."""
+    """Marks a function to be compiled anew into each place that calls it."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's disk cache, stamped with every file of this folder: a kernel's code includes that of its helpers."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _SOURCES
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):  # A full disk must not fail the call that compiled the kernel.
+            super().save_overload(signature, compiled)
+
+
+def _cached(dispatcher: Any) -> Any:
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        dispatcher._cache = _Cache(getattr(dispatcher, "py_func", dispatcher))
+    return dispatcher
