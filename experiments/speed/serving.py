@@ -21,14 +21,13 @@ from urllib.request import ProxyHandler, Request, build_opener
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from experiments.speed.bench import Bench, Table, figure
-from experiments.speed.spans import Convention, copy_of, request_of, trace_of
+from experiments.speed.spans import CONVENTIONS, Convention, copy_of, request_of, requests_of, trace_of
 from experiments.speed.timing import OAT, usage
 from oat._data.readers.protobuf import decode_request
 from oat._errors import OatError
 
-_CONVENTIONS: tuple[Convention, ...] = ("GenAI", "OpenInference")
-_SPANS_A_REQUEST = 512  # The default of the SDK's exporter.
 _TIMED_COPIES = 2
+_TIMED_STEPS = 2500
 _OVERLOADING_SENDERS = 16
 _TRACES_A_REQUEST = 20
 _OVERLOADED_STORE_MB = 16
@@ -73,10 +72,10 @@ class _Server:
 
 
 @contextmanager
-def _serving(bench: Bench, *options: object) -> Iterator[_Server]:
+def _serving(bench: Bench, oat: str, model: Path, *options: object) -> Iterator[_Server]:
     with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
         output = Path(folder, "results.jsonl")
-        command = [OAT, "serve", bench.model("airline"), "--port", 0, "--settle", 0, "-o", output, *options]
+        command = [oat, "serve", model, "--port", 0, "--settle", 0, "-o", output, *options]
         with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
             try:
                 urls = (url for line in process.stderr or () for url in re.findall(r"Listening on (\S+)", line))
@@ -85,27 +84,42 @@ def _serving(bench: Bench, *options: object) -> Iterator[_Server]:
                 process.terminate()
 
 
+def spans_per_second(bench: Bench, command: str, model: Path, name: str, convention: Convention) -> float:
+    """The spans that `command serve` takes from the socket to the line in a second of CPU time, start-up aside."""
+    runs = bench.runs(name)[:: max(1, round(bench.steps(name) / bench.sized(_TIMED_STEPS, 100)))]
+    spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
+    requests = requests_of(spans)
+    with _serving(bench, command, model) as server:
+        start = server.metric("process_cpu_seconds_total")
+        server.score(requests, range(_TIMED_COPIES))
+        seconds = server.metric("process_cpu_seconds_total") - start
+        scored = {line["id"] for line in map(json.loads, server.output.read_bytes().splitlines())}
+    if len(scored) != _TIMED_COPIES * len(runs):
+        raise OatError(f"{command} gave lines for {len(scored)} of {_TIMED_COPIES * len(runs)} traces.")
+    return _TIMED_COPIES * len(spans) / seconds
+
+
 def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
     runs = bench.runs("airline")[: bench.sized(200, 5)]
     rates, memory = [], []
-    for convention in _CONVENTIONS:
+    for convention in CONVENTIONS:
         spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
-        requests = [request_of(spans[at : at + _SPANS_A_REQUEST]) for at in range(0, len(spans), _SPANS_A_REQUEST)]
+        requests = requests_of(spans)
         from_file = _file_seconds(bench, requests, request_of(trace_of(runs[0], 0, convention)))
-        with _serving(bench) as server:
+        with _serving(bench, OAT, bench.model("airline")) as server:
             start, cpu_start = time.perf_counter(), server.metric("process_cpu_seconds_total")
             server.score(requests, range(_TIMED_COPIES))
             served = time.perf_counter() - start, server.metric("process_cpu_seconds_total") - cpu_start
             for clock, own, other in zip(("wall", "CPU"), served, from_file, strict=True):
                 count = len(spans) * _TIMED_COPIES
                 rates.append((convention, clock, figure(count / own), figure(count / other), f"{other / own:.2f}"))
-            if convention == _CONVENTIONS[0]:
+            if convention == CONVENTIONS[0]:
                 memory.append((f"{len(spans) * _TIMED_COPIES:,}", figure(server.peak_megabytes())))
                 server.score(requests, range(_TIMED_COPIES, 10 * _TIMED_COPIES))
                 memory.append((f"{len(spans) * _TIMED_COPIES * 10:,}", figure(server.peak_megabytes())))
     yield "serve-rate", Table(("Spans", "Clock", "`oat serve`, spans/s", "`oat score`, spans/s", "Ratio"), rates)
     yield "serve-memory", Table(("Spans received", "Peak memory, MB"), memory)
-    whole_traces = [trace_of(run, number, _CONVENTIONS[0]) for number, run in enumerate(runs)]
+    whole_traces = [trace_of(run, number, CONVENTIONS[0]) for number, run in enumerate(runs)]
     yield "serve-overload", _overload(bench, whole_traces)
 
 
@@ -131,7 +145,7 @@ def _overload(bench: Bench, traces: list[list[Span]]) -> Table:
         accepted = (batch for batch, request in pairs if server.post(copy_of(request, copy)) == 200)
         return {copy_of(trace[0].trace_id, copy).hex() for batch in accepted for trace in batch}
 
-    with _serving(bench, "--max-store-mb", _OVERLOADED_STORE_MB) as server:
+    with _serving(bench, OAT, bench.model("airline"), "--max-store-mb", _OVERLOADED_STORE_MB) as server:
         with ThreadPoolExecutor(_OVERLOADING_SENDERS) as senders:
             acknowledged = set().union(*senders.map(send, range(_OVERLOADING_SENDERS)))
         server.drain()

@@ -11,11 +11,14 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 from oat._data.runs import Call, Run, Step
 
 Convention = Literal["GenAI", "OpenInference"]
+CONVENTIONS: tuple[Convention, ...] = ("GenAI", "OpenInference")
 Message = dict[str, Any]
 
 # It starts each trace id and ends each text, so that replacing it makes a copy that no cache has seen.
 _MARK = "@copy-@@"
 _START_NANOSECONDS = 1_780_000_000 * 10**9
+_SPANS_A_REQUEST = 512  # The default of the SDK's exporter.
+_BYTES_A_REQUEST = 32 << 20  # Half of the server's limit, which 512 spans of long runs can pass.
 
 
 def trace_of(run: Run, number: int, convention: Convention) -> list[Span]:
@@ -53,6 +56,19 @@ def request_of(spans: list[Span]) -> bytes:
     request = TracesData()
     request.resource_spans.add().scope_spans.add().spans.extend(spans)
     return bytes(request.SerializeToString())
+
+
+def requests_of(spans: list[Span]) -> list[bytes]:
+    """The batches that an exporter would send."""
+    batches: list[list[Span]] = [[]]
+    size = 0
+    for span in spans:
+        if len(batches[-1]) == _SPANS_A_REQUEST or size > _BYTES_A_REQUEST:
+            batches.append([])
+            size = 0
+        batches[-1].append(span)
+        size += span.ByteSize()
+    return list(map(request_of, batches))
 
 
 def copy_of(request: bytes, copy: int) -> bytes:
