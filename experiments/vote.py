@@ -23,8 +23,8 @@ from oat._apps.evaluation.measures import Ranking, top_shares
 from oat._apps.groups.blend import WITHOUT_SUCCESSES, Blend, task_level, tempered
 from oat._apps.groups.group import IDLE_MARGIN, Group
 from oat._apps.groups.tasks import grouped, task_of
-from oat._apps.groups.unaided import diagnose_unaided
 from oat._apps.groups.voting import WEIGHTS, Differences
+from oat._apps.groups.without_model import diagnose_without_model
 from oat._arrays import Flags, Reals
 from oat._data.runs import Run
 from oat._features.batch import Batch
@@ -57,7 +57,7 @@ def collect(name: str, folder: Path) -> Cases:
     for members in tasks:
         batch = Batch([runs[number] for number in members], {})
         group = Group(batch)
-        unaided[members] = [diagnosis.score for diagnosis in diagnose_unaided(batch, explain=False)]
+        unaided[members] = [diagnosis.score for diagnosis in diagnose_without_model(batch, explain=False)]
         idle[members] = group.idle
         for number, own, peers, vote in zip(members, group.rollouts, group.peers, group.votes, strict=True):
             if vote:

@@ -11,7 +11,8 @@ from oat._apps.annotate import annotate
 from oat._apps.compare import ComparisonResult
 from oat._apps.evaluation import Evaluation
 from oat._apps.groups import Ranking
-from oat._apps.prefilter import Gate, Monitor, Pick, Selection, StepVerdict
+from oat._apps.judge import Gate, Pick, Selection
+from oat._apps.monitor import Monitor, StepVerdict
 from oat._apps.report import Report
 from oat._data.diagnosis import Diagnosis, StepDiagnosis
 from oat._data.readers import Limits, read, register_reader

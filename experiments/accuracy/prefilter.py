@@ -20,8 +20,8 @@ from experiments.accuracy.rules import is_write
 from experiments.accuracy.settings import Setting
 from experiments.replay import messages_of, started_monitor
 from oat import Diagnosis, Run
-from oat._apps.prefilter.packet import SUSPECTS, packet_of, text_size
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
+from oat._apps.judge.excerpt import SUSPECTS, excerpt_of, text_size
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS
 from oat._arrays import Reals
 
 FAILURE_RATE = 0.1
@@ -135,7 +135,7 @@ def _packet_row(setting: Setting) -> Row:
 def _shown_by(rule: Callable[[int], float], diagnosis: Diagnosis) -> list[int]:
     """A packet of the same size whose steps are ranked by a rule. It needs no room for reasons or precedent."""
     steps = [replace(step, score=rule(step.index), evidence=None) for step in diagnosis.steps]
-    return packet_of(replace(diagnosis, steps=steps, comparison=None), DEFAULT_PACKET_CHARS).steps
+    return excerpt_of(replace(diagnosis, steps=steps, comparison=None), DEFAULT_EXCERPT_CHARS).steps
 
 
 class Alarm(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any
 import oat
 from experiments.speed.bench import Bench, Table, figure
 from oat._apps.demo import simulate
-from oat._apps.prefilter.watching import Watcher
+from oat._apps.monitor.watching import Watcher
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions
 from oat._data.runs import Run

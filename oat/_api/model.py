@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oat._apps.evaluation import Evaluation, evaluate
-from oat._apps.prefilter import Gate, Monitor
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS
+from oat._apps.judge import Gate
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS
+from oat._apps.monitor import Monitor
 from oat._apps.report import Report, build_report, diagnosis_html
 from oat._checks.rules.reading import RuleSource, read_rules
 from oat._checks.rules.rule import Rule
@@ -105,7 +106,7 @@ class Model:
         per_pattern: int | None = None,
         sample: float = 0.0,
         seed: int = 0,
-        packet_chars: int = DEFAULT_PACKET_CHARS,
+        packet_chars: int = DEFAULT_EXCERPT_CHARS,
         masks: Iterable[str] = (),
         mask_secrets: bool = True,
     ) -> Gate:
@@ -134,7 +135,7 @@ class Model:
         """Follow one run as it happens. About `alpha` of good runs ever raise the alarm."""
         scorer = self._ruled(rules)
         if scorer.reads_episodes:
-            from oat._apps.prefilter.episode_monitor import EpisodeMonitor
+            from oat._apps.monitor.episodes import EpisodeMonitor
 
             return EpisodeMonitor(scorer, alpha, task_id)
         return Monitor(scorer, alpha=alpha, task_id=task_id, tools=tools)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
 from oat._cli.console import note, open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
@@ -22,7 +22,7 @@ from oat._io.kinds import Kind
 from oat._io.text import counted
 
 if TYPE_CHECKING:
-    from oat._apps.prefilter.selecting import Selector
+    from oat._apps.judge.selecting import Selector
 
 
 def option(text: str, metavar: str, *names: str, **limits: Any) -> Any:
@@ -53,7 +53,7 @@ def filter_runs(
     per_pattern: PerPattern = None,
     sample: Sample = 0.0,
     seed: Seed = 0,
-    packet_chars: PacketChars = DEFAULT_PACKET_CHARS,
+    packet_chars: PacketChars = DEFAULT_EXCERPT_CHARS,
     runs: Annotated[Path | None, option("Write the chosen runs here, whole and masked.", "FILE")] = None,
     summary: SummaryPath = None,
     adapt: Adapt = False,
@@ -65,7 +65,7 @@ def filter_runs(
     It writes them worst first, each with a packet: a short excerpt of the run, to send to the judge.
     """
     with wrong_usage():
-        rules = Rules(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
+        rules = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
         refuse_sharing({"--output": output or Path("-"), "--runs": runs, "--summary": summary})
     selector, protected = (
         open_selector(model, rules, inputs if adapt else None, mask, no_mask),
@@ -93,9 +93,9 @@ def filter_runs(
 
 
 def open_selector(
-    model: Path, rules: Rules, adapt_to: Inputs | None, masks: list[str] | None, no_mask: bool
+    model: Path, rules: GateOptions, adapt_to: Inputs | None, masks: list[str] | None, no_mask: bool
 ) -> Selector:
-    from oat._apps.prefilter.selecting import Selector
+    from oat._apps.judge.selecting import Selector
 
     scorer = open_model(model, rules.flag_alpha if rules.alpha is None else None, adapt_to)
     return Selector(scorer, rules, Masker([*scorer.masks, *(masks or ())], defaults=not no_mask))

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from oat._apps.prefilter.connection import Connection
-from oat._apps.prefilter.journal import Journal
-from oat._apps.prefilter.judging import Judge, Judged
-from oat._apps.prefilter.learning import Turn
-from oat._apps.prefilter.results import Pick
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules
-from oat._apps.prefilter.verdict_files import EarlierVerdicts, line_of
+from oat._apps.judge.connection import Connection
+from oat._apps.judge.journal import Journal
+from oat._apps.judge.judging import Judge, Judged
+from oat._apps.judge.learning import Learner
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
+from oat._apps.judge.results import Pick
+from oat._apps.judge.verdict_files import EarlierVerdicts, line_of
 from oat._cli import filter as gate
 from oat._cli.console import is_standard_output, note, open_output, refuse_overwriting, warn
 from oat._cli.filter import option
@@ -37,7 +37,7 @@ from oat._model.scorer import Scorer
 from oat._model.storage import one_at_a_time, save
 
 if TYPE_CHECKING:
-    from oat._apps.prefilter.endpoint import Endpoint
+    from oat._apps.judge.endpoint import Endpoint
 
 Criteria = Annotated[str, option("Tell the judge what counts as failure.", "TEXT")]
 Extra = Annotated[str, option('More fields of each request, such as {"temperature": 0}.', "JSON")]
@@ -60,7 +60,7 @@ def judge(
     per_pattern: gate.PerPattern = None,
     sample: gate.Sample = 0.0,
     seed: gate.Seed = 0,
-    packet_chars: gate.PacketChars = DEFAULT_PACKET_CHARS,
+    packet_chars: gate.PacketChars = DEFAULT_EXCERPT_CHARS,
     criteria: Criteria = "",
     extra: Extra = "{}",
     api_key_env: KeyVariable = None,
@@ -89,7 +89,7 @@ def judge(
     with gate.wrong_usage():
         varied = bool(learn) and alpha is None and not sample
         rules, fields = (
-            Rules(alpha, budget, limit, per_pattern, sample, seed, packet_chars, varied),
+            GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars, varied),
             request_fields(extra),
         )
         gate.refuse_sharing(
@@ -110,7 +110,7 @@ def judge(
     selector = gate.open_selector(model, rules, inputs if adapt else None, mask, no_mask)
     progress = context.with_resource(progress_bar())
     options = FitOptions(with_failures=True, masker=selector.masker, progress=progress)
-    turn = Turn(selector.scorer, options, context.with_resource(Spool(Run))) if learn else None
+    turn = Learner(selector.scorer, options, context.with_resource(Spool(Run))) if learn else None
     picks = selector.picks(turn.ungraded(inputs.stream()) if turn else inputs.stream())
 
     def judge_with(replies: Journal) -> Judge:
@@ -126,7 +126,7 @@ def judge(
         note(plan)
         return
 
-    from oat._apps.prefilter.endpoint import Endpoint
+    from oat._apps.judge.endpoint import Endpoint
 
     outcomes = _Outcomes()
     with ExitStack() as stack:
@@ -212,7 +212,7 @@ class _Outcomes:
             )
 
 
-def _report_turn(turn: Turn, before: Scorer, after: Scorer, path: Path) -> None:
+def _report_turn(turn: Learner, before: Scorer, after: Scorer, path: Path) -> None:
     if turn.already_graded:
         note(f"{counted(turn.already_graded, 'run')} had an outcome already, so the judge was not asked.")
     old, new = (outcomes_of(scorer.stored.source) for scorer in (before, after))

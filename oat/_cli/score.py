@@ -16,8 +16,8 @@ from oat._apps.bulk.cluster import LOCAL, connected
 from oat._apps.bulk.job import Job, Scored
 from oat._apps.bulk.journal import Journal, journal_path, journalled, terms_of
 from oat._apps.bulk.layouts import layout_for
-from oat._apps.bulk.parcels import Parcel, parcels
 from oat._apps.bulk.progress import Totals, shown
+from oat._apps.bulk.shards import Shard, shards
 from oat._apps.bulk.workers import cores, in_workers, worthwhile_workers
 from oat._apps.groups import PeerScoring
 from oat._cli.console import errors, is_standard_output, note, open_output, refuse_overwriting, warn
@@ -115,7 +115,7 @@ def score(
         return
     is_sized = "-" not in inputs.paths and all(file.is_file() for file in files)
     totals = Totals(sum(file.stat().st_size for file in files) if is_sized else None)
-    pending = parcels(chunks(inputs.paths, inputs.options), inputs.options)
+    pending = shards(chunks(inputs.paths, inputs.options), inputs.options)
 
     with ExitStack() as stack:
         journal = None
@@ -172,7 +172,7 @@ def _summarise(inputs: Inputs, totals: Totals, alpha: float, *, is_adapted: bool
 
 
 def _scored(
-    job: Job, pending: Iterator[Parcel], workers: int | None, ray: str | None, size: int | None
+    job: Job, pending: Iterator[Shard], workers: int | None, ray: str | None, size: int | None
 ) -> Generator[Scored]:
     if ray is None:
         yield from in_workers(job, pending, worthwhile_workers(job, size) if workers is None else workers or cores())

@@ -12,8 +12,8 @@ import msgspec
 import typer
 from rich.text import Text
 
-from oat._apps.prefilter.guarding import require_alarms
-from oat._apps.prefilter.tailing import Batch, generations
+from oat._apps.alarms import require_alarms
+from oat._apps.monitor.tailing import Batch, generations
 from oat._cli.console import note, output, warn
 from oat._cli.inputs import SOME_SKIPPED
 from oat._cli.options import Alpha, Masks, ModelPath, NoMask, Rules, open_model
@@ -26,9 +26,9 @@ from oat._io.text import counted, one_line, printable
 from oat._model.scorer import DEFAULT_ALPHA
 
 if TYPE_CHECKING:
-    from oat._apps.prefilter.episode_watching import EpisodeWatcher
-    from oat._apps.prefilter.following import StepVerdict
-    from oat._apps.prefilter.watching import Watcher
+    from oat._apps.monitor.episode_watching import EpisodeWatcher
+    from oat._apps.monitor.following import StepVerdict
+    from oat._apps.monitor.watching import Watcher
 
 ALARM = 4
 _MOST_WARNINGS = 20
@@ -52,7 +52,7 @@ def watch(
     no_mask: NoMask = False,
 ) -> None:
     """Give a verdict on each step of a run while it is still going."""
-    from oat._apps.prefilter.watching import Watcher
+    from oat._apps.monitor.watching import Watcher
 
     path = None if file is None or str(file) == "-" else file
     scorer, name = open_model(model, None if stop else alpha, None, rules), path.name if path else "stdin"
@@ -66,7 +66,7 @@ def watch(
     def new_watcher() -> Watcher | EpisodeWatcher:
         if not scorer.reads_episodes:
             return Watcher(scorer, alpha, name, task_id, options, masker)
-        from oat._apps.prefilter.episode_watching import EpisodeWatcher
+        from oat._apps.monitor.episode_watching import EpisodeWatcher
 
         return EpisodeWatcher(scorer, alpha, name, masker)
 
@@ -109,7 +109,7 @@ class _Log:
     def _taken(
         self, number: int, line: bytes | OatError, watcher: Watcher | EpisodeWatcher
     ) -> Iterator[tuple[str, StepVerdict]]:
-        from oat._apps.prefilter.watching import UnwatchableError
+        from oat._apps.monitor.watching import UnwatchableError
 
         try:
             yield from watcher.take(parse(line, self._limits))

@@ -8,7 +8,7 @@ from oat._checks.check import quoted
 from oat._data.diagnosis import Evidence
 from oat._data.held import HeldRuns
 from oat._io.text import counted, one_line
-from oat._ranking.lessons import Lessons, Taught
+from oat._ranking.outcomes import OutcomeModel, Predicted
 
 LESSONS = "lessons"
 _TITLE = "Like earlier failures"
@@ -19,12 +19,14 @@ _WORTH_MENTIONING = 0.1
 _SOURCES = {"judge": "The judge", "file": "The label", "person": "A person"}
 
 
-def like_failures(lessons: Lessons, taught: Taught, run: int, run_id: str, failures: HeldRuns) -> list[Evidence]:
+def like_failures(
+    lessons: OutcomeModel, taught: Predicted, run: int, run_id: str, failures: HeldRuns
+) -> list[Evidence]:
     """Only where most of the run's nearest graded runs failed."""
-    likeness = taught.likeness[run]
-    usual = np.quantile(likeness, 0.25)
-    nearest = np.argsort(-likeness, kind="stable")[:_NEAREST]
-    rows = lessons.failure_rows[nearest[likeness[nearest] >= usual + _LEAST_LIKENESS * (1 - usual)]]
+    similarity = taught.similarity[run]
+    usual = np.quantile(similarity, 0.25)
+    nearest = np.argsort(-similarity, kind="stable")[:_NEAREST]
+    rows = lessons.failure_rows[nearest[similarity[nearest] >= usual + _LEAST_LIKENESS * (1 - usual)]]
     alike = [other for other in map(failures.__getitem__, rows[rows >= 0].tolist()) if other.id != run_id]
     if len(alike) <= (rows < 0).sum():
         return []
@@ -34,7 +36,7 @@ def like_failures(lessons: Lessons, taught: Taught, run: int, run_id: str, failu
         if other.grade and other.grade.reason:
             reason += f" {_SOURCES[other.grade.by]} said of {name}: {quoted(other.grade.reason)}"
             break
-    return [Evidence(LESSONS, _TITLE, reason, max(_WORTH_MENTIONING, taught.by_likeness[run].item()), specific=False)]
+    return [Evidence(LESSONS, _TITLE, reason, max(_WORTH_MENTIONING, taught.by_similarity[run].item()), specific=False)]
 
 
 def like_old_failures(correction: float, failures: int) -> list[Evidence]:

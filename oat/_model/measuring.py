@@ -20,8 +20,8 @@ from oat._model.parts import DefaultMethod, ModelParts, Offsets
 from oat._precedents.library import content_key
 from oat._precedents.matching import Matches, match
 from oat._ranking.calibration import HeldOut
-from oat._ranking.lessons import Taught, clues_of
 from oat._ranking.observing import Observed, Observer
+from oat._ranking.outcomes import Predicted, covariates_of
 from oat._ranking.scores import (
     RawScores,
     cause_of,
@@ -87,14 +87,16 @@ def _run_scores(method: DefaultMethod, batch: Batch, matches: Matches, totals: R
 
 def _taught(
     parts: ModelParts, method: DefaultMethod, batch: Batch, matches: Matches, totals: Reals, raw: RawScores
-) -> Taught | None:
+) -> Predicted | None:
     if not (lessons := method.lessons):
         return None
     is_familiar = lessons.is_familiar(batch.runs, matches.found)
-    clues = clues_of(parts.calibration, matches.counts * method.usual.knows_departures, raw.runs, raw.sure, is_familiar)
+    covariates = covariates_of(
+        parts.calibration, matches.counts * method.usual.knows_departures, raw.runs, raw.sure, is_familiar
+    )
     own_keys = [] if matches.own_rows is None else list(map(content_key, batch.runs))
-    likeness = lessons.likeness(batch.runs, method.learned.novelty.sketched(batch), own_keys)
-    return lessons.applied(clues, totals, likeness, is_familiar)
+    similarity = lessons.similarity(batch.runs, method.learned.novelty.sketched(batch), own_keys)
+    return lessons.applied(covariates, totals, similarity, is_familiar)
 
 
 def call_statuses(parts: ModelParts, run: Run) -> list[list[CallStatus]]:

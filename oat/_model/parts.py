@@ -16,9 +16,9 @@ from oat._model.source import Source
 from oat._model.spread import TrainingSpread
 from oat._precedents.library import Library
 from oat._ranking.calibration import Calibration
-from oat._ranking.lessons import Lessons
 from oat._ranking.observing import Learned
 from oat._ranking.old_lessons import CarriedLessons
+from oat._ranking.outcomes import OutcomeModel
 from oat._ranking.weighing import Usual
 from oat._ranking.weights import WEIGHTS, Weight
 from oat_embed import Projection, StaticEncoder
@@ -33,7 +33,7 @@ class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=Tr
     weights: dict[str, Weight]
     least_telling: tuple[float, float]
     """For runs without precedent and with: most successes have no finding that is more telling than this."""
-    lessons: Lessons | None = None
+    lessons: OutcomeModel | None = None
     carried: CarriedLessons | None = None
 
     def __post_init__(self) -> None:

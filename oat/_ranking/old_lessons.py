@@ -11,7 +11,7 @@ import numpy as np
 from oat._arrays import Flags, Ints, Reals, Vectors, bounds_of, find, require, sum_by
 from oat._features.batch import Batch
 from oat._precedents.matching import Matches
-from oat._ranking.lessons import lasting_task_key
+from oat._ranking.outcomes import lasting_task_key
 from oat_kernels import count_earlier
 
 _ALL_FOLDS = -1

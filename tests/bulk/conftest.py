@@ -1,4 +1,4 @@
-"""An input of several parcels, and what an undisturbed `oat score` makes of it."""
+"""An input of several shards, and what an undisturbed `oat score` makes of it."""
 
 import json
 import subprocess

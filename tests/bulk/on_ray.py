@@ -14,8 +14,8 @@ import oat
 from oat._apps.bulk.cluster import connected
 from oat._apps.bulk.job import Job
 from oat._apps.bulk.layouts import JSONL
-from oat._apps.bulk.parcels import parcels
 from oat._apps.bulk.ray import on_ray, score_dataset
+from oat._apps.bulk.shards import shards
 from oat._data.readers import chunks
 from oat._model.scorer import Scorer
 
@@ -64,12 +64,12 @@ with connected("local", 2):
         "lines": score_dataset(mortal("lines"), lines).take_all(),
         "rows": model.score_dataset(ray.data.from_items(records), alpha=0.2, explain=True).take_all(),
     }
-    job = Job(scorer=mortal("parcels"), layout=JSONL)
-    results = on_ray(job, parcels(chunks(runs), job.options), None)
-    found["parcels"] = b"".join(scored.data for scored in results).decode()
+    job = Job(scorer=mortal("shards"), layout=JSONL)
+    results = on_ray(job, shards(chunks(runs), job.options), None)
+    found["shards"] = b"".join(scored.data for scored in results).decode()
     broken = Scorer(without_encoder(), Broken())
     try:
-        list(on_ray(Job(scorer=broken, layout=JSONL), islice(parcels(chunks(runs), job.options), 1), 1))
+        list(on_ray(Job(scorer=broken, layout=JSONL), islice(shards(chunks(runs), job.options), 1), 1))
     except oat.OatError as error:
         found["refusal"] = str(error)
     found["listening"], found["commands"] = [], []

@@ -54,9 +54,9 @@ def test_a_data_set_of_rows_scores_as_the_library_does(found, model, many):
     assert rows == local
 
 
-def test_parcels_come_back_in_order_though_an_actor_is_killed(folder, found, expected):
-    assert (folder / "parcels.killed").exists()
-    assert found["parcels"] == expected.decode()
+def test_shards_come_back_in_order_though_an_actor_is_killed(folder, found, expected):
+    assert (folder / "shards.killed").exists()
+    assert found["shards"] == expected.decode()
 
 
 def test_an_actors_refusal_reaches_the_user_in_its_own_words(found):

@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from oat._apps.bulk import parcels
+from oat._apps.bulk import shards
 from oat._apps.bulk.job import Job
 from oat._cli import app
 from oat._model.storage import load
 
-PARCELS = 4
+SHARDS = 4
 OLDER = '{"id": "older", "error": "It was cut short."}\n'
 
 
@@ -28,20 +28,20 @@ def score(*arguments):
 
 @pytest.fixture
 def stopped(model_path, many, tmp_path, monkeypatch):
-    """`stopped(name)` runs a job of four parcels, which Ctrl-C stops in the last."""
-    monkeypatch.setattr(parcels, "_BYTES", 1)
+    """`stopped(name)` runs a job of four shards, which Ctrl-C stops in the last."""
+    monkeypatch.setattr(shards, "_BYTES", 1)
     folder = tmp_path / "runs"
     folder.mkdir()
     lines = many.read_text().splitlines()
-    for number in range(PARCELS):
+    for number in range(SHARDS):
         (folder / f"{number}.jsonl").write_text("\n".join(lines[5 * number : 5 * number + 5]))
     work, calls = Job.__call__, []
 
-    def counted(job, parcel):
-        calls.append(parcel)
-        if len(calls) == PARCELS:
+    def counted(job, shard):
+        calls.append(shard)
+        if len(calls) == SHARDS:
             raise KeyboardInterrupt
-        return work(job, parcel)
+        return work(job, shard)
 
     def stop(name="out.jsonl"):
         output = tmp_path / name
@@ -62,7 +62,7 @@ def stopped(model_path, many, tmp_path, monkeypatch):
 def test_resuming_scores_only_the_rest_and_reports_on_the_whole(stopped, name, options):
     job = stopped(name)
     done = score(*job.arguments, *options)
-    assert len(job.calls) == PARCELS + 1
+    assert len(job.calls) == SHARDS + 1
     assert job.output.read_bytes() == job.whole
     assert not list(job.output.parent.glob("*.partial*"))
     assert done.exit_code == 3

@@ -12,7 +12,7 @@ from rich.console import Console
 from typer.testing import CliRunner
 
 import oat
-from oat._apps.bulk import layouts, parcels
+from oat._apps.bulk import layouts, shards
 from oat._apps.bulk.job import Job, Scored
 from oat._apps.bulk.progress import Totals, shown
 from oat._apps.bulk.workers import in_workers
@@ -30,8 +30,8 @@ def lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def parcels_of(source):
-    return list(parcels.parcels(chunks(source), ReadOptions()))
+def shards_of(source):
+    return list(shards.shards(chunks(source), ReadOptions()))
 
 
 def test_results_equal_the_librarys_with_an_error_line_in_place_of_a_broken_one(model, many, expected):
@@ -43,7 +43,7 @@ def test_results_equal_the_librarys_with_an_error_line_in_place_of_a_broken_one(
 
 
 def test_workers_give_the_same_bytes_and_the_same_summary(model_path, many, expected, tmp_path):
-    assert len(parcels_of(many)) > 3
+    assert len(shards_of(many)) > 3
     done = score(model_path, many, "--workers", 2, "-o", tmp_path / "out.jsonl")
     assert done.exit_code == 3
     assert (tmp_path / "out.jsonl").read_bytes() == expected
@@ -61,12 +61,12 @@ def test_a_score_depends_on_neither_order_nor_batch(model_path, many, expected, 
 def test_input_is_read_only_a_little_ahead_of_the_results_and_no_variable_is_left(model, simulated, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     taken, environment = [], dict(os.environ)
-    (parcel,) = parcels_of(simulated.failures[:2])
+    (shard,) = shards_of(simulated.failures[:2])
 
     def endless():
         while True:
             taken.append(1)
-            yield parcel
+            yield shard
 
     results = in_workers(Job(scorer=model._scorer, layout=layouts.JSONL), endless(), 2)
     for done in range(1, 30):
@@ -76,16 +76,16 @@ def test_input_is_read_only_a_little_ahead_of_the_results_and_no_variable_is_lef
     results.close()
 
 
-def test_small_files_share_a_parcel_and_a_large_document_is_shared_out(model, simulated, tmp_path, monkeypatch):
+def test_small_files_share_a_shard_and_a_large_document_is_shared_out(model, simulated, tmp_path, monkeypatch):
     (tmp_path / "folder").mkdir()
     for number, run in enumerate(simulated.failures):
         (tmp_path / "folder" / f"{number:02}.json").write_text(json.dumps(run))
     (tmp_path / "array.json").write_text(json.dumps(simulated.failures))
-    (together,) = parcels_of(tmp_path / "folder")
-    monkeypatch.setattr(parcels, "_LARGE_FILE", 50_000)
-    monkeypatch.setattr(parcels, "_STEPS", 50)
+    (together,) = shards_of(tmp_path / "folder")
+    monkeypatch.setattr(shards, "_LARGE_FILE", 50_000)
+    monkeypatch.setattr(shards, "_STEPS", 50)
     job = pickle.loads(pickle.dumps(Job(scorer=model._scorer, layout=layouts.JSONL)))
-    apart = [job(parcel) for parcel in parcels_of(tmp_path / "array.json")]
+    apart = [job(shard) for shard in shards_of(tmp_path / "array.json")]
     assert len(apart) > 3
     assert b"".join(scored.data for scored in apart) == job(together).data
     assert sum(scored.tally.runs for scored in apart) == len(simulated.failures)
@@ -99,7 +99,7 @@ def without_nulls(value):
 
 def test_parquet_and_csv_hold_what_jsonl_does(model_path, many, tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "_ROW_GROUP_BYTES", 1)
-    monkeypatch.setattr(parcels, "_BYTES", 1)
+    monkeypatch.setattr(shards, "_BYTES", 1)
     sources = tmp_path / "a.jsonl", tmp_path / "b.jsonl"
     for source, part in zip(sources, (slice(20), slice(60, 90)), strict=True):
         source.write_text("\n".join(many.read_text().splitlines()[part]))

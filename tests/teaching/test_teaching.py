@@ -11,7 +11,7 @@ from oat._data.runs import Grade
 from oat._model.fitting import FitOptions
 from oat._model.fitting.holding import as_typical, gathered
 from oat._model.source import Source
-from oat._ranking.teaching import BY_A_JUDGE, CERTAIN, Examples, regression
+from oat._ranking.outcome_regression import BY_A_JUDGE, CERTAIN, Examples, regression
 from tests.teaching.bookings import booking
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
@@ -111,9 +111,9 @@ def test_the_threshold_holds_on_traffic_although_the_judge_saw_mostly_suspects_a
     def false_alarms(verdicts, calibrating):
         nothing = np.zeros((len(runs), len(chosen)), np.float32)
         examples = Examples(verdicts, np.ones(len(runs)), runs >= 0, runs, chosen, nothing)
-        clues = np.column_stack([np.ones(len(runs)), scores, nothing[:, :2]])
-        fitted = regression(examples, clues, nothing[:, :1], runs, calibrating)
-        return np.mean(fitted.scale.p_values(clues[~failed] @ fitted.slopes) <= 0.1)
+        covariates = np.column_stack([np.ones(len(runs)), scores, nothing[:, :2]])
+        fitted = regression(examples, covariates, nothing[:, :1], runs, calibrating)
+        return np.mean(fitted.scale.p_values(covariates[~failed] @ fitted.slopes) <= 0.1)
 
     assert false_alarms(BY_A_JUDGE * said, runs >= 0) == pytest.approx(0.1, abs=0.025)
     assert false_alarms(CERTAIN * said, is_judged) < 0.05

@@ -1,6 +1,6 @@
 """Scoring any number of runs in bounded memory.
 
-    parcels -> job (here, in `workers` or on `ray`) -> journal -> layouts
+    shards -> job (here, in `workers` or on `ray`) -> journal -> layouts
 
-Parcels depend on the input alone, so every route gives the same bytes.
+Shards depend on the input alone, so every route gives the same bytes.
 """

@@ -1,4 +1,4 @@
-"""The work done on each parcel: from undecoded input to encoded results."""
+"""The work done on each shard: from undecoded input to encoded results."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from oat._apps.bulk.layouts import Layout, Row
-from oat._apps.bulk.parcels import Parcel
+from oat._apps.bulk.shards import Shard
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Tally
@@ -19,7 +19,7 @@ from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 @dataclass
 class Scored:
-    """The results of one parcel, and what the summary needs of them."""
+    """The results of one shard, and what the summary needs of them."""
 
     data: bytes
     tally: Tally
@@ -28,7 +28,7 @@ class Scored:
     flagged: int
     size: int
     checksum: int
-    """Of the parcel's input."""
+    """Of the shard's input."""
     remarks: dict[str, int] = field(default_factory=dict)
 
 
@@ -41,8 +41,8 @@ class Job:
     masker: Masker = field(default_factory=Masker)
     options: ReadOptions = field(default_factory=ReadOptions)
 
-    def __call__(self, parcel: Parcel) -> Scored:
-        items, tally = parcel.opened(self.options)
+    def __call__(self, shard: Shard) -> Scored:
+        items, tally = shard.opened(self.options)
         results = self.results(items)
         diagnoses = [result for result in results if isinstance(result, Diagnosis)]
         return Scored(
@@ -50,8 +50,8 @@ class Job:
             tally,
             [diagnosis.distance for diagnosis in diagnoses],
             sum(diagnosis.flagged for diagnosis in diagnoses),
-            parcel.size,
-            parcel.checksum(),
+            shard.size,
+            shard.checksum(),
             remarks_on(diagnoses),
         )
 

@@ -14,13 +14,13 @@ from pathlib import Path
 import msgspec
 
 from oat._apps.bulk.job import Job, Scored
-from oat._apps.bulk.parcels import Parcel
+from oat._apps.bulk.shards import Shard
 from oat._data.readers import input_files
 from oat._errors import OatError
 from oat._io.files import remove_drafts, writing
 
 _APPLICATION_ID = b"oatj"
-# The lock keeps a second oat out. The log needs no sync for each parcel, and a power cut costs only its end.
+# The lock keeps a second oat out. The log needs no sync for each shard, and a power cut costs only its end.
 _SETUP = f"""
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
@@ -60,15 +60,15 @@ class Journal:
             self._drop(1, " and ".join(changed))
         database.executemany("REPLACE INTO terms VALUES (?, ?)", terms.items())
 
-    def replay(self, parcels: Iterator[Parcel], take: Callable[[Scored], None]) -> Iterator[Parcel]:
-        """Hand over each stored result that its parcel still bears out, and give the parcels that are left."""
+    def replay(self, shards: Iterator[Shard], take: Callable[[Scored], None]) -> Iterator[Shard]:
+        """Hand over each stored result that its shard still bears out, and give the shards that are left."""
         for row, scored in enumerate(self.results(), 1):
-            parcel = next(parcels, None)
-            if parcel is None or parcel.checksum() != scored.checksum:
+            shard = next(shards, None)
+            if shard is None or shard.checksum() != scored.checksum:
                 self._drop(row, "the input")
-                return chain([parcel] if parcel else [], parcels)
+                return chain([shard] if shard else [], shards)
             take(scored)
-        return parcels
+        return shards
 
     def add(self, scored: Scored) -> None:
         self._database.execute("INSERT INTO results VALUES (?)", [msgspec.msgpack.encode(scored)])

@@ -13,7 +13,7 @@ import msgspec
 from oat._apps.bulk.cluster import import_ray
 from oat._apps.bulk.job import Job, Scored
 from oat._apps.bulk.layouts import PARQUET, arrow_batch
-from oat._apps.bulk.parcels import Parcel
+from oat._apps.bulk.shards import Shard
 from oat._data.masking import Masker
 from oat._data.readers import Chunk, decode, tables
 from oat._data.readers.jsontext import plain
@@ -23,7 +23,7 @@ from oat._errors import OatError
 from oat._model.scorer import DEFAULT_ALPHA, Scorer, check_alpha
 
 _BATCH_ROWS = 128
-_QUEUED_PARCELS = 16
+_QUEUED_SHARDS = 16
 _LOST = "Ray lost part of the input on its way to the actors. Run the command again."
 
 
@@ -45,19 +45,19 @@ def score_dataset(
     return _mapped(dataset, _RowActor, job, actors, _BATCH_ROWS)
 
 
-def on_ray(job: Job, parcels: Iterable[Parcel], actors: int | None) -> Generator[Scored]:
-    """Results in the order of the parcels. The input is read here, so the other nodes need no access to it."""
+def on_ray(job: Job, shards: Iterable[Shard], actors: int | None) -> Generator[Scored]:
+    """Results in the order of the shards. The input is read here, so the other nodes need no access to it."""
     ray = import_ray()
     from ray.util.queue import Queue
 
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
     context.raise_original_map_exception = True
-    context.target_max_block_size = 1  # Each parcel is a block, and moves on at once.
+    context.target_max_block_size = 1  # Each shard is a block, and moves on at once.
     here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
-    feeder = _Feeder(parcels, Queue(_QUEUED_PARCELS, dict(here)))
+    feeder = _Feeder(shards, Queue(_QUEUED_SHARDS, dict(here)))
     source = ray.data.from_items([0]).map_batches(_drain, fn_args=(feeder.queue,), batch_size=None, **here)
-    results = _mapped(source, _ParcelActor, job, actors, batch_size=1)
+    results = _mapped(source, _ShardActor, job, actors, batch_size=1)
     feeder.start()
     received = 0
     try:
@@ -115,25 +115,25 @@ class _RowActor(_Actor):
         return decode(Chunk(file, "lines" if is_line else "records", [record]), self.job.options)
 
 
-class _ParcelActor(_Actor):
+class _ShardActor(_Actor):
     def __call__(self, table: Any) -> Any:
-        return _packed([pickle.dumps((number, self.job(parcel))) for number, parcel in _unpacked(table)])
+        return _packed([pickle.dumps((number, self.job(shard))) for number, shard in _unpacked(table)])
 
 
 class _Feeder(threading.Thread):
     """Reads no faster than the cluster scores."""
 
-    def __init__(self, parcels: Iterable[Parcel], queue: Any) -> None:
+    def __init__(self, shards: Iterable[Shard], queue: Any) -> None:
         super().__init__(daemon=True)
-        self.parcels, self.queue = parcels, queue
+        self.shards, self.queue = shards, queue
         self.sent = 0
         self.error: Exception | None = None
 
     def run(self) -> None:
         try:
             try:
-                for parcel in self.parcels:
-                    self.queue.put(pickle.dumps((self.sent, parcel)))
+                for shard in self.shards:
+                    self.queue.put(pickle.dumps((self.sent, shard)))
                     self.sent += 1
             except Exception as error:  # Raised again by the thread that waits for results.
                 self.error = error
@@ -143,8 +143,8 @@ class _Feeder(threading.Thread):
 
 
 def _drain(_: object, queue: Any) -> Iterator[Any]:
-    for parcel in iter(queue.get, None):
-        yield _packed([parcel])
+    for shard in iter(queue.get, None):
+        yield _packed([shard])
 
 
 def _packed(values: list[bytes]) -> Any:

@@ -1,4 +1,4 @@
-"""Sharing parcels among processes on this machine."""
+"""Sharing shards among processes on this machine."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from oat._apps.bulk.job import Job, Scored
-from oat._apps.bulk.parcels import Parcel
+from oat._apps.bulk.shards import Shard
 from oat._apps.collector import collect_seldom
 from oat._data.readers.limits import MEGABYTE
 from oat._errors import OatError
@@ -23,7 +23,7 @@ from oat._errors import OatError
 _BYTES_A_WORKER = 32 * MEGABYTE
 """Scoring this much takes about as long as starting a worker."""
 _AHEAD = 3
-"""Parcels in flight for each worker: enough to keep it busy while a slow parcel holds up the order."""
+"""Shards in flight for each worker: enough to keep it busy while a slow shard holds up the order."""
 
 
 def cores() -> int:
@@ -37,10 +37,10 @@ def worthwhile_workers(job: Job, size: int | None) -> int:
     return max(1, min(cores(), size // _BYTES_A_WORKER))
 
 
-def in_workers(job: Job, parcels: Iterable[Parcel], count: int) -> Generator[Scored]:
-    """Results in the order of the parcels."""
+def in_workers(job: Job, shards: Iterable[Shard], count: int) -> Generator[Scored]:
+    """Results in the order of the shards."""
     if count == 1:
-        yield from map(job, parcels)
+        yield from map(job, shards)
         return
     # Not fork: OpenMP, CUDA and the progress bar's thread do not survive it.
     context = multiprocessing.get_context("spawn")
@@ -51,9 +51,9 @@ def in_workers(job: Job, parcels: Iterable[Parcel], count: int) -> Generator[Sco
     pool = ProcessPoolExecutor(count, context, _Worker.start, (packed,))
     waiting: deque[Future[Scored]] = deque()
     try:
-        for parcel in parcels:
+        for shard in shards:
             with _shielded(), _threads_limited(max(1, cores() // count)):
-                waiting.append(pool.submit(_Worker.score, parcel))
+                waiting.append(pool.submit(_Worker.score, shard))
             while waiting and (len(waiting) >= _AHEAD * count or waiting[0].done()):
                 yield waiting.popleft().result()
         while waiting:
@@ -99,8 +99,8 @@ class _Worker:
         cls.job = pickle.loads(packed)
 
     @classmethod
-    def score(cls, parcel: Parcel) -> Scored:
-        return cls.job(parcel)
+    def score(cls, shard: Shard) -> Scored:
+        return cls.job(shard)
 
 
 def _end_with_parent() -> None:

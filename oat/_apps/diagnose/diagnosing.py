@@ -16,7 +16,7 @@ from oat._apps.diagnose.verdicts import add_verdicts
 from oat._apps.groups.blend import WITHOUT_SUCCESSES, tempered
 from oat._apps.groups.group import Group
 from oat._apps.groups.tasks import grouped, task_of
-from oat._apps.groups.unaided import diagnose_unaided
+from oat._apps.groups.without_model import diagnose_without_model
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
@@ -24,7 +24,7 @@ from oat._errors import OatError, OatWarning
 from oat._features.batch import Batch
 from oat._model.fitting import FitOptions, as_typical, fit_holding_out
 from oat._model.scorer import Scorer, check_alpha, in_batches
-from oat._ranking.lessons import FEWEST_FAILURES
+from oat._ranking.outcomes import FEWEST_FAILURES
 
 TRIMMED_BY_VOTE = 0.3
 TRIMMED_BY_FIRST_FIT = 0.2
@@ -130,7 +130,7 @@ def fit_on(runs: Iterable[Run], options: FitOptions, others: Iterable[Run] = ())
 
 def _unaided(runs: Sequence[Run]) -> list[Diagnosis]:
     batches = (Batch([run for run in items if isinstance(run, Run)], {}) for items in in_batches(runs))
-    return [diagnosis for batch in batches for diagnosis in diagnose_unaided(batch, explain=True)]
+    return [diagnosis for batch in batches for diagnosis in diagnose_without_model(batch, explain=True)]
 
 
 def _unflagged(diagnosis: Diagnosis) -> Diagnosis:

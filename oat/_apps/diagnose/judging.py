@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from oat._apps.diagnose.diagnosing import diagnose
 from oat._apps.diagnose.findings import Diagnosed
-from oat._apps.prefilter.connection import Connection
-from oat._apps.prefilter.journal import Journal
-from oat._apps.prefilter.judging import Judge
-from oat._apps.prefilter.packet import packet_of
-from oat._apps.prefilter.results import Pick
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules, worst_of
+from oat._apps.judge.connection import Connection
+from oat._apps.judge.excerpt import excerpt_of
+from oat._apps.judge.journal import Journal
+from oat._apps.judge.judging import Judge
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions, suspects_in
+from oat._apps.judge.results import Pick
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -35,7 +35,7 @@ _CONCURRENCY = 4
 class Judging:
     connection: Connection
     model: str
-    rules: Rules
+    rules: GateOptions
     criteria: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
     tell: Callable[[str], None] = lambda plan: None
@@ -46,7 +46,7 @@ class Judging:
         cls, base_url: str | None, model: str | None, budget: float | None, key_variable: str | None, **more: Any
     ) -> Judging | None:
         if base_url and model:
-            return cls(Connection(base_url, key_variable), model, Rules(budget=budget), **more)
+            return cls(Connection(base_url, key_variable), model, GateOptions(budget=budget), **more)
         if base_url or model or budget is not None or key_variable or more.get("criteria") or more.get("extra"):
             raise OatError("a judge needs both --base-url and --judge-model. Give both, or none of its options.")
         return None
@@ -59,7 +59,7 @@ def diagnose_with(
     given, again = list(items), partial(diagnose, alpha=alpha, options=options, needs_model=needs_model)
     if judging is None:
         return again(given)
-    from oat._apps.prefilter.endpoint import Endpoint
+    from oat._apps.judge.endpoint import Endpoint
 
     waiting = {place for place, item in enumerate(given) if isinstance(item, Run) and item.success is None}
     calls, errors = judging.rules.quota(len(waiting)), list[str]()
@@ -67,7 +67,7 @@ def diagnose_with(
     judging.connection.key()  # A missing key is found before the first fit.
     with closing(Journal(None)) as journal:
         address, masker = judging.connection.base_url, options.masker
-        judge = Judge(address, judging.model, journal, masker, DEFAULT_PACKET_CHARS, judging.criteria, judging.extra)
+        judge = Judge(address, judging.model, journal, masker, DEFAULT_EXCERPT_CHARS, judging.criteria, judging.extra)
         judging.tell(
             f"The judge will read {calls:,} of the {counted(len(waiting), 'run')} with no outcome: at most "
             f"{counted(calls, 'call')} besides retries, in {counted(rounds, 'round')}. "
@@ -78,7 +78,7 @@ def diagnose_with(
             results = {place: own for place in sorted(waiting) if isinstance(own := found.results[place], Diagnosis)}
             places = _chosen(results, calls * (turn + 1) // rounds - calls * turn // rounds, judging.rules)
             waiting -= set(places)
-            packets = (packet_of(masker.diagnosis(results[place]), DEFAULT_PACKET_CHARS).text for place in places)
+            packets = (excerpt_of(masker.diagnosis(results[place]), DEFAULT_EXCERPT_CHARS).text for place in places)
             picks = [
                 Pick(id=results[place].id, why="suspect", diagnosis=results[place], packet=packet)
                 for place, packet in zip(places, packets, strict=True)
@@ -98,6 +98,7 @@ def diagnose_with(
     return dataclasses.replace(found, caveats=found.caveats + lacking, unjudged=len(errors))
 
 
-def _chosen(diagnoses: dict[int, Diagnosis], count: int, rules: Rules) -> list[int]:
-    ranked, worst = sorted(diagnoses, key=lambda place: -diagnoses[place].score), worst_of(count)
-    return ranked[:worst] + sorted(ranked[worst:], key=lambda place: rules.lot(diagnoses[place].run))[: count - worst]
+def _chosen(diagnoses: dict[int, Diagnosis], count: int, rules: GateOptions) -> list[int]:
+    ranked, worst = sorted(diagnoses, key=lambda place: -diagnoses[place].score), suspects_in(count)
+    shuffled = sorted(ranked[worst:], key=lambda place: rules.random_key(diagnoses[place].run))
+    return ranked[:worst] + shuffled[: count - worst]

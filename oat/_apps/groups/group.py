@@ -11,8 +11,8 @@ from oat._apps.groups.blend import WITH_MODEL, WITH_PRECEDENT, WITHOUT_SUCCESSES
 from oat._apps.groups.departures import shared_departures, step_scores
 from oat._apps.groups.reasons import Reasons
 from oat._apps.groups.rollouts import Rollout, peers_of, rollouts_of
-from oat._apps.groups.unaided import diagnose_unaided
 from oat._apps.groups.voting import Comparer, Vote
+from oat._apps.groups.without_model import diagnose_without_model
 from oat._arrays import Reals
 from oat._checks import unanswered
 from oat._data.diagnosis import Diagnosis, Evidence
@@ -114,7 +114,7 @@ def diagnose_group(
         raise OatError("numeric episodes have no calls to compare. Give a model that was fitted on episodes.")
     if scorer is None:
         batch = Batch(runs, {})
-        diagnoses = diagnose_unaided(batch, explain)
+        diagnoses = diagnose_without_model(batch, explain)
     elif sum(len(run.steps) for run in runs) > _MOST_STEPS_AT_ONCE:
         batch, diagnoses = scorer.parts.batch(runs), scorer.diagnose(runs, alpha, explain)
     else:

@@ -24,7 +24,7 @@ from oat._model.fitting.text import fit_text
 from oat._model.parts import ModelParts
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 from oat._model.source import Recipe, Source
-from oat._ranking.lessons import FEWEST_FAILURES
+from oat._ranking.outcomes import FEWEST_FAILURES
 from oat_embed import StaticEncoder
 
 FEWEST_SUCCESSES = 2

@@ -24,9 +24,16 @@ from oat._model.source import Source
 from oat._precedents.library import NONE, Library
 from oat._precedents.matching import Matches, match, match_from_start
 from oat._ranking.calibration import SMALLEST_GROUP
-from oat._ranking.lessons import FEWEST_FAILURES, SKETCH_PARTS, SKETCH_SCALE, Lessons, clues_of, lasting_task_key
 from oat._ranking.observing import Observer
-from oat._ranking.teaching import BY_A_JUDGE, CERTAIN, Examples, regression
+from oat._ranking.outcome_regression import BY_A_JUDGE, CERTAIN, Examples, regression
+from oat._ranking.outcomes import (
+    FEWEST_FAILURES,
+    SKETCH_PARTS,
+    SKETCH_SCALE,
+    OutcomeModel,
+    covariates_of,
+    lasting_task_key,
+)
 
 _MOST_EXAMPLES = 1_500
 """Scoring a run costs in proportion to this."""
@@ -58,20 +65,20 @@ def taught(fitted: FittedMethod, sample: Sample, library: Library, space: Space,
     signs = np.repeat([-1, 1, 0], [len(sample.batch.runs), len(failures), len(unknown)])
     measured, verdicts = _measured(failures + unknown, fitted, sample, library, space), _verdicts(signs, origins)
     chosen, tasks = _chosen(verdicts, keys), np.unique(measured.tasks, return_inverse=True)[1]
-    likeness = measured.sketches @ measured.sketches[chosen].T / SKETCH_PARTS
-    examples = Examples(verdicts, copies * stretch, were_added, tasks, chosen, likeness)
+    similarity = measured.sketches @ measured.sketches[chosen].T / SKETCH_PARTS
+    examples = Examples(verdicts, copies * stretch, were_added, tasks, chosen, similarity)
 
     calibration, is_learnable = fitted.calibration, [name not in _FLATTERED for name in fitted.method.weights]
     nobody, recurs = np.zeros(len(tasks), np.bool_), (np.bincount(tasks)[tasks] > 1) | (measured.precedents > 0)
-    as_new = clues_of(calibration, 0 * measured.precedents, measured.new_raw, measured.new_sure, nobody)
+    as_new = covariates_of(calibration, 0 * measured.precedents, measured.new_raw, measured.new_sure, nobody)
     familiar = None
     if fitted.method.usual.knows_departures and (recurs & (signs < 0)).sum() >= SMALLEST_GROUP:
-        as_met = clues_of(calibration, measured.precedents, measured.raw, measured.sure, recurs)
+        as_met = covariates_of(calibration, measured.precedents, measured.raw, measured.sure, recurs)
         familiar = regression(examples, as_met, measured.totals * is_learnable, np.arange(len(tasks)), recurs)
     task_keys = np.array(list(map(lasting_task_key, [*sample.batch.runs, *failures, *unknown])), np.int64)
     rows = np.full(len(tasks), -1)
     rows[signs > 0] = failure_rows
-    lessons = Lessons(
+    lessons = OutcomeModel(
         np.ascontiguousarray(np.rint(measured.sketches[chosen].T * SKETCH_SCALE), np.int8),
         rows[chosen],
         keys[chosen],

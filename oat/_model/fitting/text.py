@@ -34,7 +34,7 @@ from oat._precedents.library import Library, rows_of
 from oat._precedents.matching import match
 from oat._precedents.run_vectors import fit_rarity
 from oat._ranking.calibration import Calibration
-from oat._ranking.lessons import FEWEST_FAILURES
+from oat._ranking.outcomes import FEWEST_FAILURES
 from oat_embed import Projection
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oat._apps.prefilter.judging import Judged
+from oat._apps.judge.judging import Judged
 from oat._data.held import Origin
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -19,7 +19,7 @@ from oat._model.scorer import Scorer
 from oat._precedents.library import content_key
 
 
-class Turn:
+class Learner:
     def __init__(self, scorer: Scorer, options: FitOptions, spool: Spool[Run]) -> None:
         source = scorer.stored.source
         if source.recipe.method != "default":

@@ -21,7 +21,7 @@ _STEPS = 2_000
 
 
 @dataclass
-class Parcel:
+class Shard:
     """Holds undecoded chunks, or else some of the runs of a large file, with what decoding it found."""
 
     chunks: list[Chunk] = field(default_factory=list)
@@ -43,26 +43,26 @@ class Parcel:
         return checksum
 
 
-def parcels(chunks: Iterable[Chunk], options: ReadOptions) -> Iterator[Parcel]:
+def shards(chunks: Iterable[Chunk], options: ReadOptions) -> Iterator[Shard]:
     """Small files travel together. A large one that must be read whole is decoded here, and its runs shared out."""
-    parcel, weight = Parcel(), 0
+    shard, weight = Shard(), 0
     for chunk in chunks:
         own = _weight(chunk)
         is_large = chunk.kind in ("document", "log") and own > _LARGE_FILE
         if not is_large:
-            parcel.chunks.append(chunk)
-            parcel.size += chunk.size
+            shard.chunks.append(chunk)
+            shard.size += chunk.size
             weight += own
-        if parcel.chunks and (is_large or weight >= _BYTES or len(parcel.chunks) >= _CHUNKS):
-            yield parcel
-            parcel, weight = Parcel(), 0
+        if shard.chunks and (is_large or weight >= _BYTES or len(shard.chunks) >= _CHUNKS):
+            yield shard
+            shard, weight = Shard(), 0
         if is_large:
             yield from _shared_out(chunk, options)
-    if parcel.chunks:
-        yield parcel
+    if shard.chunks:
+        yield shard
 
 
-def _shared_out(chunk: Chunk, options: ReadOptions) -> Iterator[Parcel]:
+def _shared_out(chunk: Chunk, options: ReadOptions) -> Iterator[Shard]:
     tally = Tally()
     items = decode(chunk, options, tally)
     cuts, steps = [0], 0
@@ -71,7 +71,7 @@ def _shared_out(chunk: Chunk, options: ReadOptions) -> Iterator[Parcel]:
             cuts, steps = [*cuts, place], 0
         steps += len(item.steps) if isinstance(item, Run) else 1
     for start, end in pairwise([*cuts, len(items)]):
-        yield Parcel(items=items[start:end], tally=Tally() if start else tally, size=chunk.size // len(cuts))
+        yield Shard(items=items[start:end], tally=Tally() if start else tally, size=chunk.size // len(cuts))
 
 
 def _parts(chunk: Chunk) -> list[object]:
@@ -79,7 +79,7 @@ def _parts(chunk: Chunk) -> list[object]:
 
 
 def _weight(chunk: Chunk) -> int:
-    """Roughly the decompressed size. Decoded records come in chunks that are a parcel's worth already."""
+    """Roughly the decompressed size. Decoded records come in chunks that are a shard's worth already."""
     if chunk.kind in ("records", "log", "episodes"):
         return max(chunk.size, _BYTES)
     return sum(len(part) for part in _parts(chunk) if isinstance(part, bytes))

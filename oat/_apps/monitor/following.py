@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
-from oat._apps.prefilter.run_secrets import RunSecrets
+from oat._apps.monitor.run_secrets import RunSecrets
 from oat._data.masking import Masker
 from oat._data.readers.transcript import Transcript
 from oat._data.runs import Run, Step

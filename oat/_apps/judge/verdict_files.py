@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
-from oat._apps.prefilter.journal import Journal
-from oat._apps.prefilter.judging import Judge, Judged
-from oat._apps.prefilter.prompt import Verdict, verdict_in
-from oat._apps.prefilter.results import Pick
+from oat._apps.judge.journal import Journal
+from oat._apps.judge.judging import Judge, Judged
+from oat._apps.judge.prompt import Verdict, verdict_in
+from oat._apps.judge.results import Pick
 from oat._errors import OatError
 from oat._io.text import counted, one_line
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from oat._apps.prefilter import tailing
+from oat._apps.monitor import tailing
 from oat._data.diagnosis import Evidence
 from oat._data.readers import Limits
 from oat._errors import OatError

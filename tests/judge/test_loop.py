@@ -10,7 +10,7 @@ import pytest
 
 import oat
 from oat._apps.diagnose.verdicts import titles_of
-from tests.prefilter.test_judge import HANG, PASSED, says, server  # noqa: F401
+from tests.judge.test_judge import HANG, PASSED, says, server  # noqa: F401
 from tests.teaching.bookings import booking
 
 # ruff: noqa: F811

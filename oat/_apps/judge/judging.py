@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from oat._apps.prefilter.journal import Journal
-from oat._apps.prefilter.prompt import Verdict, messages_for, verdict_in
-from oat._apps.prefilter.replies import NoReplyError, Reply
-from oat._apps.prefilter.results import Pick
+from oat._apps.judge.journal import Journal
+from oat._apps.judge.prompt import Verdict, messages_for, verdict_in
+from oat._apps.judge.replies import NoReplyError, Reply
+from oat._apps.judge.results import Pick
 from oat._data.masking import Masker
 from oat._errors import OatError
 
 if TYPE_CHECKING:
-    from oat._apps.prefilter.endpoint import Endpoint
+    from oat._apps.judge.endpoint import Endpoint
 
 # Packets made ready for each thread, so that one slow reply leaves no other thread idle.
 _AHEAD = 16

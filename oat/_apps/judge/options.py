@@ -15,19 +15,19 @@ from oat._errors import OatError
 from oat._model.scorer import DEFAULT_ALPHA, check_alpha
 
 DEFAULT_BUDGET = 0.2
-DEFAULT_PACKET_CHARS = 4000
-SMALLEST_PACKET = 1500
+DEFAULT_EXCERPT_CHARS = 4000
+SHORTEST_EXCERPT = 1500
 
 
 @dataclass(frozen=True)
-class Rules:
+class GateOptions:
     alpha: float | None = None
     budget: float | None = None
     limit: int | None = None
     per_pattern: int | None = None
     sample: float = 0.0
     seed: int = 0
-    packet_chars: int = DEFAULT_PACKET_CHARS
+    packet_chars: int = DEFAULT_EXCERPT_CHARS
     varied: bool = False
     """Part of the quota goes to a random sample, since varied verdicts teach more than those on the worst runs."""
 
@@ -40,7 +40,7 @@ class Rules:
         for name, share in (("budget", self.budget), ("sample", self.sample)):
             if share is not None and not (_is(share, Real) and 0 <= share <= 1):
                 raise OatError(f"{name} is {share!r}. Give a share from 0 to 1, such as 0.05 for 5% of the runs.")
-        for name, least in (("limit", 0), ("per_pattern", 1), ("seed", 0), ("packet_chars", SMALLEST_PACKET)):
+        for name, least in (("limit", 0), ("per_pattern", 1), ("seed", 0), ("packet_chars", SHORTEST_EXCERPT)):
             number = getattr(self, name)
             if number is not None and not (_is(number, Integral) and number >= least):
                 raise OatError(f"{name} is {number!r}. Give a whole number, {least:,} or more.")
@@ -61,15 +61,15 @@ class Rules:
 
     def draws(self, run: Run) -> bool:
         """Whether the sample holds this run."""
-        return bool(self.sample) and self.lot(run) < self.sample
+        return bool(self.sample) and self.random_key(run) < self.sample
 
-    def lot(self, run: Run) -> float:
+    def random_key(self, run: Run) -> float:
         """From 0 to 1. It goes by content, so order, threads and reruns change nothing."""
         digest = hashlib.sha256(b"%d %b" % (self.seed, msgspec.json.encode(run))).digest()
         return int.from_bytes(digest[:6]) / 2**48
 
 
-def worst_of(quota: int) -> int:
+def suspects_in(quota: int) -> int:
     """How much of a varied quota goes to the worst runs."""
     return (3 * quota + 4) // 5
 

@@ -35,7 +35,7 @@ _CHARS_A_NUMBER = 8
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
-class Packet(NamedTuple):
+class Excerpt(NamedTuple):
     text: str
     steps: list[int]
 
@@ -47,7 +47,7 @@ class _Field(NamedTuple):
     """Its room, as a multiple of a plain field's."""
 
 
-def packet_of(masked: Diagnosis, chars: int) -> Packet:
+def excerpt_of(masked: Diagnosis, chars: int) -> Excerpt:
     """Show as many steps as fit, the most telling first, and then cut each field as little as possible.
 
     The diagnosis is masked beforehand, since half a secret no longer looks like one.
@@ -57,10 +57,10 @@ def packet_of(masked: Diagnosis, chars: int) -> Packet:
     least = int(chars * _LEAST_SHARE)
     shown = max(1, bisect_right(counts, chars, key=lambda count: len(draft.text(count, least))))
     room = bisect_right(range(4 * chars), chars, key=lambda room: len(draft.text(shown, room))) - 1
-    return Packet(draft.text(shown, max(room, 0)), sorted(draft.order[:shown]))
+    return Excerpt(draft.text(shown, max(room, 0)), sorted(draft.order[:shown]))
 
 
-def unread_packet(masked: str, chars: int) -> str:
+def raw_excerpt(masked: str, chars: int) -> str:
     """For input that is no run that oat can read, and that a judge may still make sense of."""
     fields = [_field("input", masked, 1)]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from oat._apps.prefilter.replies import Reply
+from oat._apps.judge.replies import Reply
 from oat._errors import OatError
 from oat._io.files import replacing
 

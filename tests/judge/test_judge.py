@@ -20,11 +20,11 @@ from types import SimpleNamespace
 import pytest
 
 import oat
-from oat._apps.prefilter import judging
-from oat._apps.prefilter.connection import Connection
-from oat._apps.prefilter.endpoint import Endpoint
-from oat._apps.prefilter.journal import Journal
-from oat._apps.prefilter.prompt import verdict_in
+from oat._apps.judge import judging
+from oat._apps.judge.connection import Connection
+from oat._apps.judge.endpoint import Endpoint
+from oat._apps.judge.journal import Journal
+from oat._apps.judge.prompt import verdict_in
 
 KEY = "test-key-0123456789"
 STORED = Path(__file__).with_name("stored")
@@ -324,7 +324,7 @@ def judge_as_0_2_left_it(oat_here, monkeypatch):
     with Path("verdicts.jsonl.journal").open("a") as journal:
         journal.write('{"key":"older","reply":"It has no ending."}\n{"key": "cut sho')
     # As when the method changes, no packet is what it was.
-    monkeypatch.setattr("oat._apps.prefilter.prompt._REMINDER", "Other words.")
+    monkeypatch.setattr("oat._apps.judge.prompt._REMINDER", "Other words.")
     options = "--base-url http://127.0.0.1:41441 --judge-model stand-in --limit 2 --sample 1 --max-calls 0"
     command = "judge", release / "model.oat", "runs.jsonl", *options.split(), "-o", "verdicts.jsonl"
     return lambda *more: oat_here(*command, *more)
@@ -355,7 +355,7 @@ def test_verdicts_of_0_2_are_not_given_to_newer_runs_of_the_same_ids(judge_as_0_
 
 def test_a_verdict_outlasts_a_change_of_packet_but_not_of_question(judge, server, monkeypatch):
     verdicts = judge("--limit", "1").verdicts
-    monkeypatch.setattr("oat._apps.prefilter.prompt._REMINDER", "Other words.")
+    monkeypatch.setattr("oat._apps.judge.prompt._REMINDER", "Other words.")
     assert (judge("--limit", "1").verdicts, len(server.requests)) == (verdicts, 1)
     judge("--limit", "1", "--criteria", "Be strict.")
     judge("--limit", "1", "--packet-chars", "1500")

@@ -145,7 +145,7 @@ def test_one_run_is_not_mistaken_for_a_batch(model, runs):
 def test_a_gate_that_could_pass_nothing_on_is_refused(model, runs, monkeypatch):
     with pytest.raises(oat.OatError, match="999 successes"):
         model.gate(alpha=0.001)
-    monkeypatch.setattr("oat._apps.prefilter.rules.DEFAULT_ALPHA", 0.001)
+    monkeypatch.setattr("oat._apps.judge.options.DEFAULT_ALPHA", 0.001)
     for decide in model.gate().wrap, model.gate().check:
         with pytest.raises(oat.OatError, match="999 successes"):
             decide(runs[0])

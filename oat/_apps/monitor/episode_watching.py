@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from oat._apps.prefilter.episode_monitor import EpisodeMonitor
-from oat._apps.prefilter.following import StepVerdict
+from oat._apps.monitor.episodes import EpisodeMonitor
+from oat._apps.monitor.following import StepVerdict
 from oat._data.masking import Masker
 from oat._data.readers.values import first, identifier, mapping
 from oat._model.scorer import Scorer

@@ -7,9 +7,9 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from oat._apps.prefilter.following import StepVerdict
-from oat._apps.prefilter.guarding import require_alarms
-from oat._apps.prefilter.monitor import Monitor
+from oat._apps.alarms import require_alarms
+from oat._apps.monitor.following import StepVerdict
+from oat._apps.monitor.monitor import Monitor
 from oat._data.masking import Masker
 from oat._data.readers.episodes.row import series_of_row
 from oat._data.readers.values import identifier

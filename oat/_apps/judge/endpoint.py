@@ -11,9 +11,9 @@ from typing import Any
 
 import openai
 
-from oat._apps.prefilter.connection import Connection
-from oat._apps.prefilter.prompt import RESPONSE_FORMAT, as_one_message
-from oat._apps.prefilter.replies import Fault, NoReplyError, Reply, body_of, reply_in, status_of
+from oat._apps.judge.connection import Connection
+from oat._apps.judge.prompt import RESPONSE_FORMAT, as_one_message
+from oat._apps.judge.replies import Fault, NoReplyError, Reply, body_of, reply_in, status_of
 from oat._data.readers.values import dig
 from oat._errors import OatError
 from oat._io.text import one_line

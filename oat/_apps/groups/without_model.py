@@ -24,7 +24,7 @@ _CHECKS = refusal.CHECK, ignored_failure.CHECK, twice.CHECK, loop.CHECK, blocked
 _WRITE, _LAST_STEP = 0.3, 0.1
 
 
-def diagnose_unaided(batch: Batch, explain: bool) -> list[Diagnosis]:
+def diagnose_without_model(batch: Batch, explain: bool) -> list[Diagnosis]:
     """Nothing is flagged, as nothing says how often good runs do the same."""
     return [_diagnosis(batch, run, steps, explain) for run, steps in zip(batch.runs, steps_of(batch), strict=True)]
 

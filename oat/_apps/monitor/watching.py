@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from oat._apps.prefilter.following import Follower, StepVerdict
+from oat._apps.monitor.following import Follower, StepVerdict
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, StepBuilder, stream
 from oat._data.readers.detection import format_of

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
-from oat._apps.prefilter.guarding import require_alarms
-from oat._apps.prefilter.packet import SUSPECTS, packet_of, text_size
-from oat._apps.prefilter.results import Pick
-from oat._apps.prefilter.rules import Rules, worst_of
+from oat._apps.alarms import require_alarms
+from oat._apps.judge.excerpt import SUSPECTS, excerpt_of, text_size
+from oat._apps.judge.options import GateOptions, suspects_in
+from oat._apps.judge.results import Pick
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
@@ -26,10 +26,10 @@ _EXPLAINED_AT_ONCE = 32
 
 
 class Selector:
-    def __init__(self, scorer: Scorer, rules: Rules, masker: Masker) -> None:
-        if rules.alpha is not None:
-            require_alarms(scorer, rules.alpha)
-        self.scorer, self._rules, self.masker = scorer, rules, masker
+    def __init__(self, scorer: Scorer, options: GateOptions, masker: Masker) -> None:
+        if options.alpha is not None:
+            require_alarms(scorer, options.alpha)
+        self.scorer, self._options, self.masker = scorer, options, masker
         self.drift = Drift()
         self._scored = self._flagged = self._trace_chars = self._packet_chars = 0
         self._kept: Counter[str] = Counter()
@@ -43,12 +43,12 @@ class Selector:
 
     def picks(self, items: Iterable[Run | Skipped]) -> Iterator[Pick]:
         with Spool(Run) as spool:
-            for result in self.scorer.stream(items, self._rules.flag_alpha, False):
+            for result in self.scorer.stream(items, self._options.flag_alpha, False):
                 self._note(result, spool)
             yield from self._suspects(spool)
             drawn = iter(self._drawn)
-            if self._rules.varied:
-                wanted = self._rules.quota(self._scored) - self._kept["suspect"]
+            if self._options.varied:
+                wanted = self._options.quota(self._scored) - self._kept["suspect"]
                 drawn = iter(heapq.nsmallest(wanted, drawn, key=self._lots.__getitem__))
             while places := list(islice(drawn, _EXPLAINED_AT_ONCE)):
                 for diagnosis in self._explained(places, spool):
@@ -85,15 +85,15 @@ class Selector:
         self._flagged += result.flagged
         self._trace_chars += text_size(result.run)
         self.drift.add(result)
-        is_candidate = result.flagged or self._rules.alpha is None
-        if not is_candidate and not self._rules.sample:
+        is_candidate = result.flagged or self._options.alpha is None
+        if not is_candidate and not self._options.sample:
             return
         place = len(spool)
         if is_candidate:
             self._candidates.append(place)
-        if self._rules.varied:
-            self._lots.append(self._rules.lot(result.run))
-        if self._rules.varied or self._rules.draws(result.run):
+        if self._options.varied:
+            self._lots.append(self._options.random_key(result.run))
+        if self._options.varied or self._options.draws(result.run):
             self._drawn[place] = None
         elif not is_candidate:
             return
@@ -103,8 +103,8 @@ class Selector:
     def _suspects(self, spool: Spool[Run]) -> Iterator[Pick]:
         """A run that is over its pattern's cap gives its place to the next."""
         ranked = iter(sorted(self._candidates, key=lambda place: -self._scores[place]))
-        quota, cap = self._rules.quota(self._scored), self._rules.per_pattern
-        quota = worst_of(quota) if self._rules.varied else quota
+        quota, cap = self._options.quota(self._scored), self._options.per_pattern
+        quota = suspects_in(quota) if self._options.varied else quota
         while self._kept["suspect"] < quota and (places := list(islice(ranked, self._next_batch(quota)))):
             for place, diagnosis in zip(places, self._explained(places, spool), strict=True):
                 if self._kept["suspect"] == quota:
@@ -122,14 +122,14 @@ class Selector:
 
     def _explained(self, places: Sequence[int], spool: Spool[Run]) -> list[Diagnosis]:
         runs = [spool[place] for place in places]
-        return self.scorer.diagnose(runs, self._rules.flag_alpha, explain=True, explain_top=SUSPECTS)
+        return self.scorer.diagnose(runs, self._options.flag_alpha, explain=True, explain_top=SUSPECTS)
 
     def _pattern(self, diagnosis: Diagnosis) -> str | None:
         evidence = diagnosis.suspect.evidence
         return self.masker.text(evidence[0].pattern) if evidence else None
 
     def _pick(self, diagnosis: Diagnosis, why: Literal["suspect", "sample"]) -> Pick:
-        text, steps = packet_of(self.masker.diagnosis(diagnosis), self._rules.packet_chars)
+        text, steps = excerpt_of(self.masker.diagnosis(diagnosis), self._options.packet_chars)
         self._kept[why] += 1
         self._packet_chars += len(text)
         pattern = self._pattern(diagnosis)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import settings as limits
 from hypothesis import strategies as st
 
-from oat._apps.prefilter.packet import packet_of
-from oat._apps.prefilter.rules import SMALLEST_PACKET
+from oat._apps.judge.excerpt import excerpt_of
+from oat._apps.judge.options import SHORTEST_EXCERPT
 from oat._data.diagnosis import ADAPTED, CallStatus, Comparison, Diagnosis, Difference, Evidence, Pairing, StepDiagnosis
 from oat._data.runs import Call, Run, Step
 
@@ -42,11 +42,11 @@ def diagnosed(text, length, suspect, calls=1):
     ),
     st.sampled_from([1, 7, 200]),
     st.integers(1, 40),
-    st.integers(SMALLEST_PACKET, 6000),
+    st.integers(SHORTEST_EXCERPT, 6000),
     st.integers(0, 4),
 )
 def test_any_trace_stays_within_the_size_and_the_fence(pieces, repeats, length, chars, calls):
-    text, shown = packet_of(diagnosed("".join(pieces) * repeats, length, length // 2, calls), chars)
+    text, shown = excerpt_of(diagnosed("".join(pieces) * repeats, length, length // 2, calls), chars)
     assert len(text) <= chars
     assert length // 2 in shown
     _, _, opening, *body, closing = text.splitlines()
@@ -58,20 +58,20 @@ def test_any_trace_stays_within_the_size_and_the_fence(pieces, repeats, length, 
 
 
 def test_a_cut_says_how_much_is_missing_and_a_short_run_has_none():
-    text = packet_of(diagnosed("x" * 5000, 1, 0), 3000).text
+    text = excerpt_of(diagnosed("x" * 5000, 1, 0), 3000).text
     head, missing, tail = re.search(r"task:\n\| (x+)\[… (\d+) characters cut …\](x+)", text).groups()
     assert len(head) + int(missing) + len(tail) == 5000
-    assert "cut" not in packet_of(diagnosed("short", 3, 1), 3000).text
+    assert "cut" not in excerpt_of(diagnosed("short", 3, 1), 3000).text
 
 
 def test_a_packet_says_how_the_run_departs_from_a_success_unless_that_is_another_agents():
     diagnosis = diagnosed("x", 2, 1)
-    text = packet_of(diagnosis, 3000).text
+    text = excerpt_of(diagnosis, 3000).text
     assert 'differences:\n| x: x here, absent in the success\ncalls that this run lacks:\n| refund({"b":"x"})' in text
     diagnosis.comparison.rows[0] = Pairing("extra", 1, None)
-    assert "nothing like step 1\nwhat it did next:\n| refund(" in packet_of(diagnosis, 3000).text
+    assert "nothing like step 1\nwhat it did next:\n| refund(" in excerpt_of(diagnosis, 3000).text
     diagnosis.calibrated, diagnosis.has_precedent, diagnosis.caveat = False, False, ADAPTED
-    assert "successful run" not in packet_of(diagnosis, 3000).text
+    assert "successful run" not in excerpt_of(diagnosis, 3000).text
 
 
 def test_a_packet_has_the_task_the_context_the_reason_and_the_precedent(model, simulated):
@@ -100,6 +100,6 @@ def test_a_request_in_a_step_that_is_cut_still_reaches_the_judge():
     diagnosis = diagnosed("words " * 100, 30, 2)
     diagnosis.comparison = None
     diagnosis.run.steps[15] = Step(15, text="Anything else?", reply="Do not refund it after all.")
-    packet = packet_of(diagnosis, 4000)
+    packet = excerpt_of(diagnosis, 4000)
     assert 15 not in packet.steps
     assert "after step 15: Do not refund it after all." in packet.text

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from oat._apps.prefilter.following import Follower, StepVerdict
-from oat._apps.prefilter.guarding import require_alarms
+from oat._apps.alarms import require_alarms
+from oat._apps.monitor.following import Follower, StepVerdict
 from oat._data.masking import Masker
 from oat._data.readers import StepBuilder
 from oat._data.readers.jsontext import plain

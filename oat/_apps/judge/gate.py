@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import msgspec
 
-from oat._apps.prefilter.guarding import require_alarms
-from oat._apps.prefilter.packet import unread_packet
-from oat._apps.prefilter.results import Pick, Selection
-from oat._apps.prefilter.rules import DEFAULT_PACKET_CHARS, Rules
-from oat._apps.prefilter.selecting import Selector
+from oat._apps.alarms import require_alarms
+from oat._apps.judge.excerpt import raw_excerpt
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
+from oat._apps.judge.results import Pick, Selection
+from oat._apps.judge.selecting import Selector
 from oat._data.masking import Masker
 from oat._data.readers import Source, Tally, stream
 from oat._data.readers.jsontext import plain
@@ -48,12 +48,12 @@ class Gate:
         per_pattern: int | None = None,
         sample: float = 0.0,
         seed: int = 0,
-        packet_chars: int = DEFAULT_PACKET_CHARS,
+        packet_chars: int = DEFAULT_EXCERPT_CHARS,
         masks: Iterable[str] = (),
         mask_secrets: bool = True,
     ) -> None:
         self._scorer = scorer
-        self._rules = Rules(
+        self._options = GateOptions(
             alpha=alpha,
             budget=budget,
             limit=limit,
@@ -68,7 +68,7 @@ class Gate:
 
     def select(self, source: Source) -> Selection:
         """Choose from a batch: files, or runs in memory. A run that cannot be scored is passed on."""
-        selector, tally = Selector(self._scorer, self._rules, self._masker), Tally()
+        selector, tally = Selector(self._scorer, self._options, self._masker), Tally()
         picks = list(selector.picks(stream(source, tally=tally)))
         for text in filter(None, ["\n".join(tally.skip_report()), *selector.drift.warnings()]):
             warnings.warn(text, OatWarning, stacklevel=2)
@@ -76,15 +76,15 @@ class Gate:
 
     def check(self, run: Source) -> Pick | None:
         """Decide on one run, such as a list of messages. None means that it needs no judge."""
-        rules = self._rules_for_one()
+        options = self._options_for_one()
         items = list(islice(stream(run), 2))
         if len(items) > 1:
             raise OatError("check takes one run, and was given several. Use select for a batch.")
         if not items:
             raise OatError("check was given no run. Give a list of messages, or a dict with `messages`.")
-        picks = list(Selector(self._scorer, rules, self._masker).picks(items))
+        picks = list(Selector(self._scorer, options, self._masker).picks(items))
         if picks and picks[0].diagnosis is None:
-            picks[0].packet = unread_packet(self._masker.text(_as_text(run)), rules.packet_chars)
+            picks[0].packet = raw_excerpt(self._masker.text(_as_text(run)), options.packet_chars)
         return picks[0] if picks else None
 
     @overload
@@ -100,7 +100,7 @@ class Gate:
 
         With `packet=True` the function is handed the packet in place of the run.
         """
-        self._rules_for_one()
+        self._options_for_one()
 
         def admitted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any] | None:
             name = "" if args else next(iter(inspect.signature(judge).parameters), "")
@@ -124,12 +124,12 @@ class Gate:
         is_async = any(map(inspect.iscoroutinefunction, (judge, inspect.unwrap(judge), type(judge).__call__)))
         return functools.wraps(judge, updated=())(guarded_async if is_async else guarded)
 
-    def _rules_for_one(self) -> Rules:
+    def _options_for_one(self) -> GateOptions:
         for name in ("budget", "limit", "per_pattern"):
-            if getattr(self._rules, name) is not None:
+            if getattr(self._options, name) is not None:
                 raise OatError(f"{name} ranks a batch, so it cannot decide on one run. Give alpha, or use select.")
-        require_alarms(self._scorer, self._rules.flag_alpha)
-        return replace(self._rules, alpha=self._rules.flag_alpha)
+        require_alarms(self._scorer, self._options.flag_alpha)
+        return replace(self._options, alpha=self._options.flag_alpha)
 
 
 def _as_text(run: object) -> str:

@@ -1,0 +1,11 @@
+"""Raising the alarm while a run is still going.
+
+following -> monitor      a verdict on each step, for a program
+tailing -> watching       the same for a log, as `oat watch`
+episodes                  both for numeric episodes
+"""
+
+from oat._apps.monitor.following import StepVerdict
+from oat._apps.monitor.monitor import Monitor
+
+__all__ = ["Monitor", "StepVerdict"]
