@@ -68,7 +68,7 @@ def _row(name: str, *work: Callable[[], object]) -> tuple[str, ...]:
 def _watch(scorer: Scorer, records: list[Json]) -> None:
     watcher = Watcher(scorer, _ALPHA, "wide", _TASK, ReadOptions(), Masker())
     verdicts = [verdict for record in records for verdict in watcher.take(record)]
-    if not any(verdict.reasons for _, verdict in (*verdicts, *watcher.end())):
+    if not any(verdict.reasons for _, verdict in (*verdicts, *watcher.flush(ended=True))):
         raise oat.OatError("the wide step raised no alarm, so the time of its reasons was not measured.")
 
 

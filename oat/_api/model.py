@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from oat._apps.alarms import require_alarms
 from oat._apps.evaluation import Evaluation, evaluate
 from oat._apps.judge import Gate
 from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS
@@ -134,11 +135,12 @@ class Model:
     ) -> Monitor:
         """Follow one run as it happens. About `alpha` of good runs ever raise the alarm."""
         scorer = self._ruled(rules)
+        require_alarms(scorer, alpha)
         if scorer.reads_episodes:
             from oat._apps.monitor.episodes import EpisodeMonitor
 
-            return EpisodeMonitor(scorer, alpha, task_id)
-        return Monitor(scorer, alpha=alpha, task_id=task_id, tools=tools)
+            return EpisodeMonitor(scorer, alpha, task_id, Masker(scorer.masks))
+        return Monitor(scorer, alpha, task_id, tools)
 
     def report(
         self,

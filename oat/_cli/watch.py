@@ -13,7 +13,9 @@ import typer
 from rich.text import Text
 
 from oat._apps.alarms import require_alarms
-from oat._apps.monitor.tailing import Batch, generations
+from oat._apps.monitor.tailing import Batch, rotations
+from oat._apps.monitor.verdicts import StepVerdict
+from oat._apps.monitor.watching import UnwatchableError, Watcher
 from oat._cli.console import note, output, warn
 from oat._cli.inputs import SOME_SKIPPED
 from oat._cli.options import Alpha, Masks, ModelPath, NoMask, Rules, open_model
@@ -26,9 +28,7 @@ from oat._io.text import counted, one_line, printable
 from oat._model.scorer import DEFAULT_ALPHA
 
 if TYPE_CHECKING:
-    from oat._apps.monitor.episode_watching import EpisodeWatcher
-    from oat._apps.monitor.following import StepVerdict
-    from oat._apps.monitor.watching import Watcher
+    from oat._apps.monitor.episodes import EpisodeWatcher
 
 ALARM = 4
 _MOST_WARNINGS = 20
@@ -52,8 +52,6 @@ def watch(
     no_mask: NoMask = False,
 ) -> None:
     """Give a verdict on each step of a run while it is still going."""
-    from oat._apps.monitor.watching import Watcher
-
     path = None if file is None or str(file) == "-" else file
     scorer, name = open_model(model, None if stop else alpha, None, rules), path.name if path else "stdin"
     if stop:
@@ -66,12 +64,12 @@ def watch(
     def new_watcher() -> Watcher | EpisodeWatcher:
         if not scorer.reads_episodes:
             return Watcher(scorer, alpha, name, task_id, options, masker)
-        from oat._apps.monitor.episode_watching import EpisodeWatcher
+        from oat._apps.monitor.episodes import EpisodeWatcher
 
         return EpisodeWatcher(scorer, alpha, name, masker)
 
     with suppress(KeyboardInterrupt):
-        for count, batches in enumerate(generations(path, follow, options.limits)):
+        for count, batches in enumerate(rotations(path, follow, options.limits)):
             if count:
                 note(f"{path} was replaced, so a new run begins.")
             elif path and follow and path.is_file():
@@ -101,24 +99,17 @@ class _Log:
         for batch in batches:
             for line in batch:
                 number += 1
-                if isinstance(line, OatError) or line.strip():
-                    yield from self._taken(number, line, watcher)
-            yield from watcher.pause()
-        yield from watcher.end()
-
-    def _taken(
-        self, number: int, line: bytes | OatError, watcher: Watcher | EpisodeWatcher
-    ) -> Iterator[tuple[str, StepVerdict]]:
-        from oat._apps.monitor.watching import UnwatchableError
-
-        try:
-            yield from watcher.take(parse(line, self._limits))
-        except UnwatchableError as error:
-            raise OatError(f"{self.name}, line {number}: {error}") from None
-        except OatError as error:
-            self.skipped += 1
-            if self.skipped <= _MOST_WARNINGS:
-                warn(f"Skipped {self.name}, line {number}: {self._masker.text(str(error))}")
+                try:
+                    if isinstance(line, OatError) or line.strip():
+                        yield from watcher.take(parse(line, self._limits))
+                except UnwatchableError as error:
+                    raise OatError(f"{self.name}, line {number}: {error}") from None
+                except OatError as error:
+                    self.skipped += 1
+                    if self.skipped <= _MOST_WARNINGS:
+                        warn(f"Skipped {self.name}, line {number}: {self._masker.text(str(error))}")
+            yield from watcher.flush()
+        yield from watcher.flush(ended=True)
 
 
 def _show(run: str, verdict: StepVerdict) -> None:

@@ -56,16 +56,18 @@ class _Remembering(Masker):
         return self._seen
 
 
+def require_live(scorer: Scorer) -> DefaultMethod:
+    if not isinstance(scorer.parts.method, DefaultMethod) or isinstance(scorer.space.encoder, InContextEncoder):
+        raise OatError("live scoring needs the default method, and an encoder that is not causal. Fit such a model.")
+    return scorer.parts.method
+
+
 class LiveScorer:
     """The cost of a step does not depend on how many came before it."""
 
     def __init__(self, scorer: Scorer, run: Run) -> None:
         parts = scorer.parts
-        if not isinstance(parts.method, DefaultMethod) or isinstance(scorer.space.encoder, InContextEncoder):
-            raise OatError(
-                "live scoring needs the default method, and an encoder that is not causal. Fit such a model."
-            )
-        self._scorer, self._method = scorer, parts.method
+        self._scorer, self._method = scorer, require_live(scorer)
         self._masker = parts.source.masker and _Remembering(parts.source.masker)
         run = self._masked(replace(run, steps=[]))
         self._declared = read_only_hints(run.tools) | parts.declared
@@ -74,7 +76,7 @@ class LiveScorer:
         self._matches = Matches([rows], np.array([bool(rows)]))
         self._scale = parts.calibration.by_precedents[min(len(rows), 2)].live
         self._past = RememberedPast()
-        self._live = Live(History(run, parts.features.cues, parts.method.learned.habits), None)
+        self._live = Live(History(run, parts.features.cues, self._method.learned.habits), None)
         self._referee = Referee(scorer.rules)
         self._latest: tuple[bytes, tuple[LiveScore, Live]] | None = None
 

@@ -1,6 +1,7 @@
 """The live monitor against batch scoring."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -108,29 +109,52 @@ def test_alpha_bounds_the_good_runs_that_ever_alarm(model, simulated):
     assert all((monitor.alarm is not None) == any(v.alarm for v in monitor.verdicts) for monitor in monitors)
 
 
-class Untouchable:
-    def __getattribute__(self, name):
-        raise AssertionError(f"an earlier step's {name} was read again")
+@pytest.fixture
+def scorings(monkeypatch):
+    """The stage and the source of each step that is scored, and each start of a scorer."""
+    seen = []
+
+    def spy(name, note):
+        method = getattr(LiveScorer, name)
+        monkeypatch.setattr(LiveScorer, name, lambda *given: seen.append(note(given[-1])) or method(*given))
+
+    spy("__init__", lambda run: "start")
+    spy("before", lambda step: ("before", step.source))
+    spy("after", lambda step: ("after", step.source))
+    return seen
 
 
-def test_step_200_costs_what_step_10_does_and_reads_no_earlier_step(model, monkeypatch):
-    scorings, score = [], LiveScorer._measure
-    monkeypatch.setattr(LiveScorer, "_measure", lambda *given: scorings.append(given[1]) or score(*given))
-    monitor, costs = model.monitor(), {}
+def test_a_step_is_scored_once_before_its_calls_and_once_after(model, scorings):
+    monitor = model.monitor()
     monitor.add(user("Look up my orders."))
-    steps = monitor._builder.steps
-    for n in range(201):
-        proposal = turn(call("get_order", f"c{n}", order_id=f"W{n}"))
-        scorings.clear()
-        if n in (10, 200):
-            monitor.check(proposal)
-        verdict = monitor.add(proposal, result("{}", f"c{n}"))
-        costs[n] = [2 * n + 1 - step.source for step in scorings]
-        if n > 1:
-            steps[n - 1] = Untouchable()
-    assert verdict.index == 200
-    assert costs[200] == costs[10]
-    assert set(costs[200]) == {0}
+    for n in range(30):
+        assert monitor.add(turn(call("get_order", "a", order_id=f"W{n}"), call("get_order", "b"))).stage == "before"
+        assert monitor.add(result("{}", "b")).stage == "before"
+        assert monitor.add(result("{}", "a")).stage == "after"
+    monitor.finish()
+    assert scorings == ["start", *((stage, 1 + 3 * n) for n in range(30) for stage in ("before", "after"))]
+
+
+def test_a_step_that_grows_after_its_verdict_is_scored_again(model, scorings):
+    text = {"role": "assistant", "content": [{"type": "output_text", "text": "Looking."}]}
+    thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look it up."}]}
+    item = {"type": "function_call", "call_id": "c", "name": "get_order", "arguments": "{}"}
+    watched(model, {"messages": [user("Go."), text, text, thought, item, result("{}"), user("Hurry."), user("Now.")]})
+    assert scorings == ["start", *[("before", 1)] * 4, *[("after", 1)] * 3]
+
+
+def test_a_run_is_searched_for_secrets_only_on_an_alarm_and_each_step_once(model, monkeypatch):
+    monitor, searched = model.monitor(), []
+    monkeypatch.setattr(monitor._follower.secrets._masker, "secrets_of", lambda value: searched.append(value) or set())
+    monitor.add(user("Look up my orders."))
+    for alpha in -1, 1:
+        assert not searched
+        monitor._verdicts._alpha = alpha
+        for _ in range(5):
+            monitor.add(turn(call("get_order")), result("{}"))
+    sources = Counter(value.source for value in searched if isinstance(value, oat.Step))
+    # The latest step may still grow, so it is searched again once it has finished.
+    assert list(sources.values()) == [1] * 5 + [2] * 4 + [1]
 
 
 def test_finish_gives_a_run_to_score_with_hindsight(model, simulated):

@@ -113,7 +113,7 @@ def test_half_lines_wait_and_a_rewritten_or_rotated_file_starts_again(tmp_path, 
         lambda: log.write_bytes(b"rotated\n"),
     ]
     monkeypatch.setattr(tailing.time, "sleep", lambda _: events.pop(0)())
-    files = tailing.generations(log, True, Limits(record_mb=0.001))
+    files = tailing.rotations(log, True, Limits(record_mb=0.001))
     *whole, too_long = (line for batch in next(files) for line in batch)
     assert whole == [b"one", b"two"]
     assert isinstance(too_long, OatError)
@@ -126,7 +126,7 @@ def test_a_followed_file_may_grow_by_half_a_wide_character(tmp_path, monkeypatch
     sizes = iter(range(1, len(data) + 1))
     log.touch()
     monkeypatch.setattr(tailing.time, "sleep", lambda _: log.write_bytes(data[: next(sizes)]))
-    batches = next(files := tailing.generations(log, True, Limits()))
+    batches = next(files := tailing.rotations(log, True, Limits()))
     assert [next(batches), next(batches)] == [["一\u0a0a".encode()], ["二".encode()]]
     files.close()
 

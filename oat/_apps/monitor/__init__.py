@@ -5,7 +5,7 @@ tailing -> watching       the same for a log, as `oat watch`
 episodes                  both for numeric episodes
 """
 
-from oat._apps.monitor.following import StepVerdict
 from oat._apps.monitor.monitor import Monitor
+from oat._apps.monitor.verdicts import StepVerdict
 
 __all__ = ["Monitor", "StepVerdict"]

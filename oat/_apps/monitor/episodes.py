@@ -1,24 +1,24 @@
-"""The live monitor for a numeric episode."""
+"""Following numeric episodes, for a program and for `oat watch`."""
 
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from oat._apps.alarms import require_alarms
-from oat._apps.monitor.following import StepVerdict
 from oat._apps.monitor.monitor import Monitor
+from oat._apps.monitor.verdicts import StepVerdict, Verdicts
 from oat._data.masking import Masker
 from oat._data.readers.episodes.row import series_of_row
-from oat._data.readers.values import identifier
+from oat._data.readers.values import first, identifier, mapping
 from oat._data.runs import Run, Step
 from oat._data.series import Series, packed
 from oat._errors import OatError
 from oat._model.episodes.live import LiveEpisodeScorer
 from oat._model.episodes.scorer import EpisodeScorer
-from oat._model.live import LiveScore
 from oat._model.scorer import Scorer
 from oat._numeric.space import in_order
 
@@ -26,48 +26,27 @@ from oat._numeric.space import in_order
 class EpisodeMonitor(Monitor):
     """Follows one episode. A row is a dict, such as {"time": 0.05, "observation": [...], "action": [...]}."""
 
-    def __init__(
-        self,
-        scorer: Scorer,
-        alpha: float,
-        task_id: str | int | None = None,
-        *,
-        masker: Masker | None = None,
-        is_guard: bool = True,
-    ) -> None:
+    def __init__(self, scorer: Scorer, alpha: float, task_id: str | int | None, masker: Masker) -> None:
         assert isinstance(scorer, EpisodeScorer)
-        if is_guard:
-            require_alarms(scorer, alpha)
-        self._masker = masker or Masker(scorer.masks)
-        self._alpha, self._task_id = alpha, identifier(task_id)
-        self._space, self._live = scorer.stored.detector.space, LiveEpisodeScorer(scorer)
+        self._task_id, self._space = identifier(task_id), scorer.stored.detector.space
+        self._live = LiveEpisodeScorer(scorer)
+        self._verdicts = Verdicts(alpha, lambda reasons: list(map(masker.text, reasons)))
         self._rows: list[Series] = []
-        self._verdicts: list[StepVerdict] = []
-        self._alarm: StepVerdict | None = None
         self._start = math.nan
-
-    @property
-    def verdicts(self) -> list[StepVerdict]:
-        return list(self._verdicts)
-
-    @property
-    def alarm(self) -> StepVerdict | None:
-        return self._alarm
 
     def add(self, *messages: object) -> StepVerdict | None:
         """Take the next rows, and give the verdict on the latest."""
         for message in messages:
             row, self._start = self._next(message)
-            self._verdicts.append(verdict := self._verdict(self._live.commit(row)))
+            self._verdicts.record(self._verdicts.of(self._live.commit(row), len(self._rows), "after"))
             self._rows.append(row)
-            self._alarm = self._alarm or (verdict if verdict.alarm else None)
-        return self._verdicts[-1] if self._verdicts else None
+        return self._verdicts.latest[-1] if self._rows else None
 
     def check(self, *messages: object) -> StepVerdict:
         """Judge a row whose action has not been taken yet. Nothing is recorded until it is added."""
         if len(messages) != 1:
             raise OatError("check takes one row, with the action that is proposed. Give the rest to add.")
-        return self._verdict(self._live.trial(self._next(messages[0])[0]))
+        return self._verdicts.of(self._live.trial(self._next(messages[0])[0]), len(self._rows), "after")
 
     def finish(self) -> Run:
         """Give the episode, for `score` to say where its deviation began."""
@@ -79,7 +58,7 @@ class EpisodeMonitor(Monitor):
         return Run(id="live", task_id=self._task_id, steps=list(map(Step, range(len(series)))), series=series)
 
     def _next(self, message: object) -> tuple[Series, float]:
-        """The row with its time counted from the first row's, and that first time."""
+        """Give the row, with its time counted from the first row's, and that first time."""
         try:
             given, time = series_of_row(message)
             values = in_order(given, self._space)
@@ -99,7 +78,22 @@ class EpisodeMonitor(Monitor):
             )
         return replace(row, packed_times=packed(np.array([elapsed]))), start
 
-    def _verdict(self, live: LiveScore) -> StepVerdict:
-        alarm = live.p_value <= self._alpha
-        reasons = [self._masker.text(evidence.reason) for evidence in live.evidence] if alarm else []
-        return StepVerdict(live.index, live.index, "after", live.score, live.p_value, alarm, reasons)
+
+class EpisodeWatcher:
+    """Each record is a row, and a row with another id starts a new episode."""
+
+    def __init__(self, scorer: Scorer, alpha: float, name: str, masker: Masker) -> None:
+        self._new_monitor = partial(EpisodeMonitor, scorer, alpha, None, masker)
+        self._id, self._monitor = name, self._new_monitor()
+
+    def take(self, record: Any) -> list[tuple[str, StepVerdict]]:
+        if isinstance(record, OatError):
+            raise record
+        episode = identifier(first(mapping(record), "episode", "episode_index", "episode_id"))
+        if episode is not None and episode != self._id:
+            self._id, self._monitor = episode, self._new_monitor()
+        return [(self._id, verdict)] if (verdict := self._monitor.add(record)) else []
+
+    def flush(self, *, ended: bool = False) -> list[tuple[str, StepVerdict]]:
+        """Give nothing, since a verdict on a row is never put off."""
+        return []

@@ -24,8 +24,8 @@ _POLL_SECONDS = 0.1
 _MARK_BYTES = 256
 
 
-def generations(path: Path | None, follow: bool, limits: Limits) -> Iterator[Iterator[Batch]]:
-    """The lines of the file, and then of each file that replaces it. With no path, those of standard input."""
+def rotations(path: Path | None, follow: bool, limits: Limits) -> Iterator[Iterator[Batch]]:
+    """Give the lines of the file, and then of each file that replaces it. With no path, read standard input."""
     if path is None:
         yield _batches(sys.stdin.buffer, limits)
         return
