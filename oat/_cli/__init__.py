@@ -2,55 +2,55 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
-from rich.text import Text
+from typer.core import TyperGroup
 
 from oat._apps.collector import collect_seldom
-from oat._cli.annotate import annotate
-from oat._cli.compare import compare
-from oat._cli.console import errors, warn
-from oat._cli.convert import convert
-from oat._cli.demo import demo
-from oat._cli.diagnose import diagnose
-from oat._cli.evaluate import evaluate
-from oat._cli.explain import explain
-from oat._cli.filter import filter_runs
-from oat._cli.fit import fit
-from oat._cli.info import info
-from oat._cli.judge import judge
-from oat._cli.report import report
-from oat._cli.score import ScoreCommand, score
-from oat._cli.serve import serve
-from oat._cli.watch import watch
+from oat._cli.console import errors, fail, warn
 from oat._errors import OatError, OatWarning
-from oat._io.text import printable
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+_COMMANDS = (
+    "demo", "diagnose", "fit", "score", "explain", "report", "evaluate", "compare", "filter", "judge", "watch", "serve",
+    "annotate", "convert", "info",
+)  # fmt: skip
 
-for _command in (
-    demo,
-    diagnose,
-    fit,
-    score,
-    explain,
-    report,
-    evaluate,
-    compare,
-    filter_runs,
-    judge,
-    watch,
-    serve,
-    annotate,
-    convert,
-    info,
-):
-    app.command(_command.__name__.removesuffix("_runs"), cls=ScoreCommand if _command is score else None)(_command)
+
+class _Commands(Mapping[str, Any]):
+    """Imports a command's file only when the command is asked for, since imports are most of a short job."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in _COMMANDS:
+            raise KeyError(name)
+        module, alone = import_module(f"oat._cli.{name}"), typer.Typer(add_completion=False, rich_markup_mode=None)
+        function = getattr(module, "filter_runs" if name == "filter" else name)
+        alone.command(name, cls=getattr(module, "ScoreCommand", None))(function)
+        return typer.main.get_command(alone)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COMMANDS)
+
+    def __len__(self) -> int:
+        return len(_COMMANDS)
+
+
+class _Group(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Commands()  # type: ignore[assignment]
+
+
+app = typer.Typer(
+    cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -70,29 +70,37 @@ def _root(
     """Learn from an agent's successful runs, then find the steps where other runs went wrong."""
 
 
-def _fail(message: str) -> None:
-    errors.print(Text.assemble(("error: ", "bold red"), printable(message)))
-    sys.exit(1)
-
-
 def _drop_pending_output() -> None:
     # Python flushes standard output once more on exit, and would report the same fault again.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def main() -> None:
+def _prepare(arguments: list[str]) -> None:
+    """Imports the chosen command with the cycle collector off, since imports leave no garbage."""
+    gc.disable()
+    if arguments and arguments[0] in _COMMANDS:
+        import_module(f"oat._cli.{arguments[0]}")
+    gc.enable()
     collect_seldom()
+    if "numba" in sys.modules and errors.is_terminal:
+        import_module("oat._cli.compiling").show_compiling()
+
+
+def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack characters that a trace has.
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", OatWarning)
     warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    _prepare(sys.argv[1:])
     try:
         app(prog_name="oat")
     except OatError as error:
-        _fail(str(error))
+        fail(str(error))
     except MemoryError:
-        _fail("out of memory. Use fewer workers, or split the input.")
+        fail("out of memory. Use fewer workers, or split the input.")
     except OSError as error:
         _drop_pending_output()
-        _fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+    finally:
+        gc.freeze()  # The process is ending, so Python need not look for cycles among all that was imported.

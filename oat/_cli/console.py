@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 from rich.console import Console
 from rich.text import Text
@@ -27,6 +27,11 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     errors.print(Text.assemble(("warning: ", "yellow"), printable(text)))
+
+
+def fail(text: str) -> NoReturn:
+    errors.print(Text.assemble(("error: ", "bold red"), printable(text)))
+    sys.exit(1)
 
 
 def refuse_overwriting(path: Path | None, inputs: Iterable[Path]) -> None:

@@ -19,7 +19,6 @@ from oat._apps.bulk.layouts import layout_for
 from oat._apps.bulk.progress import Totals, shown
 from oat._apps.bulk.shards import Shard, shards
 from oat._apps.bulk.workers import cores, in_workers, worthwhile_workers
-from oat._apps.groups import PeerScoring
 from oat._cli.console import errors, is_standard_output, note, open_output, refuse_overwriting, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Alpha, Masks, ModelPath, NoMask, Rules, open_model
@@ -150,6 +149,8 @@ def _fill(journal: Journal, results: Generator[Scored], inputs: Inputs) -> None:
 def _score_with_peers(
     job: Job, inputs: Inputs, output: Path | None, protected: list[Path], *, is_adapted: bool
 ) -> None:
+    from oat._apps.groups import PeerScoring
+
     totals, scoring = Totals(None), PeerScoring(job)
     with open_output(output, protected, Kind.SCORES) as stream:
         job.layout.write(stream, scoring.pieces(inputs.stream(), totals))
