@@ -18,12 +18,12 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 from experiments.speed.bench import Bench, Table, figure
 from experiments.speed.spans import CONVENTIONS, Convention, copy_of, request_of, requests_of, trace_of
 from experiments.speed.timing import OAT, usage
-from oat._data.readers.protobuf import decode_request
 from oat._errors import OatError
 
 _TIMED_COPIES = 2
@@ -127,7 +127,7 @@ def _file_seconds(bench: Bench, requests: list[bytes], one_trace: bytes) -> tupl
     """Wall and CPU time for OTLP JSON, as a collector writes it. Start-up is left out, as it is for the server."""
     path, used = bench.folder / "spans.jsonl", []
     for bodies in ([one_trace], [copy_of(request, copy) for copy in range(_TIMED_COPIES) for request in requests]):
-        path.write_text("".join(json.dumps(decode_request(body)) + "\n" for body in bodies))
+        path.write_text("".join(json.dumps(MessageToDict(TracesData.FromString(body))) + "\n" for body in bodies))
         used.append(usage(OAT, "score", bench.model("airline"), path))
     start_up, whole = used
     if bench.quick:  # So small a sample takes less time than start-up varies by.

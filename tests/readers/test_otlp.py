@@ -7,8 +7,7 @@ import pytest
 from google.protobuf import json_format
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from oat._data.readers import converted_line, received_runs, received_spans
-from oat._errors import OatError
+from oat._data.readers import converted_line
 from tests.readers import traces
 from tests.readers.traces import (
     EXPECTED,
@@ -82,13 +81,19 @@ def test_protobuf_that_was_cut_off(tmp_path):
     assert ([scored(run) for run in runs], len(errors)) == ([EXPECTED], 1)
 
 
-def test_requests_give_the_runs_that_a_file_does(tmp_path):
-    received = received_spans(protobuf(SPANS[:3]), is_protobuf=True)
-    received += received_spans(json.dumps({"spans": SPANS[3:]}).encode(), is_protobuf=False)
-    assert received_runs(span.record for span in received) == [only(save(tmp_path / "spans.pb", protobuf(SPANS)))]
-    assert received_runs(flat_spans([{"http.method": "GET"}])) == []
-    with pytest.raises(OatError, match="damaged"):
-        received_spans(b"\n\x05no", is_protobuf=True)
+def test_protobuf_holds_what_its_json_does(tmp_path):
+    request = TracesData.FromString(protobuf(SPANS))
+    *_, tool, _, root = (scope.spans[0] for scope in request.resource_spans[0].scope_spans)
+    tool.status.code, tool.status.message = 2, "timed out"
+    values = [{"intValue": 0}, {"doubleValue": 0.5}, {"boolValue": False}, {"stringValue": ""}, {"bytesValue": "AQ=="}]
+    listed = {"arrayValue": {"values": [*values, traces.otlp_value({"key": [1]})]}}
+    event = root.events.add(name="gen_ai.evaluation.result")
+    event.attributes.add(key="gen_ai.evaluation.name").value.string_value = "all"
+    json_format.ParseDict(listed, event.attributes.add(key="gen_ai.evaluation.score.value").value)
+    run = only(save(tmp_path / "spans.pb", request.SerializeToString()))
+    as_json = only(json_format.MessageToDict(request))
+    assert run.steps == as_json.steps
+    assert run.metadata["scores"] == as_json.metadata["scores"] == {"all": [0, 0.5, False, "", "AQ==", {"key": [1]}]}
 
 
 @pytest.mark.parametrize("spell", [str, str.upper, "0x{}".format, lambda digits: int(digits, 16)])

@@ -112,7 +112,7 @@ def test_spans_without_valid_ids_are_a_partial_success(serving, traces, records)
 
 def test_a_full_store_asks_for_a_retry_and_loses_nothing(serving, traces):
     everything = [as_records(spans) for spans in traces]
-    with serving(max_store_mb=0.5, settle=0.05) as client:
+    with serving(max_store_mb=0.2, settle=0.05) as client:
         # With no roots, nothing is scored, so the store must fill.
         answers = [client.export(trace[:-1]) for trace in everything]
         refused = [trace for trace, answer in zip(everything, answers, strict=True) if answer.status_code != 200]

@@ -259,7 +259,7 @@ def test_results_are_not_appended_to_a_file_of_another_kind(store, files):
 
 
 def span(span_id, parent=None, trace="t", size=0):
-    return Span(trace, span_id, parent, None, json.dumps("x" * size).encode())
+    return Span(trace, span_id, parent, None, json.dumps({"noise": random.Random(0).randbytes(size).hex()}).encode())
 
 
 @pytest.mark.parametrize(("parent", "wait"), [("root", 8), ("missing", 16)])
@@ -278,7 +278,7 @@ def test_a_span_that_comes_during_scoring_voids_the_result(store):
     gatherer.add([span("a", "root")], now=8)
     with store.transaction() as database:
         assert not gatherer.is_unchanged(database, due.run)
-    assert len(gatherer.due(16)[0].records) == 2
+    assert len(gatherer.due(16)[0].records()) == 2
 
 
 def test_neither_a_refusal_nor_downtime_cuts_a_trace_short(store):

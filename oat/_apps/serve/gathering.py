@@ -5,26 +5,31 @@ from __future__ import annotations
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import msgspec
+import zstandard
 
 from oat._apps.serve.settings import Settings
 from oat._apps.serve.store import Store
 from oat._data.readers.limits import MEGABYTE
 from oat._data.readers.spans.conversations import Link, exchange_key, overlap
+from oat._data.readers.values import Json
 
 MAX_TRACE_MB = 64
 # The rest of the store is kept for requests that add to a known trace, so that a full store can still empty.
 _SHARE_FOR_NEW_TRACES = 0.75
-_BYTES_A_BATCH = 4 * MEGABYTE
+_BYTES_A_BATCH = 32 * MEGABYTE
 _RUNS_A_BATCH = 200
 # Many conversations may open with the same words.
 _MOST_CANDIDATES = 200
 _OF_TRACE = "id = (SELECT run FROM traces WHERE id = ?)"
 # A conversation that never ends is cut into runs.
 _HAS_ROOM = f"NOT is_cut AND size < {MAX_TRACE_MB * MEGABYTE}"
+_BATCHES_OF_RUN = (
+    "SELECT trace, CAST(record AS BLOB) FROM traces JOIN spans ON trace = traces.id "
+    "WHERE run = ? AND record IS NOT NULL ORDER BY spans.rowid"
+)
 _decode_link = msgspec.json.Decoder(Link).decode
 
 
@@ -34,10 +39,10 @@ class Span(NamedTuple):
     parent: str | None
     session: str | None
     record: bytes
+    """The span as JSON or MessagePack, with its resource."""
 
 
-@dataclass
-class Gathered:
+class Gathered(msgspec.Struct):
     """One trace, or the traces of a conversation. A row of the table `runs`."""
 
     id: str
@@ -53,12 +58,15 @@ class Gathered:
 
 class DueRun(NamedTuple):
     run: Gathered
-    records: list[bytes]
-    """In the order of their arrival, as a collector would write them to a file."""
+    batches: list[bytes]
+    """The stored spans, in the order of their arrival, as a collector would write them to a file."""
     last_trace: str
     trace_count: int
     link: Link | None
     """Where it has no session, but a later trace may repeat its history and so continue it."""
+
+    def records(self) -> list[Json]:
+        return [record for batch in self.batches for record in _unpacked(batch)]
 
 
 class StoreFullError(Exception):
@@ -103,17 +111,22 @@ class Gatherer:
         outcomes: Counter[str] = Counter()
         (run,) = _runs(database, _OF_TRACE, trace) or [Gathered(trace)]
         (size,) = database.execute("SELECT size FROM traces WHERE id = ?", [trace]).fetchone() or (0,)
+        parents = dict(database.execute("SELECT id, parent FROM spans WHERE trace = ?", [trace]))
+        accepted = []
         for span in spans:
-            if database.execute("SELECT 1 FROM spans WHERE trace = ? AND id = ?", span[:2]).fetchone():
+            if span.id in parents:
                 outcomes["repeated"] += 1
-                continue
-            if size + len(span.record) > MAX_TRACE_MB * MEGABYTE:
+            elif size + len(span.record) > MAX_TRACE_MB * MEGABYTE:
                 outcomes["oversized"] += 1
                 run.is_cut = True
             else:
-                outcomes["accepted"] += 1
                 size, run.size = size + len(span.record), run.size + len(span.record)
-                database.execute("INSERT INTO spans VALUES (?, ?, ?, ?)", [*span[:3], span.record])
+                parents[span.id] = span.parent
+                accepted.append(span)
+        if accepted:
+            outcomes["accepted"] = len(accepted)
+            rows = [(trace, span.id, span.parent, None if n else _packed(accepted)) for n, span in enumerate(accepted)]
+            database.executemany("INSERT INTO spans VALUES (?, ?, ?, ?)", rows)
         if outcomes["repeated"] == len(spans):
             return outcomes
         database.execute("REPLACE INTO traces VALUES (?, ?, ?)", [trace, run.id, size])
@@ -123,7 +136,7 @@ class Gatherer:
             run.session = session
             for earlier in _runs(database, f"session = ? AND {_HAS_ROOM} LIMIT 1", session):
                 run = _merged(database, earlier, run)
-        is_complete = not _lacks_a_parent(database, trace)
+        is_complete = all(parent is None or parent in parents for parent in parents.values())
         run.last_span, run.is_whole = now, is_complete and any(span.parent is None for span in spans)
         run.due = now + (self._settings.settle if is_complete else self._settings.settle_in_doubt)
         _save(database, run)
@@ -136,11 +149,10 @@ class Gatherer:
         with self._store.transaction() as database:
             condition = "due IS NOT NULL AND (due <= ? OR is_whole)" if is_stopping else "due <= ?"
             for run in _runs(database, f"{condition} ORDER BY due LIMIT {_RUNS_A_BATCH}", now):
-                query = "SELECT spans.rowid, trace, record FROM traces JOIN spans ON trace = traces.id WHERE run = ?"
-                rows = sorted(database.execute(query, [run.id]))
+                rows = database.execute(_BATCHES_OF_RUN, [run.id]).fetchall()
                 (link,) = database.execute("SELECT link FROM links WHERE run = ?", [run.id]).fetchone() or (None,)
-                records, traces = [row[2] for row in rows], [row[1] for row in rows] or [run.id]
-                batch.append(DueRun(run, records, traces[-1], len(set(traces)), _decode_link(link) if link else None))
+                stored, traces = [row[1] for row in rows], [row[0] for row in rows] or [run.id]
+                batch.append(DueRun(run, stored, traces[-1], len(set(traces)), _decode_link(link) if link else None))
                 size += run.size
                 if size >= _BYTES_A_BATCH:
                     break
@@ -175,7 +187,7 @@ def _runs(database: sqlite3.Connection, condition: str, *values: object) -> list
 
 
 def _save(database: sqlite3.Connection, run: Gathered) -> None:
-    database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(run))
+    database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(run))
 
 
 def _merged(database: sqlite3.Connection, run: Gathered, other: Gathered) -> Gathered:
@@ -197,9 +209,12 @@ def _candidates(database: sqlite3.Connection, end: str, history: list[int]) -> l
     return [(Gathered(*row), _decode_link(link)) for *row, link in rows]
 
 
-def _lacks_a_parent(database: sqlite3.Connection, trace: str) -> bool:
-    query = (
-        "SELECT 1 FROM spans AS child WHERE trace = ? AND parent IS NOT NULL "
-        "AND NOT EXISTS (SELECT 1 FROM spans WHERE trace = child.trace AND id = child.parent)"
-    )
-    return database.execute(query, [trace]).fetchone() is not None
+def _packed(spans: list[Span]) -> bytes:
+    """Compressed together, the spans of a trace store the history that they repeat only once."""
+    return zstandard.compress(msgspec.msgpack.encode([span.record for span in spans]))
+
+
+def _unpacked(batch: bytes) -> list[Json]:
+    is_one_span = batch.startswith(b"{")  # As version 1 of the store kept them.
+    records = [batch] if is_one_span else msgspec.msgpack.decode(zstandard.decompress(batch), type=list[memoryview])
+    return [(msgspec.json if record[:1] == b"{" else msgspec.msgpack).decode(record) for record in records]

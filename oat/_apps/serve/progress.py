@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import msgspec
-
 from oat._apps.serve.gathering import MAX_TRACE_MB, DueRun
 from oat._apps.serve.settings import Settings
 from oat._data.readers import ReadOptions, Tally, receiving
@@ -37,29 +35,30 @@ class Assessor:
         if due.run.is_cut:
             error = f"the trace is over the limit of {MAX_TRACE_MB} MB. Record less in each span."
             return Progress(Skipped(due.last_trace, error))
-        records = [msgspec.json.decode(record) for record in due.records]
+        records = due.records()
         is_alone = not (due.run.session or due.link)
         if is_alone and receiving.are_bare(records) and (link := receiving.received_link(records)):
             return Progress(link=link)
         if due.link and not due.link.is_bare and due.trace_count > 1:
             self._sends_a_trace_a_turn, records = True, receiving.in_session(records, due.run.id)
+        timeout = due.run.last_span + self._settings.unfinished_after
+        if now < timeout and not (is_alone and expects_turns) and not receiving.has_root(records):
+            return Progress(again=timeout)
         tally = Tally()
         item = next(reversed(receiving.received_runs(records, self._options, tally)), None)
         if isinstance(item, Run) and is_alone and len(item.steps) == 1 and receiving.is_one_tool(records):
             item = None
         if not isinstance(item, Run):
             # A root, or a model call's span, may have overtaken the spans or logs that hold the agent's work.
-            timeout = due.run.last_span + self._settings.unfinished_after
             return Progress(again=timeout) if now < timeout and (item is None or len(records) == 1) else Progress(item)
         if is_alone and expects_turns and not has_turns(item) and (link := receiving.received_link(records)):
             return Progress(link=link)
         is_turn = due.link is not None and (due.link.is_bare or self._sends_a_trace_a_turn)
         notes = tuple(note for note in tally.notes if note != NO_ROOT)
         found = Progress(item, is_conversation=bool(due.run.session) or is_turn, notes=notes)
-        if receiving.has_root(item, records):
+        if receiving.has_root(records, item):
             return self._with_root(found, due.run.last_span, now)
         # As in a file, a trace with no root is over unless it stops at a tool call.
-        timeout = due.run.last_span + self._settings.unfinished_after
         is_over = not (NO_ROOT in tally.notes and item.steps[-1].calls)
         return Progress(again=timeout) if now < timeout else found._replace(is_over=is_over)
 

@@ -14,6 +14,7 @@ from oat._io.files import lock, writing
 _VERSION = 2
 _SETTINGS = f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = {8 << 20};"
 _SCHEMA = """
+-- Of a trace's spans that came in one request, the first holds the records of all.
 CREATE TABLE IF NOT EXISTS spans (trace TEXT, id TEXT, parent TEXT, record BLOB);
 CREATE UNIQUE INDEX IF NOT EXISTS spans_by_trace ON spans (trace, id);
 

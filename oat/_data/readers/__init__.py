@@ -15,7 +15,6 @@ from oat._data.readers.labels import LabelSource
 from oat._data.readers.limits import Limits
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.reading import nothing_read, read, stream, stream_runs
-from oat._data.readers.receiving import ReceivedSpan, received_runs, received_spans
 from oat._data.readers.registry import register_reader
 from oat._data.readers.sources import Source, input_files
 from oat._data.readers.tally import Tally
@@ -25,7 +24,6 @@ __all__ = [
     "LabelSource",
     "Limits",
     "ReadOptions",
-    "ReceivedSpan",
     "Source",
     "StepBuilder",
     "Tally",
@@ -36,8 +34,6 @@ __all__ = [
     "nothing_read",
     "read",
     "read_text",
-    "received_runs",
-    "received_spans",
     "register_reader",
     "stream",
     "stream_runs",

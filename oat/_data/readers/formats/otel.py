@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from oat._data.readers.bytestream import peek
 from oat._data.readers.format import NO_ROOT, Format, Origin
-from oat._data.readers.jsontext import unquoted
 from oat._data.readers.spans.assembly import assemble, find_plain_tools
-from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans
+from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans, session_of
 from oat._data.readers.spans.conventions import interpreted, scores
 from oat._data.readers.spans.conversations import Outline, conversations, outline_of
+from oat._data.readers.spans.history import History
 from oat._data.readers.spans.scores import others_scores
 from oat._data.readers.spans.tree import SpanTree
-from oat._data.readers.values import Json, first, identifier, present
+from oat._data.readers.values import Json, present
 from oat._data.runs import Run
 
 _LANGFUSE_TYPE = "langfuse.observation.type"
-_SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 
 
 def split(records: list[Json], origin: Origin) -> Iterator[Json]:
@@ -29,12 +29,11 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
     for run in conversations(outlines):
         spans, session = [one for trace in run for one in traces[trace]], outlines[run[0]].session
         # Any attribute of a span or of its process can be named as the outcome or the task.
-        resources = [traces[trace][0].resource for trace in run]
-        attributes = {key: value for one in spans for key, value in one.attributes.items()}
+        fields: Json = {}
+        for attributes in (*(traces[trace][0].resource for trace in run), *(one.attributes for one in spans)):
+            fields |= attributes
         first_id = spans[0].attributes.get("mlflow.traceRequestId") or spans[0].written_trace_id
-        yield {
-            **{key: value for resource in resources for key, value in resource.items()},
-            **attributes,
+        yield fields | {
             "id": session if session and len(run) > 1 else first_id,
             "session_id": session,
             "spans": spans,
@@ -55,18 +54,15 @@ def _traces_of_agents(records: list[Json]) -> dict[str | None, list[Recorded]]:
     """Traces with no model, tool or agent, such as health checks, are no runs."""
     traces: defaultdict[str | None, list[Recorded]] = defaultdict(list)
     for recorded in recorded_spans(records):
-        recorded.span = interpreted(recorded)
         traces[recorded.span.trace].append(recorded)
+    history = History()
+    for recorded in chain.from_iterable(traces.values()):
+        interpreted(recorded, history)
     return {
         trace: spans
         for trace, spans in traces.items()
         if any(one.span.kind != "other" or one.span.outputs for one in spans)
     }
-
-
-def session_of(spans: list[Recorded]) -> str | None:
-    sessions = (first(one.attributes, *_SESSION_KEYS) or one.resource.get("mlflow.trace.session") for one in spans)
-    return identifier(unquoted(next(filter(None, sessions), None)))
 
 
 def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:

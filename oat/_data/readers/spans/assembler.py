@@ -130,7 +130,7 @@ class Assembler(StepBuilder):
         asked = [
             n for n, message in enumerate(inputs) if role_of(message) == "user" and not content_of(message).results
         ]
-        start = max((n + 1 for n in range(asked[-1]) if is_turn(inputs[n])), default=0) if asked else 0
+        start = _after_last_turn(inputs[: asked[-1]]) if asked else 0
         if start:
             self._origin.note(EARLIER_TURNS)
         for n, message in enumerate(inputs):
@@ -141,7 +141,7 @@ class Assembler(StepBuilder):
 
     def _news(self, inputs: list[Json], span: Span) -> None:
         """What follows the agent's last turn in a model's input."""
-        start = max((n + 1 for n, message in enumerate(inputs) if is_turn(message)), default=0)
+        start = _after_last_turn(inputs)
         # A conversation that starts afresh within a trace is a sub-agent's, and no person is speaking.
         is_spoken_to = start > 0 or not self.task or (self._last is not None and span.trace != self._last.trace)
         for message in inputs[start:]:
@@ -172,6 +172,10 @@ class Assembler(StepBuilder):
         # Langfuse lists tool definitions as messages of the role `tool`.
         is_definition = "function" in mapping(message.get("content"))
         return not is_definition and any(call.result is None for step in self.steps[-1:] for call in step.calls)
+
+
+def _after_last_turn(messages: list[Json]) -> int:
+    return next((n for n in range(len(messages), 0, -1) if is_turn(messages[n - 1])), 0)
 
 
 def _is_same_model_call(span: Span, earlier: Span) -> bool:

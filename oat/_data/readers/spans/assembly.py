@@ -25,16 +25,17 @@ def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) 
         span.agent = span.agent or next((above.agent for above in tree.ancestors(span) if above.agent), None)
     _recover_outputs([span for span in acting if span.kind == "model"], tree)
     assembler = Assembler(origin)
-    fullest = max(spans, key=lambda span: len(_conversation(span)), default=None)
-    if any(span.kind == "model" and span.outputs for span in acting) or not (fullest and _has_turns(fullest)):
+    has_replies = any(span.kind == "model" and span.outputs for span in acting)
+    fullest = None if has_replies else max(spans, key=lambda span: len(_conversation(span)), default=None)
+    if fullest and any(map(is_turn, fullest.outputs)):
+        # With no model spans, an agent's span may hold the whole conversation.
+        assembler.extend(_conversation(fullest))
+        _name_span(assembler.steps, fullest)
+    else:
         for span in acting:
             known_steps = len(assembler.steps)
             assembler.model(span) if span.kind == "model" else assembler.tool(span)
             _name_span(assembler.steps[known_steps:], span)
-    elif fullest:
-        # With no model spans, an agent's span may hold the whole conversation.
-        assembler.extend(_conversation(fullest))
-        _name_span(assembler.steps, fullest)
     assembler.settle()
     has_crashed_at_once = not assembler.steps and any(span.error is not None for span in spans)
     if not (assembler.recorded or has_crashed_at_once):
@@ -97,15 +98,12 @@ def _in_order(spans: list[Span]) -> list[Span]:
     for span in spans:
         key = (span.trace, span.id) if span.id else span
         # Of a span that was exported twice, one copy may date from its start.
-        copies[key] = max(span, copies.get(key, span), key=lambda copy: (copy.returned is not None, copy.end))
+        other = copies.get(key)
+        copies[key] = max(span, other, key=lambda copy: (copy.returned is not None, copy.end)) if other else span
     unique = list(copies.values())
     if not all(span.start for span in unique if span.kind in ("model", "tool")):
         return unique
     return sorted(unique, key=lambda span: (span.start, span.end, span.kind == "tool", len(span.inputs)))
-
-
-def _has_turns(span: Span) -> bool:
-    return any(map(is_turn, span.outputs))
 
 
 def _conversation(span: Span) -> list[Json]:

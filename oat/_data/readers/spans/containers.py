@@ -21,6 +21,7 @@ _LEVELS = (
 )
 _SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
 _TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
+_SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
 _DEEPEST_KEY = 12
 # The bit of a span's `flags` that says its parent is in another process.
 _REMOTE_PARENT = 0x200
@@ -57,7 +58,7 @@ def recorded_spans(records: list[Json]) -> list[Recorded]:
     spans: dict[tuple[str | None, str | None], Recorded] = {}
     for one in (one for one in found if not one.is_log):
         key = one.span.trace, one.span.id
-        spans[key] = max(spans.get(key, one), one, key=_fullness)
+        spans[key] = max(spans[key], one, key=_fullness) if key in spans else one
     logs = {
         (log.span.trace, log.span.id, log.span.start or log.span.source, string(log.events)): log
         for log in found
@@ -90,24 +91,57 @@ def span_records(record: Json, depth: int = 0) -> Iterator[Json]:
                     yield {"resource": record["resource"], **span} if "resource" in record else span
 
 
-def recorded_span(raw: Json, source: int) -> Recorded:
-    context = mapping(raw.get("context"))
-    columns = {key.removeprefix("attributes."): value for key, value in raw.items() if key.startswith("attributes.")}
+def ids_of(raw: Json) -> tuple[str | None, str | None, str | None]:
+    """The ids of a span's trace, of the span and of its parent."""
+    own = first(raw, *_SPAN_ID) or dig(raw, "context", "span_id")
+    named = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
+    named = named or next((reference.get("spanID") for reference in objects(raw.get("references"))), None)
+    parent = hex_id(named, SPAN_ID_BYTES)
+    # Some exporters give a root a parent of zeros.
+    parent = parent if parent and parent.strip("0") else None
+    return hex_id(_written_trace_id(raw), TRACE_ID_BYTES), hex_id(own, SPAN_ID_BYTES), parent
+
+
+def _written_trace_id(raw: Json) -> object:
+    return first(raw, *_TRACE_ID) or dig(raw, "context", "trace_id")
+
+
+def session_named_by(raw: Json) -> str | None:
+    """The session of one span, for a receiver that has no need of the rest yet."""
+    return _session(_attributes_of(raw), _attributes(dig(raw, "resource", "attributes")))
+
+
+def session_of(spans: list[Recorded]) -> str | None:
+    return next(filter(None, (_session(one.attributes, one.resource) for one in spans)), None)
+
+
+def _session(attributes: Json, resource: Json) -> str | None:
+    named = first(attributes, *_SESSION_KEYS) or resource.get("mlflow.trace.session")
+    return identifier(unquoted(named)) if named else None
+
+
+def _attributes_of(raw: Json) -> Json:
+    columns = {key.removeprefix("attributes."): raw[key] for key in raw if key.startswith("attributes.")}
     attributes = _flat(columns | _attributes(first(raw, "attributes", "tags")))
     if "mlflow.spanType" in attributes or "mlflow.traceRequestId" in attributes:
         # MLflow writes every attribute as JSON.
         attributes = {key: unquoted(value) for key, value in attributes.items() if value != "null"}
     if raw.get("span_kind"):
         attributes.setdefault("openinference.span.kind", raw["span_kind"])
+    return attributes
+
+
+def recorded_span(raw: Json, source: int) -> Recorded:
+    attributes = _attributes_of(raw)
     events = [_event(event) for event in objects(unwrapped(first(raw, "events", "span_events", "logs")))]
     is_log = "body" in raw or "eventName" in raw or "event_name" in raw
     times = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano", "time_unix_nano")
-    trace_id, flags = first(raw, *_TRACE_ID) or context.get("trace_id"), raw.get("flags")
+    (trace, own, parent), flags = ids_of(raw), raw.get("flags")
     span = Span(
         source=source,
-        id=hex_id(first(raw, *_SPAN_ID) or context.get("span_id"), SPAN_ID_BYTES),
-        trace=hex_id(trace_id, TRACE_ID_BYTES),
-        parent=_parent(raw),
+        id=own,
+        trace=trace,
+        parent=parent,
         has_remote_parent=isinstance(flags, int) and bool(flags & _REMOTE_PARENT),
         name=string(first(raw, "name", "operationName")),
         start=nanoseconds(first(raw, *times, "observedTimeUnixNano", "timestamp")),
@@ -119,15 +153,7 @@ def recorded_span(raw: Json, source: int) -> Recorded:
     resource = _attributes(dig(raw, "resource", "attributes"))
     dropped = number(first(raw, "droppedAttributesCount", "dropped_attributes_count", "dropped_attributes"))
     events = [_event(raw)] if is_log else events
-    return Recorded(span, attributes, events, is_log, identifier(trace_id), resource, bool(dropped))
-
-
-def _parent(raw: Json) -> str | None:
-    named = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
-    named = named or next((reference.get("spanID") for reference in objects(raw.get("references"))), None)
-    parent = hex_id(named, SPAN_ID_BYTES)
-    # Some exporters give a root a parent of zeros.
-    return parent if parent and parent.strip("0") else None
+    return Recorded(span, attributes, events, is_log, identifier(_written_trace_id(raw)), resource, bool(dropped))
 
 
 def _error(raw: Json, attributes: Json, events: list[tuple[str, Json]]) -> str | None:
@@ -166,6 +192,8 @@ def _attributes(given: Any) -> Json:
 
 def _value(value: Any) -> Any:
     """An OTLP value without its wrapping."""
+    if isinstance(value, dict) and isinstance(value.get("stringValue"), str):
+        return value["stringValue"]
     if isinstance(value, dict) and len(value) > 1 and all(key.lower().endswith("value") for key in value):
         # Phoenix writes every kind of value, and null for those that it is not.
         value = present(value, *value)
@@ -190,7 +218,9 @@ def _flat(attributes: Json, prefix: str = "") -> Json:
         if value is None:
             continue
         flat[path] = value
-        if path.startswith("llm.") and path.endswith("_messages"):
+        if isinstance(value, str):
+            if path not in ("llm.input_messages", "llm.output_messages"):
+                continue
             value = unwrapped(value)
         if isinstance(value, list) and path.startswith("llm."):
             value = {str(index): item for index, item in enumerate(value)}

@@ -7,6 +7,7 @@ from typing import Any
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.parts import text_of
 from oat._data.readers.spans.containers import Recorded
+from oat._data.readers.spans.history import History
 from oat._data.readers.spans.span import Kind, Span, messages_of
 from oat._data.readers.spans.truncation import mended
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
@@ -55,35 +56,28 @@ _RETURNED = (
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
-def interpreted(recorded: Recorded) -> Span:
+def interpreted(recorded: Recorded, history: History | None = None) -> Span:
+    """Fill in what the span did. A `history` that has seen the spans before it saves time, and changes nothing."""
     span, attributes = recorded.span, recorded.attributes
     for name, fields in recorded.events:
         if name in ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion"):
             attributes = fields | attributes
     span.given = first(attributes, *_GIVEN)
     span.returned = first(attributes, *_RETURNED)
-    inputs, span.is_input_cut = mended(
-        first(attributes, "gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")
-    )
-    outputs, span.is_output_cut = mended(
-        first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages")
-    )
-    span.inputs = _inputs(inputs, attributes, recorded.events)
-    span.outputs = messages_of(outputs, "assistant") or _outputs(attributes, recorded.events)
     # Vercel's operations are dotted, as in `ai.generateText.doGenerate`.
     stated = [word(attributes[key]).rpartition(".")[2] for key in _KIND_KEYS if key in attributes]
     span.kind = next((_KINDS[kind] for kind in stated if kind in _KINDS), "other")
+    if span.kind != "tool":
+        _take_inputs(span, attributes, recorded.events, history or History())
+        _take_outputs(span, attributes, recorded.events)
+        span.tools = _tools(attributes)
     if set(stated) <= {"unknown"}:
         is_model = span.outputs or (recorded.has_dropped_attributes and span.inputs)
         span.kind = "model" if is_model else "tool" if first(attributes, "gen_ai.tool.name", "tool.name") else "other"
     agent = first(attributes, "gen_ai.agent.name", "agent.name", "graph.node.id")
-    agent = agent or (attributes.get("ai.telemetry.functionId") if span.kind == "agent" else None)
-    span.agent = identifier(agent or (span.name.removeprefix("invoke_agent ") if span.kind == "agent" else None))
-    listed = items(unwrapped(first(attributes, "gen_ai.tool.definitions", "mlflow.chat.tools", "ai.prompt.tools")))
-    definitions = objects([unwrapped(definition) for definition in listed])
-    span.tools = definitions or objects(
-        [unwrapped(t.get("tool.json_schema")) for t in _numbered(attributes, "llm.tools")]
-    )
+    if span.kind == "agent":
+        agent = agent or attributes.get("ai.telemetry.functionId") or span.name.removeprefix("invoke_agent ")
+    span.agent = identifier(agent or None)
     if span.kind == "tool":
         _as_tool(span, attributes)
     elif span.kind == "model":
@@ -91,11 +85,20 @@ def interpreted(recorded: Recorded) -> Span:
     return span.take_payloads()
 
 
+def _tools(attributes: Json) -> list[Json]:
+    listed = items(unwrapped(first(attributes, "gen_ai.tool.definitions", "mlflow.chat.tools", "ai.prompt.tools")))
+    listed = listed or [tool.get("tool.json_schema") for tool in _numbered(attributes, "llm.tools")]
+    return objects([unwrapped(definition) for definition in listed])
+
+
 def _restore_dropped(recorded: Recorded) -> None:
     """Numbered messages soon pass the limit on a span's attributes, while the raw request and response are one each."""
     span, attributes = recorded.span, recorded.attributes
-    if span.inputs and not _numbered(attributes, "llm.input_messages") and not _numbered(attributes, "gen_ai.prompt"):
+    if span.given is None and not recorded.has_dropped_attributes:
         return
+    if span.inputs and not any(key.startswith(("llm.input_messages.", "gen_ai.prompt.")) for key in attributes):
+        return
+    span.given = unwrapped(span.given)
     request = messages_of(span.given, None)
     # Not every export keeps the count of what was dropped.
     if recorded.has_dropped_attributes or len(request) > len(span.inputs) > 0:
@@ -131,25 +134,31 @@ def _as_tool(span: Span, attributes: Json) -> None:
     span.take_tool_message()
 
 
-def _inputs(whole: Any, attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
+def _take_inputs(span: Span, attributes: Json, events: list[tuple[str, Json]], history: History) -> None:
+    whole, span.is_input_cut = history.decoded(
+        first(attributes, "gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")
+    )
     messages = (
-        messages_of(whole, "user")
-        or [_openinference(fields) for fields in _numbered(attributes, "llm.input_messages")]
-        or [_indexed(fields, "user") for fields in _numbered(attributes, "gen_ai.prompt")]
+        whole
+        or history.converted(_numbered(attributes, "llm.input_messages"), _openinference)
+        or history.converted(_numbered(attributes, "gen_ai.prompt"), _indexed)
         or [_from_event(fields, _EVENT_ROLES[name]) for name, fields in events if name in _EVENT_ROLES]
         or messages_of(attributes.get("gcp.vertex.agent.llm_request"), None)
     )
-    system = text_of(_parts(attributes.get("gen_ai.system_instructions")))
+    system = "gen_ai.system_instructions" in attributes and text_of(_parts(attributes["gen_ai.system_instructions"]))
     is_new = system and not any(word(message.get("role")) == "system" for message in messages)
-    return [{"role": "system", "content": system}, *messages] if is_new else messages
+    span.inputs = [{"role": "system", "content": system}, *messages] if is_new else messages
 
 
-def _outputs(attributes: Json, events: list[tuple[str, Json]]) -> list[Json]:
-    choices = [fields for name, fields in events if name == "gen_ai.choice"][:1]
-    return (
-        [_openinference(fields, "assistant") for fields in _numbered(attributes, "llm.output_messages")]
+def _take_outputs(span: Span, attributes: Json, events: list[tuple[str, Json]]) -> None:
+    whole, span.is_output_cut = mended(
+        first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages")
+    )
+    span.outputs = (
+        messages_of(whole, "assistant")
+        or [_openinference(fields, "assistant") for fields in _numbered(attributes, "llm.output_messages")]
         or [_indexed(fields, "assistant") for fields in _numbered(attributes, "gen_ai.completion")]
-        or [_from_event(_choice(fields), "assistant") for fields in choices]
+        or [_from_event(_choice(fields), "assistant") for name, fields in events if name == "gen_ai.choice"][:1]
         or messages_of(attributes.get("gcp.vertex.agent.llm_response"), None)
         or _any_agent(attributes.get("gen_ai.output"))
         or _vercel(attributes)
@@ -188,7 +197,7 @@ def _openinference(fields: Json, role: str = "user") -> Json:
     }
 
 
-def _indexed(fields: Json, role: str) -> Json:
+def _indexed(fields: Json, role: str = "user") -> Json:
     calls = _numbered(fields, "tool_calls")
     if name := fields.get("function_call.name"):
         calls = calls or [{"name": name, "arguments": fields.get("function_call.arguments")}]

@@ -10,6 +10,7 @@ from oat._data.readers.values import identifier
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
+_LOWER_HEX = re.compile("[0-9a-f]+")
 _BASE64 = {
     TRACE_ID_BYTES: re.compile(r"[A-Za-z0-9+/]{22}=="),
     SPAN_ID_BYTES: re.compile(r"[A-Za-z0-9+/]{11}="),
@@ -18,6 +19,8 @@ _BASE64 = {
 
 def hex_id(value: object, size: int) -> str | None:
     """An id of `size` bytes in lower-case hex. An id of another kind is left as it is."""
+    if type(value) is str and len(value) == 2 * size and _LOWER_HEX.fullmatch(value):
+        return value
     if type(value) is int and 0 <= value < 256**size:
         return f"{value:0{2 * size}x}"
     text = identifier(value)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from oat._data.readers.content import CallPart, failed
-from oat._data.readers.dialects import unpacked
+from oat._data.readers.dialects import is_ui_message, unpacked
 from oat._data.readers.jsontext import unquoted, unwrapped
 from oat._data.readers.messages import content_of, is_message, opened
 from oat._data.readers.outcomes import number
@@ -25,6 +25,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PAUSE = re.compile(
     r"\W*(\w+\.)*((GraphInterrupt|NodeInterrupt|ParentCommand|ApprovalRequired|CallDeferred)\b|Interrupt\(value=)"
 )
+_PLAIN_KEYS = {"role", "content", "parts", "name", "tool_calls", "tool_call_id", "finish_reason"}
 _HOLDERS = ("messages", "contents", "generations", "input", "output", "message", "completion", "prompt", "prompts")
 
 
@@ -94,6 +95,10 @@ def is_pause(error: str | None) -> bool:
 
 def messages_of(payload: Any, role: str | None) -> list[Json]:
     """The messages in a request or a response. Bare text becomes a message of `role`, if one is given."""
+    if payload is None:
+        return []
+    if isinstance(payload, dict) and _is_plain(payload):
+        return [payload]
     payload = unwrapped(unquoted(payload))
     if role == "assistant" and (streamed := streamed_reply(events_in(payload))):
         return streamed
@@ -103,7 +108,7 @@ def messages_of(payload: Any, role: str | None) -> list[Json]:
         found = [m for entry in payload for m in (messages_of(entry, None) if isinstance(entry, dict) else [])]
         return found or ([{"role": role, "content": payload}] if role and payload else [])
     if not isinstance(payload, dict):
-        return [{"role": role, "content": payload}] if role and payload is not None else []
+        return [{"role": role, "content": payload}] if role else []
     if payload.get("object") == "response":
         return objects(payload.get("output"))
     if is_message(payload):
@@ -126,10 +131,17 @@ def messages_of(payload: Any, role: str | None) -> list[Json]:
     return [{"role": role, "content": payload}] if role == "assistant" and any(payload.values()) else []
 
 
+def _is_plain(message: Json) -> bool:
+    """Whether this is one message in OpenAI's form or in that of the GenAI conventions, as nearly all are."""
+    return message.keys() <= _PLAIN_KEYS and isinstance(message.get("role"), str) and not is_ui_message(message)
+
+
 def nanoseconds(value: object) -> int:
     """A time from ISO text, or from a count of seconds or of any thousandth of them. 0 where there is none."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 30:
         value = int(value)
+    if isinstance(value, int) and 10**17 <= value <= 10**30:
+        return value
     count = value if isinstance(value, int) else number(value)
     if count is not None:
         scale = next((10**zeros for zeros in (9, 6, 3) if count < 10 ** (20 - zeros)), 1)
