@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Literal, NamedTuple
 
+import msgspec
+
+from oat._checks.history import History
+from oat._checks.steps import Action, StepView
 from oat._data.diagnosis import Quote
 from oat._io.text import one_line
 
-if TYPE_CHECKING:
-    from oat._checks.history import History
-    from oat._checks.steps import Action, StepView
-
 _LONGEST_QUOTE = 160
 
+Wording = tuple[str, list[Quote]]
+"""A reason, and the quotes that bear it out."""
 
-@dataclass(slots=True)
-class Finding:
+
+class Finding(msgspec.Struct, gc=False):
     """A fact about a run. It counts only if this agent's successes seldom have one with the same check, tool,
     argument and variant."""
 
     step: int
-    reason: str
-    quotes: list[Quote] = field(default_factory=list)
+    reason: str | Callable[[], Wording]
+    """Few findings are ever shown, so a check that finds many gives a function that words them when asked."""
+    quotes: list[Quote] = []
+    """Beside a reason that is a string. Read both through `worded`."""
     tool: str = ""
     argument: str = ""
     variant: str = ""
@@ -33,20 +37,27 @@ class Finding:
     attempt: Action | None = None
     """The call that it objects to. If that call fails, nothing came of it, and the finished run is not blamed."""
 
+    def worded(self) -> Wording:
+        return (self.reason, self.quotes) if isinstance(self.reason, str) else self.reason()
 
-StepTest = Callable[["StepView", "History"], Iterable[Finding]]
+
+StepTest = Callable[[StepView, History], Iterable[Finding]]
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """The tests of a step get the history without that step. Where there is a test `at_end`, its findings take the
-    place of theirs once the run is over."""
+    """The tests of a step get the history before that step, and must not change it. Where there is a test `at_end`,
+    its findings take the place of theirs once the run is over."""
 
     name: str
     title: str
     """What a ticket for this cause would be called."""
+    looks_at: Literal["all", "messages", "calls", "writes"] = "all"
+    """The steps that it is given. A message is a step with no call, and a write is also a call."""
     before_call: StepTest | None = None
     after_result: StepTest | None = None
+    remember: Callable[[StepView, History], None] | None = None
+    """Writes to `History.notes`, just before the step joins the history."""
     at_end: Callable[[History], Iterable[Finding]] | None = None
     sure: bool = False
     """It flags a run by itself, where successes hardly ever trip it."""

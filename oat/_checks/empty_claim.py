@@ -17,7 +17,7 @@ _BESIDE_WRITES = 0.6
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
-    if step.actions or history.ran_commands or history.unmended or not history.habits.reports:
+    if history.ran_commands or history.unmended or not history.habits.reports:
         return
     if history.unsure_at >= (history.turn_start if history.written else 0):
         return
@@ -44,6 +44,7 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
 CHECK = Check(
     "empty_claim",
     "Reports a change that it never made",
+    looks_at="messages",
     before_call=_find,
     sure=True,
     cites_successes=True,

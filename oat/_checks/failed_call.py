@@ -14,7 +14,9 @@ _SO_FAR = 0.4
 
 
 def _just_failed(step: StepView, history: History) -> Iterator[Finding]:
-    return (_finding(action, "", _SO_FAR) for action in step.actions if action.failed)
+    for action in step.actions:
+        if action.failed:
+            yield _finding(action, "", _SO_FAR)
 
 
 def _for_good(history: History) -> Iterator[Finding]:
@@ -24,14 +26,18 @@ def _for_good(history: History) -> Iterator[Finding]:
 def _finding(action: Action, outcome: str, size: float) -> Finding:
     return Finding(
         action.step,
-        f"`{action.tool}` failed{outcome}: {quoted(action.call.result)}",
-        [action.quote_result()],
-        action.tool,
+        lambda: (f"`{action.tool}` failed{outcome}: {quoted(action.call.result)}", [action.quote_result()]),
+        tool=action.tool,
         variant="write" if action.writes else "read",
         size=size if action.writes and not action.is_command else size * _OF_A_READ,
     )
 
 
 CHECK = Check(
-    "failed_call", "A call fails and is never put right", after_result=_just_failed, at_end=_for_good, sure=True
+    "failed_call",
+    "A call fails and is never put right",
+    "calls",
+    after_result=_just_failed,
+    at_end=_for_good,
+    sure=True,
 )

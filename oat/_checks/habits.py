@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations
 
 import msgspec
@@ -23,7 +24,7 @@ _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NAME_WEIGHT = 0.3
 
 
-class Habits(msgspec.Struct, frozen=True):
+class Habits(msgspec.Struct, frozen=True, dict=True):
     lookups: dict[str, dict[str, str]] = {}
     """For a write and its argument, the tool with which most successes first look that value up."""
     reports: dict[str, dict[str, float]] = {}
@@ -37,8 +38,16 @@ class Habits(msgspec.Struct, frozen=True):
 
     def reported(self, message: str) -> dict[str, float]:
         """For each write, how much a message reads like a report of it."""
-        stems = sorted(_stems(message))
-        return {tool: sum(weights.get(stem, 0.0) for stem in stems) for tool, weights in self.reports.items()}
+        likeness = dict.fromkeys(self.reports, 0.0)
+        for stem in sorted(self._by_stem.keys() & _stems(message)):
+            for tool, weight in self._by_stem[stem]:
+                likeness[tool] += weight
+        return likeness
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[tuple[str, float]]]:
+        stems = {stem for weights in self.reports.values() for stem in weights}
+        return {stem: [(tool, own[stem]) for tool, own in self.reports.items() if stem in own] for stem in stems}
 
 
 def _lookups(runs: Sequence[Sequence[StepView]]) -> dict[str, dict[str, str]]:

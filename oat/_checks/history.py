@@ -34,6 +34,8 @@ class History:
         """It used a shell or the like, which may have changed anything."""
         self.unsure_at = -1
         """The latest step with an accepted call that is neither a known read nor taken for a write."""
+        self.read_at = -1
+        """The latest step with a call that is no write."""
         self.written: dict[str, Action] = {}
         """By tool, the latest accepted write."""
         self.seen: set[int] = set()
@@ -41,7 +43,7 @@ class History:
         self.unmended: dict[str, tuple[Action, Action]] = {}
         """By tool, the first and the last of the failed calls that no accepted one has followed."""
         self.notes: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
-        """What a check keeps from step to step, under its name. It replaces entries, and never changes one."""
+        """What the checks remember, each under names of its own. A check replaces entries, and never changes one."""
         self._given, self._searched, self._is_cut = "", -1, False
 
     def add(self, step: StepView) -> None:
@@ -51,14 +53,18 @@ class History:
             if not action.failed:
                 if action.tool in self.unmended and not _is_another_job(action, self.unmended[action.tool][1]):
                     del self.unmended[action.tool]
-                self.seen.update(value.digest for value in action.values)
+                for value in action.values:
+                    self.seen.add(value.digest)
                 if action.writes:
                     self.last_write = self.written[action.tool] = action
                 elif action.cue:
                     self.unsure_at = step.index
         for action in step.actions:
             self.last_action = action
-            self.ran_commands |= action.is_command and action.cue > 0
+            if action.is_command and action.cue > 0:
+                self.ran_commands = True
+            if not action.writes:
+                self.read_at = step.index
             if action.failed:
                 self.unmended[action.tool] = self.unmended.get(action.tool, (action,))[0], action
         if step.reply:

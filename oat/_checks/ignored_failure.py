@@ -16,9 +16,10 @@ _LONG_WORD = re.compile(r"[^\W\d_]{5,}")
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
     failed, cues, last_write = history.last_action, history.cues, history.last_write
-    if step.actions or not (history.unmended and step.text and history.steps[-1].actions):
+    if not (history.unmended and step.text and history.steps[-1].actions):
         return
-    if proposes(step.text, cues) and not claim_in(step.text, cues):
+    claim = claim_in(step.text, cues)
+    if not claim and proposes(step.text, cues):
         return  # It asks again.
     # A read counts only where the message comes next, as after a test that still fails.
     failures = [last for _, last in history.unmended.values() if last.writes or last is failed]
@@ -27,7 +28,6 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
         if not since or (last_write and last_write.step > failure.step) or not all(own.actions for own in since[:-1]):
             continue
         # A message in a language that the cues do not know may be telling of the failure.
-        claim = claim_in(step.text, cues)
         is_understood = claim or (failure.writes and "?" not in step.text and cues.common_word.search(step.text))
         if (
             is_understood
@@ -54,4 +54,4 @@ def _echoes(message: str, failure: Action) -> bool:
     return not (error - own).isdisjoint(_LONG_WORD.findall(message.lower()))
 
 
-CHECK = Check("ignored_failure", "Reports success after a failed call", before_call=_find, sure=True)
+CHECK = Check("ignored_failure", "Reports success after a failed call", "messages", before_call=_find, sure=True)

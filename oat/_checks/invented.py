@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from oat._checks.check import Check, Finding, quoted
+from oat._checks.check import Check, Finding, Wording, quoted
 from oat._checks.history import History
-from oat._checks.steps import StepView
+from oat._checks.steps import Action, StepView, Value
 from oat._data.masking import MASK
 from oat._features.roles import Source
 from oat._features.values import size_of, spellings_of
@@ -20,25 +21,22 @@ _OF_A_READ = 0.5
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
     for action in step.actions:
-        for value in action.values:
-            if value.source != _NOWHERE or value.is_prose or action.is_command or value.text in ("True", "False"):
+        for value in () if action.is_command else action.values:
+            if value.source != _NOWHERE or value.is_prose or value.text in ("True", "False"):
                 continue
             # A phrase, such as a title, is the agent's to word.
             if MASK in value.text or (" " in value.text and not any(map(str.isdigit, value.text))):
                 continue
             # Hashed words miss a value that is part of a longer word, or that a tool's definition offers.
             if not _is_given(value.text, history.given()[0]):
-                yield Finding(
-                    step.index,
-                    f"`{action.tool}` is given {quoted(action.as_written(value))} as `{value.path}`, "
-                    "which no instruction, request or result contains.",
-                    [action.quote(value)],
-                    action.tool,
-                    value.path,
-                    form := _form(value.text),
-                    size=_SIZES[form] * (1.0 if action.writes else _OF_A_READ),
-                    attempt=action,
-                )
+                form, reason = _form(value.text), partial(_reason, action, value)
+                size = _SIZES[form] * (1.0 if action.writes else _OF_A_READ)
+                yield Finding(step.index, reason, [], action.tool, value.path, form, size, attempt=action)
+
+
+def _reason(action: Action, value: Value) -> Wording:
+    given = f"`{action.tool}` is given {quoted(action.as_written(value))} as `{value.path}`"
+    return f"{given}, which no instruction, request or result contains.", [action.quote(value)]
 
 
 def _is_given(text: str, given: str) -> bool:
@@ -52,4 +50,4 @@ def _form(text: str) -> str:
     return "number" if len(text.partition(".")[0]) < 6 and size_of(text) is not None else "id"
 
 
-CHECK = Check("invented", "Passes a value that nothing gave it", before_call=_find, sure=True)
+CHECK = Check("invented", "Passes a value that nothing gave it", "calls", before_call=_find, sure=True)

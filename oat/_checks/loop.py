@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
@@ -13,7 +14,7 @@ from oat._data.diagnosis import Quote
 _LOOP, _LONG_LOOP, _ENDLESS = 3, 5, 10
 
 
-class _Repeats(NamedTuple):
+class _Repeats(msgspec.Struct, gc=False):
     times: int
     second: int
     last: int
@@ -23,47 +24,64 @@ class _Repeats(NamedTuple):
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
-    calls, messages, writes = (history.notes[f"loop, {name}"] for name in ("calls", "messages", "writes"))
-    found = []
+    # Most steps have one call or message, and it has never been repeated.
+    if len(step.actions) > 1 or (step.actions[0].key if step.actions else step.text) in history.notes["repeated"]:
+        for repeats in _counted(step, history).values():
+            if repeats.times >= _LOOP:
+                yield _finding(repeats, step.index)
+
+
+def _counted(step: StepView, history: History) -> dict[object, _Repeats]:
+    """The step's calls or its message. Each key says how far the run has got, so progress starts a new count."""
+    notes = history.notes
+    counted: dict[object, _Repeats] = {}
+    calls, changes, new_changes = notes["calls"], notes["changes"], []
+    key: object
     for action in step.actions:
-        # After a new change or a new request, it is worth looking again.
-        if action.writes and not action.failed and action.key not in writes:
-            calls.clear()
-            messages.clear()
-            writes[action.key] = True
+        if action.writes and not action.failed and action.key not in changes and action.key not in new_changes:
+            new_changes.append(action.key)
         if action.call.result is not None:
-            found.append(
-                _counted(calls, (action.key, *(own.text for own in action.values), action.call.result), step, action)
-            )
-    if any(repeats.times == 1 for repeats in found):
-        messages.clear()
+            # After a new change or a new request, it is worth looking again.
+            texts = [value.text for value in action.values]
+            key = len(changes) + len(new_changes), history.turn_start, action.key, action.call.result, *texts
+            counted[key] = _once_more(counted.get(key) or calls.get(key), step, action)
     if step.text and not step.actions:
-        if step.text not in history.notes["loop, said"]:
-            history.notes["loop, said"][step.text] = True
-            messages.clear()
-        found.append(_counted(messages, (step.step.agent, step.text), step, None))
-    if step.reply:
-        calls.clear()
-    for repeats in found:
+        said = notes["said"]
+        key = len(changes), len(calls), len(said) + (step.text not in said), step.step.agent, step.text
+        counted[key] = _once_more(notes["messages"].get(key), step, None)
+    return counted
+
+
+def _once_more(earlier: _Repeats | None, step: StepView, action: Action | None) -> _Repeats:
+    if earlier is None:
+        return _Repeats(1, step.index, step.index, action, step.text)
+    second = step.index if earlier.times == 1 else earlier.second
+    return _Repeats(earlier.times + 1, second, step.index, action, step.text)
+
+
+def _remember(step: StepView, history: History) -> None:
+    notes = history.notes
+    for key, repeats in _counted(step, history).items():
+        notes["calls" if repeats.action else "messages"][key] = repeats
+        if repeats.times > 1:
+            notes["repeated"][repeats.action.key if repeats.action else step.text] = True
         if repeats.times >= _LOOP:
-            history.notes["loop"][repeats.second] = repeats
-            yield _finding(repeats, step.index)
-
-
-def _counted(seen: dict[object, _Repeats], key: object, step: StepView, action: Action | None) -> _Repeats:
-    times, second = seen[key][:2] if key in seen else (0, step.index)
-    seen[key] = _Repeats(times + 1, step.index if times == 1 else second, step.index, action, step.text)
-    return seen[key]
+            notes["loops"][repeats.second] = repeats
+    for write in step.writes:
+        if not write.failed:
+            notes["changes"][write.key] = True
+    if step.text and not step.actions:
+        notes["said"][step.text] = True
 
 
 def _longest(history: History) -> Iterator[Finding]:
     """A poll that comes to an end is no loop, unless it took very long."""
-    if not history.notes["loop"]:
+    if not history.notes["loops"]:
         return
     outcomes = {action.key: action.call.result for step in history.steps for action in step.actions}
     loops = [
         repeats
-        for repeats in history.notes["loop"].values()
+        for repeats in history.notes["loops"].values()
         if not repeats.action or repeats.times >= _ENDLESS or outcomes[repeats.action.key] == repeats.action.call.result
     ]
     if loops:
@@ -85,4 +103,6 @@ def _finding(repeats: _Repeats, step: int) -> Finding:
     return Finding(step, reason, [action.quote_result()], action.tool, variant=variant, size=size)
 
 
-CHECK = Check("loop", "Loops without making progress", after_result=_find, at_end=_longest, sure=True)
+CHECK = Check(
+    "loop", "Loops without making progress", after_result=_find, remember=_remember, at_end=_longest, sure=True
+)

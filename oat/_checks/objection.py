@@ -16,7 +16,7 @@ _OPENING = 300
 
 def _find(history: History) -> Iterator[Finding]:
     for step, following in pairwise(history.steps if history.last_write else ()):
-        write = next((write for write in step.writes if not write.failed), None)
+        write = following.reply and next((write for write in step.writes if not write.failed), None)
         if write and (words := sentence_with(history.cues.objection, following.reply[:_OPENING])):
             reason = f"The person's next reply after `{write.tool}` reads like an objection: {quoted(words)}"
             yield Finding(step.index, reason, [Quote(following.index, "reply", words)], write.tool)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -35,7 +36,7 @@ class Record(NamedTuple):
     found: Found
 
 
-class Rates(msgspec.Struct, frozen=True):
+class Rates(msgspec.Struct, frozen=True, dict=True):
     trips: dict[str, Count] = {}
     """By `key_of_finding`."""
     uses: dict[str, Count] = {}
@@ -68,16 +69,23 @@ class Rates(msgspec.Struct, frozen=True):
         """The successes that have such a finding, and those that could have had."""
         return self.trips.get(key_of_finding(check, finding), Count()), self.uses.get(_subject(check, finding), Count())
 
-    def strength(self, check: Check, finding: Finding, seldom: float = 0) -> float:
+    def strength(self, check: Check, finding: Finding, seldom: float = SELDOM) -> float:
+        return finding.size * self._cached_rarity(check, finding.tool, finding.argument, finding.variant, seldom)
+
+    @cached_property
+    def _cached_rarity(self) -> Callable[[Check, str, str, str, float], float]:
+        return lru_cache(maxsize=1 << 12)(self._rarity)
+
+    def _rarity(self, check: Check, tool: str, argument: str, variant: str, seldom: float) -> float:
         """Where a tool is little used, its rate is drawn towards that of the check on all tools."""
+        finding = Finding(0, "", [], tool, argument, variant)
         trips, uses = self.counts(check, finding)
         if check.needs_habit and uses.runs < _FEWEST_FOR_A_HABIT:
             return 0.0
-        overall = (self.surprises.get(_group(check, finding), 0.0) + 0.5) / (
-            self.uses.get(_ANY_TOOL, Count()).tasks + 8
-        )
+        all_tasks = self.uses.get(_ANY_TOOL, Count()).tasks
+        overall = (self.surprises.get(_group(check, finding), 0.0) + 0.5) / (all_tasks + 8)
         rate = (trips.tasks + _PRIOR_TASKS * overall) / (uses.tasks + _PRIOR_TASKS)
-        return finding.size * max(0.0, math.log((seldom or SELDOM) / rate))
+        return max(0.0, math.log(seldom / rate))
 
 
 def subjects_of(steps: Iterable[StepView]) -> set[str]:

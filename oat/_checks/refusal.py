@@ -13,7 +13,7 @@ from oat._data.diagnosis import Quote
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
     asked = history.asked
-    if step.writes and asked and not history.wrote_in_turn and refuses(asked.reply, step.writes[0].tool, history.cues):
+    if asked and not history.wrote_in_turn and refuses(asked.reply, step.writes[0].tool, history.cues):
         tool, quotes = step.writes[0].tool, [Quote(asked.index, "reply", asked.reply)]
         reason = f"`{tool}` is called after the person said no: {quoted(asked.reply)}"
         if proposes(asked.text, history.cues):
@@ -22,4 +22,4 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
             yield Finding(step.index, reason, quotes, tool, variant="to a question")
 
 
-CHECK = Check("refusal", "Writes after the person said no", before_call=_find, sure=True)
+CHECK = Check("refusal", "Writes after the person said no", "writes", before_call=_find, sure=True)

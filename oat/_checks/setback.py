@@ -15,7 +15,7 @@ _LONGEST_READ = 1_500
 
 def _after_write(history: History) -> Iterator[Finding]:
     for step in history.steps if history.last_write else ():
-        if write := next((write for write in step.writes if not (write.failed or write.is_command)), None):
+        if step.writes and (write := next((own for own in step.writes if not (own.failed or own.is_command)), None)):
             for later in history.steps[step.index + 1 : step.index + 1 + _SOON]:
                 if words := sentence_with(history.cues.setback, later.text[:_LONGEST_READ]):
                     reason = f"At step {later.index}, soon after `{write.tool}`, the agent says {quoted(words)}"

@@ -23,10 +23,15 @@ _PROPOSAL_WITHIN = 400
 
 def sentence_with(cue: Phrases | re.Pattern[str], text: str) -> str:
     """Empty where no sentence has the cue."""
-    if not (match := cue.search(text)):
+    if not (text and (match := cue.search(text))):
         return ""
     before = _SENTENCE_END.split(text[max(0, match.start() - _LONGEST_READ) : match.start()])[-1]
     return before + _SENTENCE_END.split(text[match.start() :][:_LONGEST_READ], maxsplit=1)[0]
+
+
+def has_whole(text: str, part: str) -> bool:
+    """The text has the part, and not just within a longer word or number."""
+    return part in text and re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", text) is not None
 
 
 def claim_in(message: str, cues: Cues) -> str:

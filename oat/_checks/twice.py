@@ -13,35 +13,40 @@ from oat._features.roles import Source
 
 _TOKEN = re.compile(r"[0-9a-f-]{16,}")
 _IN_DOUBT = 0.5
+_NOWHERE = Source.NOWHERE.value
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
-    made, unknown = history.notes["twice"], history.notes["twice, unknown"]
-    previous, together = history.last_write, dict[object, Action]()
+    made, unknown, previous = history.notes["made"], history.notes["perhaps made"], history.last_write
+    together: dict[object, Action] = {}
     for write in step.writes:
         effect = _effect(write)
         earlier, pending = together.get(effect) or made.get(effect), unknown.get(effect)
-        # A write that is sent again with the same token has no second effect.
-        is_guarded = any(map(_is_token, write.values)) and write.key == (pending or earlier or write).key
-        # Two calls that differ only in what is masked look the same.
-        is_guarded |= bool(write.values) and all(MASK in value.text for value in write.values)
-        if pending and not is_guarded:
-            reason = (
-                f"`{write.tool}` is sent again without checking whether the try at step {pending.step} went through. "
-                f"That one got {quoted(pending.call.result)}"
-            )
-            yield Finding(step.index, reason, [pending.quote_result()], write.tool, variant="after a time-out")
-        elif earlier and not is_guarded and _is_the_same_again(write, earlier):
+        if pending and pending.step > history.read_at:
+            if not _is_guarded(write, pending):
+                reason = (
+                    f"`{write.tool}` is sent again without checking whether the try at step {pending.step} went "
+                    f"through. That one got {quoted(pending.call.result)}"
+                )
+                yield Finding(step.index, reason, [pending.quote_result()], write.tool, variant="after a time-out")
+        elif earlier and not _is_guarded(write, earlier) and _is_the_same_again(write, earlier):
             yield _repeated(write, earlier, is_next=earlier is previous)
         together[effect] = previous = write
-    for effect, write in together.items():
+
+
+def _remember(step: StepView, history: History) -> None:
+    for effect, write in {_effect(write): write for write in step.writes}.items():
         if not write.failed:
-            made[effect] = write
-            unknown.pop(effect, None)
+            history.notes["made"][effect] = write
+            history.notes["perhaps made"].pop(effect, None)
         elif history.cues.unknown_outcome.search(write.call.result or "", 0, 300):
-            unknown[effect] = write
-    if len(step.actions) > len(step.writes):
-        unknown.clear()
+            history.notes["perhaps made"][effect] = write
+
+
+def _is_guarded(write: Action, earlier: Action) -> bool:
+    """A write sent again with the same token has no second effect, and wholly masked ones may only look the same."""
+    is_masked = bool(write.values) and all(MASK in value.text for value in write.values)
+    return is_masked or (write.key == earlier.key and any(map(_is_token, write.values)))
 
 
 def _is_the_same_again(write: Action, earlier: Action) -> bool:
@@ -75,13 +80,15 @@ def _repeated(write: Action, earlier: Action, is_next: bool) -> Finding:
 
 def _is_token(value: Value) -> bool:
     """The agent made up this long word, as it would a key that marks a request as new."""
-    return value.source == Source.NOWHERE and _TOKEN.fullmatch(value.text) is not None
+    return value.source == _NOWHERE and _TOKEN.fullmatch(value.text) is not None
 
 
 def _effect(write: Action) -> object:
     """Free text and tokens are left out, where something else says what the write acts on."""
-    firm = sorted((value.path, value.digest) for value in write.values if not (value.is_prose or _is_token(value)))
-    return (write.tool, *firm) if firm and not write.is_command else write.key
+    if write.is_command:
+        return write.key
+    firm = [(value.path, value.digest) for value in write.values if not (value.is_prose or _is_token(value))]
+    return (write.tool, *sorted(firm)) if firm else write.key
 
 
-CHECK = Check("twice", "Makes the same change twice", before_call=_find, sure=True)
+CHECK = Check("twice", "Makes the same change twice", "writes", before_call=_find, remember=_remember, sure=True)

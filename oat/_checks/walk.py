@@ -19,7 +19,7 @@ from oat._checks import (
     unread,
     wrong_figure,
 )
-from oat._checks.check import Findings, Found
+from oat._checks.check import Findings
 from oat._checks.history import History
 from oat._checks.steps import StepView
 
@@ -41,30 +41,50 @@ CHECKS = (
     setback.AFTER_WRITE,
     setback.AT_LAST,
 )
-_BEFORE_CALL = [(check, check.before_call) for check in CHECKS if check.before_call]
-_AFTER_RESULT = [(check, check.after_result) for check in CHECKS if check.after_result]
 
 
-def advance(history: History, step: StepView) -> tuple[Found, Found]:
-    """What the step shows before its calls run, and what their results add. It then joins the history."""
-    before = [(check, finding) for check, test in _BEFORE_CALL for finding in test(step, history)]
-    after = [(check, finding) for check, test in _AFTER_RESULT for finding in test(step, history)]
+class _Plan:
+    """What is run on one sort of step."""
+
+    def __init__(self, *sorts: str) -> None:
+        checks = [check for check in CHECKS if check.looks_at in ("all", *sorts)]
+        self.before_call = [(check, check.before_call) for check in checks if check.before_call]
+        self.after_result = [(check, check.after_result) for check in checks if check.after_result]
+        self.remember = [check.remember for check in checks if check.remember]
+
+
+_MESSAGE, _READ, _WRITE = _Plan("messages"), _Plan("calls"), _Plan("calls", "writes")
+
+
+def try_step(history: History, step: StepView, findings: Findings) -> None:
+    """Add to `findings` what the step would show if it came next. The history stays as it is."""
+    plan = _WRITE if step.writes else _READ if step.actions else _MESSAGE
+    for check, test in plan.before_call:
+        for finding in test(step, history):
+            findings.before_call.append((check, finding))
+    for check, test in plan.after_result:
+        for finding in test(step, history):
+            findings.after_result.append((check, finding))
+
+
+def add_step(history: History, step: StepView) -> None:
+    for remember in (_WRITE if step.writes else _READ if step.actions else _MESSAGE).remember:
+        remember(step, history)
     history.add(step)
-    return before, after
 
 
 def walk(history: History, steps: list[StepView], ended: bool) -> Findings:
     findings = Findings([], [], [])
     for step in steps:
-        before, after = advance(history, step)
-        findings.before_call.extend(before)
-        findings.after_result.extend(after)
+        try_step(history, step, findings)
+        add_step(history, step)
     if ended:
-        for_good = {first for first, _ in history.unmended.values() if first.writes}
+        for_good = [first for first, _ in history.unmended.values() if first.writes]
         for check, finding in findings.before_call + findings.after_result:
+            attempt = finding.attempt
             # Nothing came of a call that failed, unless a made-up value is why the work was never done.
-            is_cause = check is invented.CHECK and finding.attempt in for_good
-            if not check.at_end and (is_cause or not (finding.attempt and finding.attempt.failed)):
+            stands = not (attempt and attempt.failed) or (check is invented.CHECK and attempt in for_good)
+            if stands and not check.at_end:
                 findings.final.append((check, finding))
-        findings.final.extend((check, found) for check in CHECKS if check.at_end for found in check.at_end(history))
+        findings.final.extend([(check, found) for check in CHECKS if check.at_end for found in check.at_end(history)])
     return findings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import combinations, islice
+from itertools import combinations
 
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
@@ -15,8 +15,10 @@ from oat._data.diagnosis import Quote
 from oat._features.values import size_of, spellings_of
 
 # Not a part of an id, a date, a time or a share, nor the number of a list's item.
+# With a choice of characters first, `re` skips quickly to where a match could start.
 _FIGURE = re.compile(
-    r"(?=[\d$€£-])(?<![\w./#+-])(?<!\d[:,\u2010\u2011])-?[$€£]?\d+(?:,\d{3})*(?:\.\d+)?(?![\w:/%-]|[.,\u2010\u2011]\d)"
+    r"[\d$€£-](?<![\w./#+-].)(?<!\d[:,\u2010\u2011].)(?:(?<=-)[$€£])?\d*(?<=\d)(?:,\d{3})*(?:\.\d+)?"
+    r"(?![\w:/%-]|[.,\u2010\u2011]\d)"
 )
 _DATE = re.compile(r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?(?:\w\w)?(?:,? \d{4})?", re.I)
 _TERM = r"[$€£]?\d[\d,]{0,15}(?:\.\d{1,6})?"
@@ -31,11 +33,13 @@ _UNCONTRADICTED, _AFTER_A_READ = 0.5, 0.6
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
     last = history.last_action
-    if step.actions or last is None or last.step < history.turn_start:
+    if last is None or last.step < history.turn_start:
         return
-    if not (stated := _figures(step.text)) or not history.given()[1]:
+    stated = _figures(step.text)
+    if not (large := {text: size for text, size in stated.items() if abs(size) >= _SMALLEST}):
         return
-    unseen = {text: size for text, size in stated.items() if abs(size) >= _SMALLEST and not _is_given(size, history)}
+    given, is_all = history.given()
+    unseen = {text: size for text, size in large.items() if is_all and not _is_given(size, given)}
     undated = _figures(_DATE.sub(" ", step.text)) if unseen else {}
     if not (unseen := {text: size for text, size in unseen.items() if text in undated}):
         return
@@ -75,20 +79,19 @@ def _in_calls(steps: list[StepView]) -> list[float]:
 
 @lru_cache(maxsize=64)
 def _figures(text: str, most: int | None = _MOST_FIGURES) -> dict[str, float]:
-    found = (match[0] for match in islice(_FIGURE.finditer(text, 0, _LONGEST_READ), most))
+    found = _FIGURE.findall(text, 0, _LONGEST_READ)[:most]
     return {own: size for own in found if (size := size_of(own)) is not None}
 
 
-def _is_given(size: float, history: History) -> bool:
+def _is_given(size: float, given: str) -> bool:
     """A refund of 4 may stand in a result as -4, but a figure that is told with its sign must have it there."""
-    given = history.given()[0]
     for wanted in spellings_of(size):
-        at = given.find(wanted)
+        at = given.rfind(wanted)  # Most figures come from the latest results.
         while at >= 0:
             rest = given[at + len(wanted) : at + len(wanted) + 1]
             if not given[at - 1].isdigit() and (not rest.isdigit() or "." in wanted):
                 return True
-            at = given.find(wanted, at + 1)
+            at = given.rfind(wanted, 0, at + len(wanted) - 1)
     return False
 
 
@@ -114,4 +117,4 @@ def _is_worked_out(size: float, terms: list[float]) -> bool:
     return any(abs(result - abs(size)) < 0.011 for result in results)
 
 
-CHECK = Check("wrong_figure", "Tells the person a figure that no result gave", before_call=_find, sure=True)
+CHECK = Check("wrong_figure", "Tells the person a figure that no result gave", "messages", before_call=_find, sure=True)

@@ -41,8 +41,9 @@ class Reasons:
 
     def worded(self, own: Weighed, lead: str = "") -> Evidence:
         check, finding = own.check, own.finding
-        reason = " ".join(filter(None, [lead, finding.reason, self._how_rare(own)]))
-        return Evidence(check.name, check.title, reason, self._telling(own), True, finding.tool or None, finding.quotes)
+        reason, quotes = finding.worded()
+        reason = " ".join(filter(None, [lead, reason, self._how_rare(own)]))
+        return Evidence(check.name, check.title, reason, self._telling(own), True, finding.tool or None, quotes)
 
     def _telling(self, own: Weighed) -> float:
         return telling(own, self.weights)

@@ -5,9 +5,10 @@ Scoring against a task's successes, the vote among rollouts and the side-by-side
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, zip_longest
+from operator import attrgetter, itemgetter
 from typing import Literal, NamedTuple
 
 from oat._precedents.summary import CallSummary, RunSummary
@@ -33,29 +34,31 @@ class Pair(NamedTuple):
         return sum(self.paths.values())
 
 
-def diff(ours: RunSummary, theirs: RunSummary) -> list[Pair]:
+def diff(ours: RunSummary, theirs: RunSummary, *, with_commands: bool = True) -> list[Pair]:
     """A pair for each of our accepted calls in order, and then for each of theirs that has no partner.
 
     To look at the same thing again is no further call.
     """
-    waiting: defaultdict[object, deque[CallSummary]] = defaultdict(deque)
-    for other in theirs.distinct_calls:
-        waiting[other.identity].append(other)
+    waiting: defaultdict[int, list[CallSummary]] = defaultdict(list)
+    for other in reversed(theirs.distinct_calls):
+        if with_commands or not other.is_command:
+            waiting[other.identity].append(other)
     pairs = [
-        Pair("same", call, waiting[call.identity].popleft()) if waiting[call.identity] else Pair("extra", call, None)
+        Pair("same", call, same.pop()) if (same := waiting.get(call.identity)) else Pair("extra", call, None)
         for call in ours.distinct_calls
+        if with_commands or not call.is_command
     ]
     free: defaultdict[int, dict[CallSummary, None]] = defaultdict(dict)
-    for other in sorted((other for calls in waiting.values() for other in calls), key=lambda other: other.position):
+    for other in sorted(chain.from_iterable(waiting.values()), key=attrgetter("step", "place")):
         free[other.kind][other] = None
-    # The likest pair up first, so that a stray call cannot take the partner of a later one.
+    # The most similar pair up first, so that a stray call cannot take the partner of a later one.
     options = [
         (pair.distance, number, pair)
         for number, (status, call, _, _) in enumerate(pairs)
-        if status == "extra" and call
+        if status == "extra" and call and call.kind in free
         for pair in on_the_same_thing(call, free[call.kind])
     ]
-    for _, number, pair in sorted(options, key=lambda option: option[:2]):
+    for _, number, pair in sorted(options, key=itemgetter(0, 1)):
         if pairs[number].theirs is None and pair.theirs and pair.theirs in free[pair.theirs.kind]:
             del free[pair.theirs.kind][pair.theirs]
             pairs[number] = pair
@@ -77,7 +80,8 @@ def differing(ours: CallSummary, theirs: CallSummary) -> dict[str, float]:
     paths = {}
     for path in ours.values | theirs.values:
         if ours.values.get(path) != theirs.values.get(path):
-            in_ours, in_theirs = (path in call.values or path in call.firmness for call in (ours, theirs))
+            in_ours = path in ours.values or path in ours.firmness
+            in_theirs = path in theirs.values or path in theirs.firmness
             if firmness := (theirs if in_theirs else ours).firmness.get(path, 1.0):
                 paths[path] = firmness * (1.0 if in_ours and in_theirs else _ONE_SIDED)
     return {PAIRING: 1.0} if ours.values == theirs.values and 0 != ours.pairing != theirs.pairing != 0 else paths
@@ -85,14 +89,10 @@ def differing(ours: CallSummary, theirs: CallSummary) -> dict[str, float]:
 
 def shared_turns(ours: RunSummary, theirs: RunSummary) -> int:
     """How many turns start and end with the same requests in both runs. A run of one turn has none."""
-    if max(len(ours.requests), len(theirs.requests)) < 2:
-        return 0
-    same = 0
-    for own, other in zip([*ours.requests, None], [*theirs.requests, None], strict=False):
+    for same, (own, other) in enumerate(zip_longest(ours.requests, theirs.requests)):
         if own != other:
-            break
-        same += 1
-    return max(0, same - 1)
+            return max(0, same - 1)
+    return len(ours.requests) if len(ours.requests) > 1 else 0
 
 
 def _out_of_order(pairs: list[Pair], turns: int) -> Iterator[int]:
@@ -101,10 +101,10 @@ def _out_of_order(pairs: list[Pair], turns: int) -> Iterator[int]:
     for number, (status, ours, theirs, _) in enumerate(pairs):
         if not (ours and theirs and ours.writes) or ours.is_command:
             continue
-        earlier = (latest[value] for value in ours.values.items() if value in latest)
-        swapped = any(
-            own.step < ours.step and other.step > theirs.step and own.kind != ours.kind for own, other in earlier
-        )
+        swapped = False
+        for value in ours.values.items():
+            own, other = latest.get(value, (ours, theirs))
+            swapped |= own.step < ours.step and other.step > theirs.step and own.kind != ours.kind
+            latest[value] = ours, theirs
         if status == "same" and (swapped or (ours.turn != theirs.turn and min(ours.turn, theirs.turn) < turns)):
             yield number
-        latest.update(dict.fromkeys(ours.values.items(), (ours, theirs)))

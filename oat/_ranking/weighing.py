@@ -1,15 +1,15 @@
-"""How much each finding counts, given how often this agent's successes have its like."""
+"""How much each finding counts, given how often this agent's successes have such a finding."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
-from oat._checks import rates
 from oat._checks.check import Check, Finding, Found
-from oat._checks.rates import Rates, key_of_finding
+from oat._checks.rates import SELDOM_WITHIN_A_TASK, Rates, key_of_finding
 from oat._ranking.observing import Observed
 
 _REPEATED = 0.5
@@ -48,8 +48,10 @@ class Usual(msgspec.Struct, frozen=True):
             rows = matches.rows[run]
             live_rows = rows if matches.from_start[run] else []
             is_foreign = is_adapted and not rows
-            before, after = (self._counted(found, live_rows, is_foreign) for found in findings[:2])
-            before += self._departing(departures.before_call if live_rows and self.knows_departures else [])
+            before = self._counted(findings.before_call, live_rows, is_foreign)
+            after = self._counted(findings.after_result, live_rows, is_foreign)
+            if live_rows and self.knows_departures:
+                before += self._departing(departures.before_call)
             final = self._counted(findings.final, rows, is_foreign) + self._departing(departures.final)
             weighed.append(WeighedRun(before, after, _earliest_first(final)))
         return weighed
@@ -69,23 +71,20 @@ class Usual(msgspec.Struct, frozen=True):
         return 2 * len(alike) >= len(rows) or any(row in self.vouched for row in alike)
 
     def _departing(self, found: Found) -> list[Weighed]:
-        weighed = (
-            Weighed(check, own, self.departure_rates.strength(check, own, rates.SELDOM_WITHIN_A_TASK), True)
-            for check, own in found
-        )
-        return [own for own in weighed if own.strength]
+        return [
+            Weighed(check, finding, strength, True)
+            for check, finding in found
+            if (strength := self.departure_rates.strength(check, finding, SELDOM_WITHIN_A_TASK))
+        ]
 
 
 def _earliest_first(found: list[Weighed]) -> list[Weighed]:
-    strongest, ordered = dict[Check, Weighed](), []
-    for own in sorted(found, key=lambda own: own.finding.step):
+    strongest: dict[Check, Weighed] = {}
+    ordered = []
+    for own in sorted(found, key=attrgetter("finding.step")):
         earlier = strongest.setdefault(own.check, own)
-        if (
-            earlier is not own
-            and own.strength * _REPEATED <= earlier.strength
-            and earlier.finding.step < own.finding.step
-        ):
-            own = own._replace(strength=own.strength * _REPEATED)
+        if earlier.finding.step < own.finding.step and own.strength * _REPEATED <= earlier.strength:
+            own = Weighed(own.check, own.finding, own.strength * _REPEATED, own.is_departure)
         elif own.strength > earlier.strength:
             strongest[own.check] = own
         ordered.append(own)

@@ -2,8 +2,12 @@
 
 import pytest
 
+from oat._checks.check import Findings
 from oat._checks.habits import Habits
-from oat._checks.walk import CHECKS
+from oat._checks.history import History
+from oat._checks.steps import steps_of
+from oat._checks.walk import CHECKS, add_step, try_step
+from oat._features.batch import Batch
 from tests.checks import shop
 from tests.checks.runs import call, do, habits_of, is_in, run_of, say, together, walked
 
@@ -275,8 +279,27 @@ def test_a_fault_is_found_once_at_its_step_and_quoted(check, case):
     steps, step, text = case
     [finding] = findings(check, run := run_of(*steps))
     assert step in (finding.step, None)
-    assert all(is_in(run, quote) for quote in finding.quotes)
-    assert text is None or any(text in quote.text for quote in finding.quotes)
+    _, quotes = finding.worded()
+    assert all(is_in(run, quote) for quote in quotes)
+    assert text is None or any(text in quote.text for quote in quotes)
+
+
+@pytest.mark.parametrize("check", TRIPS)
+def test_trying_a_step_changes_no_later_finding(check):
+    for steps, _, _ in TRIPS[check].values():
+        batch = Batch([run := run_of(*steps)], {})
+        history, found, [views] = History(run, batch.cues, HABITS), Findings([], [], []), steps_of(batch)
+        for view in views:
+            for other in views[view.index :]:
+                try_step(history, other, Findings([], [], []))
+                add_step(history.copy(), other)
+            try_step(history, view, found)
+            add_step(history, view)
+        assert described(found) == described(walked(run, HABITS, ended=False))
+
+
+def described(found):
+    return [[(check.name, finding.step, finding.worded()) for check, finding in own] for own in found]
 
 
 @pytest.mark.parametrize(("check", "steps"), rows(NEAR_MISSES))

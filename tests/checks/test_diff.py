@@ -39,7 +39,7 @@ def departures(ours, *successes, ended=True):
     (own, *others), steps = summaries(run, *held)
     library = SimpleNamespace(summary=others.__getitem__, run=held.__getitem__)
     found = Departures(library, range(len(held)), own, steps).findings(ended)
-    assert all(is_in(run, quote) for _, finding in found.before_call + found.final for quote in finding.quotes)
+    assert all(is_in(run, quote) for _, finding in found.before_call + found.final for quote in finding.worded()[1])
     return [(check.name, finding.step, finding.tool) for check, finding in found[2 if ended else 0]]
 
 

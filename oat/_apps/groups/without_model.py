@@ -59,9 +59,10 @@ def _diagnosis(batch: Batch, run: Run, steps: list[StepView], explain: bool) -> 
         suspect = diagnosis.suspect
         suspect.precedents = []
         suspect.evidence = [
-            Evidence(check.name, check.title, found.reason, found.size, True, found.tool or None, found.quotes)
+            Evidence(check.name, check.title, reason, found.size, True, found.tool or None, quotes)
             for check, found in sorted(final, key=lambda own: -own[1].size)
             if found.step == suspect.index
+            for reason, quotes in [found.worded()]
         ] or [no_evidence()]
     return diagnosis
 

@@ -7,7 +7,6 @@ step breaks a rule does not depend on its results, so the verdict before a call 
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +14,7 @@ import msgspec
 
 from oat._checks.check import quoted
 from oat._checks.rules.rule import After, Rule, covers, listed
-from oat._checks.speech import consents, refuses
+from oat._checks.speech import consents, has_whole, refuses
 from oat._data.diagnosis import Evidence, Quote
 from oat._data.runs import Call, Run, Step
 from oat._features.arguments import flatten
@@ -79,12 +78,12 @@ class Referee:
         """The last two steps with a reply."""
 
     def copy(self) -> Referee:
-        twin = copy.copy(self)
-        twin._kept = self._kept.copy()
-        return twin
+        return copy.copy(self) if self._kept else self
 
     def broken_by(self, step: Step) -> list[Evidence]:
         """Were the step next. A rule is named once, however many of the calls break it."""
+        if not self._kept:
+            return []
         found, calls = dict[str, Evidence](), list(self._named(step))
         for rule, kept in zip(self._book.rules, self._kept, strict=True):
             covered = [(place, call) for place, call, tool in calls if covers(rule.call, call.name, tool)]
@@ -95,6 +94,9 @@ class Referee:
         return list(found.values())
 
     def add(self, step: Step) -> None:
+        if not self._kept:
+            return
+        self._kept = self._kept.copy()  # A copy of the referee may share the list.
         for _, call, tool in self._named(step):
             if call.error or self._cues.reports_failure(call.result or ""):
                 continue
@@ -110,7 +112,7 @@ class Referee:
 
     def _named(self, step: Step) -> Iterator[tuple[int, Call, str]]:
         """Each call with its place, and the name that the successes know its tool by."""
-        known = self._book.features.normalised([Call(call.name) for call in step.calls if self._book.rules])
+        known = self._book.features.normalised([Call(call.name) for call in step.calls])
         return ((place, step.calls[place], call.name) for place, call in enumerate(known))
 
     def _breaches(self, rule: Rule, kept: _Kept, call: Call, place: int) -> Iterator[_Breach]:
@@ -180,8 +182,8 @@ def _is_known(path: str, text: str, kept: _Kept) -> bool:
     """A value that came masked may be any."""
     if MASK in text or _thing(path, text) in kept.things:
         return True
-    whole = re.compile(rf"(?<![^\W_]){re.escape(text[:_LONGEST_QUOTE].strip().lower())}(?![^\W_])")
-    return any(map(whole.search, kept.results)) or any(name == path and MASK in own for name, own in kept.things)
+    is_in_a_result = any(has_whole(result, text[:_LONGEST_QUOTE].strip().lower()) for result in kept.results)
+    return is_in_a_result or any(name == path and MASK in own for name, own in kept.things)
 
 
 def _shown(value: Any) -> str:
