@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import re
-import string
+import codecs
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_kernels import BLANK, DIGIT, LETTER, MARK
-
-CLASSES = np.full(256, LETTER, np.uint8)
-CLASSES[[*range(33), 127]] = BLANK
-CLASSES[list(string.punctuation.encode())] = MARK
-CLASSES[list(string.digits.encode())] = DIGIT
-FOLDED = np.frombuffer(bytes(range(256)).lower(), np.uint8).copy()
-
-# Only with the first character apart does `re` skip quickly to a match.
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+_FOLD = "oat_embed.fold"
 
 
 @lru_cache(maxsize=1 << 15)
@@ -36,16 +27,19 @@ def _fold_character(character: str) -> str:
     return f" {plain} " if stands_alone else plain.lower()
 
 
-def _fold(match: re.Match[str]) -> str:
-    return "".join(map(_fold_character, match.group()))
+def _fold(error: Any) -> tuple[bytes, int]:
+    return "".join(map(_fold_character, error.object[error.start : error.end])).encode(), error.end
 
 
-def normalised(text: str) -> bytes:
-    """Without accents, and with ideographs and punctuation set apart. The kernels fold ASCII themselves."""
-    return (text if text.isascii() else _BEYOND_ASCII.sub(_fold, text)).encode()
+# As the error handler of the ASCII codec, which gets to the other characters several times as fast as `re` does.
+codecs.register_error(_FOLD, _fold)
 
 
-def pack(parts: Sequence[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def normalised(texts: Sequence[str]) -> tuple[bytes, NDArray[np.int64]]:
+    """The texts without accents, and with ideographs and punctuation set apart. The kernels fold ASCII themselves."""
+    return packed([text.encode("ascii", _FOLD) for text in texts])
+
+
+def packed(parts: Sequence[bytes]) -> tuple[bytes, NDArray[np.int64]]:
     """The parts end to end, and their bounds."""
-    bounds = np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)
-    return np.frombuffer(b"".join(parts), np.uint8), bounds
+    return b"".join(parts), np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oat_embed._encoder import Vectors
-from oat_kernels import transform
+from oat_kernels import project
 
 _RIDGE = 0.05
 
@@ -40,10 +40,9 @@ class Projection:
 
     def __call__(self, vectors: Vectors) -> tuple[Vectors, Vectors]:
         """The projected vectors, and the squared length of what the projection leaves out of each."""
-        centred = (vectors - self.centre) * vectors.any(axis=1, keepdims=True)
-        projected = transform(centred, self.matrix)
-        lost = np.square(centred).sum(axis=1) - np.square(projected).sum(axis=1) / np.float32(self.gain**2)
-        return projected, np.maximum(lost, 0)
+        if vectors.shape[1] != len(self.centre):
+            raise ValueError(f"expected vectors of size {len(self.centre)}, not {vectors.shape[1]}")
+        return project(vectors, self.centre, self.matrix, self.gain)
 
     def aligned(self, vectors: Vectors, variances: Vectors) -> Projection:
         """CORAL: a projection under which `vectors` have mean zero and these variances, with no correlation."""

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_embed._bytes import CLASSES, FOLDED, normalised, pack
+from oat_embed._bytes import normalised, packed
 from oat_embed._encoder import Vectors
-from oat_kernels import cut_pieces, index_pieces, pool
+from oat_kernels import index_pieces, pool_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class StaticEncoder:
         entries = self.vocabulary.count("\n") + 1
         if self.table.ndim != 2 or len(self.table) != entries or self.scales.shape != (entries,):
             raise ValueError(f"expected one row and one scale for each of {entries} tokens")
+        if not np.isfinite(self.scales).all():
+            raise ValueError("a token's scale is not a finite number")
 
     @classmethod
     def from_vectors(cls, tokens: list[str], vectors: Vectors) -> StaticEncoder:
@@ -32,13 +34,10 @@ class StaticEncoder:
         return cls("\n".join(tokens), np.rint(vectors / scales[:, None]).astype(np.int8), scales.astype(np.float32))
 
     @cached_property
-    def _index(self) -> NDArray[np.int64]:
-        return index_pieces(*pack(self.vocabulary.encode().split(b"\n")))
-
-    def tokenize(self, texts: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The tokens of all texts end to end, and their bounds."""
-        data, bounds = pack([normalised(text) for text in texts])
-        return cut_pieces(data, bounds, CLASSES, FOLDED, self._index)
+    def _index(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        return index_pieces(*packed(self.vocabulary.encode().split(b"\n")))
 
     def encode(self, texts: list[str]) -> Vectors:
-        return pool(self.table, self.scales, *self.tokenize(texts))
+        """A vector of length 1 for each text, or zeros where the vocabulary can spell none of its words."""
+        data, bounds = normalised(texts)
+        return pool_pieces(data, bounds, *self._index, self.table, self.scales)

@@ -7,18 +7,24 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_embed._bytes import CLASSES, FOLDED, normalised, pack
+from oat_embed._bytes import normalised
 from oat_kernels import count_segments, hash_words
+
+_NO_SPANS = np.zeros((0, 2), np.int64)
 
 
 class Words:
     """The words of many texts, end to end. Case, accents and the spelling of numbers do not count."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._data, starts = pack([normalised(text) for text in texts])
+        self._data, self._starts = normalised(texts)
         # A value is a word with a digit in it: an id, an amount, a date.
-        self.hashes, self.is_value, self._spans, self.bounds = hash_words(self._data, starts, CLASSES, FOLDED)
-        self.lengths = self.bounds[1:] - self.bounds[:-1]
+        self.hashes, self.is_value, self.bounds = hash_words(self._data, self._starts, _NO_SPANS)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """How many words each text has."""
+        return self.bounds[1:] - self.bounds[:-1]
 
     def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many chosen words each text has."""
@@ -29,5 +35,6 @@ class Words:
 
     def spellings(self) -> list[str]:
         """Each word as it was written."""
-        data = self._data.tobytes()
-        return [data[start:end].decode(errors="replace") for start, end in self._spans.tolist()]
+        spans = np.zeros((len(self.hashes), 2), np.int64)
+        hash_words(self._data, self._starts, spans)
+        return [self._data[start:end].decode(errors="replace") for start, end in spans.tolist()]

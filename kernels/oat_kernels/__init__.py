@@ -7,19 +7,15 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 from oat_kernels._cde import Field, Heads, integrate, predict
 from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
 from oat_kernels._keys import highest_by, means_at, stirred
-from oat_kernels._pieces import cut_pieces, index_pieces
-from oat_kernels._pooling import pool, transform
+from oat_kernels._pieces import index_pieces, pool_pieces
+from oat_kernels._pooling import project, transform
 from oat_kernels._series import cusum, look_back, smooth
 from oat_kernels._sketches import sketch, sparse_transform
 from oat_kernels._sparse import Rows, products_above, products_at, top_products
-from oat_kernels._words import BLANK, DIGIT, LETTER, MARK, hash_words
+from oat_kernels._words import hash_words
 
 __all__ = [
-    "BLANK",
-    "DIGIT",
     "FIRST_ONLY",
-    "LETTER",
-    "MARK",
     "Field",
     "Heads",
     "Rows",
@@ -27,7 +23,6 @@ __all__ = [
     "count_earlier",
     "count_segments",
     "cusum",
-    "cut_pieces",
     "hash_words",
     "highest_by",
     "index_pieces",
@@ -36,10 +31,11 @@ __all__ = [
     "look_up",
     "mark_earlier",
     "means_at",
-    "pool",
+    "pool_pieces",
     "predict",
     "products_above",
     "products_at",
+    "project",
     "sketch",
     "smooth",
     "sparse_transform",

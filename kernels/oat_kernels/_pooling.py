@@ -1,11 +1,10 @@
-"""Rows of a table to vectors, and vectors to another space."""
+"""Vectors to another space."""
 
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oat_kernels._compile import Floats, Ints, inlined, kernel
+from oat_kernels._compile import Floats, helper, inlined, kernel
 
 
 @inlined
@@ -24,24 +23,31 @@ def add_product(out: Floats, vector: Floats, matrix: Floats) -> None:
             out[column] += vector[rest] * matrix[rest, column]
 
 
+@helper
+def sum_of_squares(vector: Floats) -> float:
+    """Two sums are kept, so that neither waits for the other."""
+    even, odd = 0.0, vector[-1] * vector[-1] * (len(vector) % 2)
+    for pair in range(len(vector) // 2):
+        even += vector[2 * pair] * vector[2 * pair]
+        odd += vector[2 * pair + 1] * vector[2 * pair + 1]
+    return float(even + odd)
+
+
 @kernel
-def pool(table: NDArray[np.int8], scales: Floats, rows: Ints, bounds: Ints) -> Floats:
-    """The sum of each segment's scaled rows, at length 1. An empty segment gives zeros."""
-    pooled = np.zeros((len(bounds) - 1, table.shape[1]), np.float32)
-    for segment in range(len(pooled)):
-        out = pooled[segment]
-        for row in rows[bounds[segment] : bounds[segment + 1]]:
-            scale = scales[row]
-            for column in range(len(out)):
-                out[column] += scale * np.float32(table[row, column])
-        squares = 0.0
-        for column in range(len(out)):
-            squares += out[column] * out[column]
-        if squares > 0:
-            shrink = np.float32(squares**-0.5)
-            for column in range(len(out)):
-                out[column] *= shrink
-    return pooled
+def project(vectors: Floats, centre: Floats, matrix: Floats, gain: float) -> tuple[Floats, Floats]:
+    """Give `(vectors - centre) @ matrix`, and the squared length that each row loses, where `matrix / gain` has
+    orthonormal columns. A row of zeros gives zeros."""
+    projected, lost = np.zeros((len(vectors), matrix.shape[1]), np.float32), np.zeros(len(vectors), np.float32)
+    centred = np.zeros(len(centre), np.float32)
+    for row in range(len(vectors)):
+        is_present = False
+        for column in range(len(centre)):
+            centred[column] = vectors[row, column] - centre[column]
+            is_present |= vectors[row, column] != 0
+        if is_present:
+            add_product(projected[row], centred, matrix)
+            lost[row] = max(0.0, sum_of_squares(centred) - sum_of_squares(projected[row]) / (gain * gain))
+    return projected, lost
 
 
 @kernel

@@ -43,7 +43,8 @@ class Space:
                 f"{len(self.projection.centre)}. Use the encoder that it was fitted with."
             )
         vectors, lost = self.projection(encoded)
-        actions, observations = len(batch.runs), len(batch.runs) + len(batch)
+        actions = len(batch.runs)
+        observations = actions + len(batch.actions)
         return Embedded(
             vectors[:actions],
             vectors[actions:observations],
@@ -58,18 +59,16 @@ def lost_per_step(batch: Batch, embedded: Embedded) -> Reals:
 
 def texts_of(batch: Batch) -> list[str]:
     """All tasks, then all actions, then all observations."""
-    return [*(embeddable(run.task) for run in batch.runs), *batch.actions, *batch.observations]
+    return [embeddable(run.task) for run in batch.runs] + batch.actions + batch.observations
 
 
 def encode(encoder: AnyEncoder, batch: Batch) -> Vectors:
     """A vector of length 1 for each of `texts_of(batch)`, or zeros where the text is empty."""
     texts = texts_of(batch)
+    if isinstance(encoder, StaticEncoder):
+        return encoder.encode(texts)
     try:
-        # Checking for a protocol takes longer than the static encoder does over one step.
-        if isinstance(encoder, StaticEncoder) or not isinstance(encoder, InContextEncoder):
-            raw = encoder.encode(texts)
-        else:
-            raw = _in_context(encoder, batch, texts)
+        raw = _in_context(encoder, batch, texts) if isinstance(encoder, InContextEncoder) else encoder.encode(texts)
     except EncoderError as error:
         raise OatError(str(error)) from error
     try:
@@ -88,8 +87,8 @@ def encode(encoder: AnyEncoder, batch: Batch) -> Vectors:
 
 def _in_context(encoder: InContextEncoder, batch: Batch, texts: list[str]) -> Vectors:
     order, documents = [], []
-    for run, (start, end) in enumerate(pairwise(batch.run_bounds + len(batch.runs))):
-        rows = [run, *(row for step in range(start, end) for row in (step, step + len(batch)))]
+    for run, (start, end) in enumerate(pairwise(np.add(batch.run_bounds, len(batch.runs)))):
+        rows = [run, *(row for step in range(start, end) for row in (step, step + len(batch.actions)))]
         order += rows
         documents.append([texts[row] for row in rows])
     if isinstance(encoder, CausalEncoder):

@@ -13,7 +13,7 @@ from oat_kernels import (
     look_up,
     mark_earlier,
     means_at,
-    pool,
+    project,
     stirred,
     transform,
 )
@@ -26,14 +26,15 @@ def random_bounds(rng, items):
     return np.sort(np.concatenate([[0, 0, items], rng.integers(0, items + 1, 6)]))
 
 
-def test_pool_is_the_unit_sum_of_scaled_rows(seed):
+def test_project_centres_each_row_and_tells_what_it_loses(seed):
     rng = np.random.default_rng(seed)
-    table = rng.integers(-127, 128, (50, 1 + seed), np.int8)
-    scales = rng.random(50, np.float32)
-    rows, bounds = rng.integers(0, 50, 80), random_bounds(rng, 80)
-    sums = [(table * scales[:, None])[rows[start:end]].sum(axis=0) for start, end in itertools.pairwise(bounds)]
-    expected = [total / (np.linalg.norm(total) or 1) for total in sums]
-    np.testing.assert_allclose(pool(table, scales, rows, bounds), expected, atol=1e-5)
+    vectors, centre = rng.standard_normal((9, 4 + seed), np.float32), rng.standard_normal(4 + seed, np.float32)
+    vectors[3], vectors[4, 1:] = 0, 0
+    basis = np.linalg.qr(rng.standard_normal((4 + seed, 3)))[0]
+    projected, lost = project(vectors, centre, (2 * basis).astype(np.float32, order="C"), 2.0)
+    centred = (vectors - centre) * vectors.any(axis=1, keepdims=True)
+    np.testing.assert_allclose(projected, 2 * centred @ basis, atol=1e-5)
+    np.testing.assert_allclose(lost, np.square(centred - centred @ basis @ basis.T).sum(axis=1), atol=1e-4)
 
 
 def test_transform_is_a_product_that_rounds_the_same_in_any_batch(seed):
