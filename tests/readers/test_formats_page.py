@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.formats import built_in
 from tests.readers.traces import only
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
@@ -12,7 +12,7 @@ PAGE = (Path(__file__).resolve().parents[2] / "docs" / "formats.md").read_text(e
 
 def test_every_format_is_listed():
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", PAGE, re.MULTILINE))
-    assert [known.name for known in BUILT_IN if f"`{known.name}`" not in first_cells] == []
+    assert [known.name for known in built_in() if f"`{known.name}`" not in first_cells] == []
 
 
 def test_examples_are_runs():

@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from oat._data.readers import StepBuilder
+from oat._data.readers.jsontext import plain
 from oat._data.runs import Call
 from oat._errors import OatError
 from tests.readers import traces
@@ -231,7 +232,7 @@ class Dumpable:
 def test_live_steps_equal_those_of_every_prefix(messages, wrap):
     builder = StepBuilder()
     for n, message in enumerate(messages, 1):
-        builder.add(wrap(message))
+        builder.extend([plain(wrap(message))])
         if builder.steps:
             run = only(messages[:n])
             assert (builder.task, builder.context, builder.steps) == (run.task, run.context, run.steps)
@@ -255,8 +256,8 @@ def test_pairs_of_role_and_text():
 def test_builder_goes_on_after_a_bad_message():
     builder = StepBuilder()
     with pytest.raises(OatError, match="message 0 is 5"):
-        builder.add(5)
-    builder.add(said("Hi."))
+        builder.extend([5])
+    builder.extend([said("Hi.")])
     assert builder.steps[0].source == 1
 
 

@@ -156,7 +156,7 @@ def test_unknown_item_is_named():
 
 def test_unknown_part_warns_a_live_monitor():
     with pytest.warns(OatWarning, match="'hologram'"):
-        StepBuilder().add(user([{"type": "hologram"}]))
+        StepBuilder().extend([user([{"type": "hologram"}])])
 
 
 def test_system_instruction_of_gemini():

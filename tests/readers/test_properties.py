@@ -2,14 +2,18 @@
 
 import copy
 import json
+import random
+from contextlib import suppress
 
 import msgspec
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from oat._data.readers import ReadOptions, stream
+from oat._data.readers import ReadOptions, StepBuilder, stream
 from oat._data.readers.decoding import UNEXPECTED
-from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.formats import built_in, candidates
+from oat._data.readers.jsontext import plain
+from oat._data.readers.notices import listening
 from oat._data.runs import Run
 from oat._errors import OatError
 from tests.readers import test_coding_agents, test_data_sets, test_google
@@ -59,7 +63,7 @@ def assert_sound(source, **options):
 
 
 @quick
-@given(any_json, st.none() | st.sampled_from([known.name for known in BUILT_IN]))
+@given(any_json, st.none() | st.sampled_from([known.name for known in built_in()]))
 @example({}, "who-and-when")
 @example({}, "agent-process-bench")
 def test_any_json(tmp_path_factory, value, format):
@@ -75,6 +79,63 @@ def test_any_value_anywhere_in_a_trace(seed, changes):
         box, key = spots[index % len(spots)]
         box[key] = copy.deepcopy(value)
     assert_sound([document])
+    assert_no_format_is_missed(plain(document))
+
+
+def assert_no_format_is_missed(document):
+    for record in [document, *(box[key] for box, key in places(document))][:40]:
+        if isinstance(record, dict):
+            assert [f for f in candidates(record) if f.detect(record)] == [f for f in built_in() if f.detect(record)]
+
+
+def test_the_keys_of_a_format_find_all_that_it_detects():
+    for seed in SEEDS:
+        assert_no_format_is_missed(plain(seed))
+
+
+def near_chat_message(rng):
+    """A message in OpenAI's or Anthropic's format, or one that differs from it by little."""
+    call_id, body = rng.choice(["a", "b", "", None, 1]), rng.choice(["Hi.", "", None, "<tool_call>{}</tool_call>", 5])
+    given = rng.choice(['{"n": 1}', "{'n': 1}", "", {}, {"n": 1}, "[1]"])
+    call = {"id": call_id, "function": {"name": rng.choice("fg"), "arguments": given}}
+    blocks = [
+        {"type": rng.choice(["text", "output_text"]), "text": body},
+        {"type": "tool_use", "id": call_id, "name": "f", "input": given},
+        {"type": "tool_result", "tool_use_id": call_id, "content": body, "is_error": rng.choice([True, None])},
+    ]
+    message = rng.choice(
+        [
+            {
+                "role": "assistant",
+                "content": body,
+                "tool_calls": rng.choice([[], [call], [call] * 2, [call, 1], call]),
+            },
+            {"role": "tool", "content": body, "tool_call_id": call_id},
+            {"role": "user", "content": body},
+            {"role": rng.choice(["assistant", "user"]), "content": rng.choices(blocks, k=2)},
+        ]
+    )
+    key = rng.choice(["name", "refusal", "reasoning_content", "is_error", "function_call", "id", "parts", "role"])
+    return message | ({key: rng.choice([None, "", [], "f", "user"])} if rng.random() < 0.3 else {})
+
+
+def with_marked_blocks(message):
+    """A field that means nothing keeps a block from being taken for one of Anthropic's usual ones."""
+    blocks = message["content"]
+    return message | {"content": [b | {"cache_control": None} for b in blocks]} if isinstance(blocks, list) else message
+
+
+def test_shortcuts_for_usual_messages_change_nothing():
+    rng = random.Random(0)
+    for _ in range(600):
+        quick, general = StepBuilder(), StepBuilder()
+        for source in range(10):
+            message = near_chat_message(rng)
+            with listening(str), suppress(OatError):
+                quick.take(message, source)
+            with listening(str), suppress(OatError):
+                general.take_any(with_marked_blocks(message) | {"index": None}, source)
+        assert (quick.run(), quick.recorded) == (general.run(), general.recorded)
 
 
 @quick
@@ -99,10 +160,10 @@ def test_any_label_file(tmp_path_factory, content):
 
 @quick
 @given(st.lists(st.sampled_from("ab"), min_size=1, max_size=8), st.randoms())
-def test_each_result_finds_its_call_however_ids_repeat(call_ids, random):
+def test_each_result_finds_its_call_however_ids_repeat(call_ids, rng):
     messages, expected = [], []
     for n, call_id in enumerate(call_ids):
-        is_answered = random.random() < 0.7
+        is_answered = rng.random() < 0.7
         messages += [said("Next.", (call_id, f"tool{n}", {})), answer(call_id, str(n))][: 1 + is_answered]
         expected.append((f"tool{n}", {}, str(n) if is_answered else None))
     assert calls(only(messages)) == expected

@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
-from oat._data.readers.content import (
-    CallPart,
-    call_id_of,
-    failed,
-    holds_results,
-    item_call,
-    reasoning_of,
-)
-from oat._data.readers.dialects import unpacked
-from oat._data.readers.jsontext import plain, unwrapped
+from oat._data.readers.content import CallPart, call_id_of, failed, holds_results, item_call, reasoning_of
+from oat._data.readers.dialects import is_pydantic_message, is_ui_message, unpacked
+from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.messages import RESULT_ITEM_ENDINGS, content_of, is_item, opened, role_of
 from oat._data.readers.notices import report_unknown
 from oat._data.readers.parts import result_text, text_of
-from oat._data.readers.textcalls import between, calls_in_text
+from oat._data.readers.textcalls import between, calls_in_text, may_hold_calls
 from oat._data.readers.transcript import Transcript
 from oat._data.readers.values import Json, dig, first, items, objects, string
 from oat._data.runs import Step
 from oat._errors import OatError
 
 _USUAL_ROLES = ("assistant", "tool", "user")
+_CHAT_KEYS = frozenset(("role", "content", "name", "tool_calls", "tool_call_id"))
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use")
 # Items of the Responses API that set the model up, and are no part of the conversation.
 _SETTING_ITEMS = {"additional_tools", "configuration_update", "current_time_reminder", "reasoning_deadline"}
 _SETTING_ITEMS |= {"compaction", "compaction_trigger"}
@@ -45,32 +41,56 @@ class StepBuilder(Transcript):
         super().__init__()
         self.count = 0
         """Messages taken so far."""
-        self.recorded = False
-        """Whether any turn of the agent had content, be it empty, as opposed to null."""
+        self.dialect: str | None = None
+        """What the first message that is not in OpenAI's chat format was written in."""
         # The Responses API spreads one turn over neighbouring items.
         self._open: Step | None = None
         self._open_to_text = False
         # Results of calls written as text come back as user messages.
         self._text_calls = 0
 
-    def add(self, message: object) -> None:
-        """Take one OpenAI, Anthropic or LangChain message: a dict, an SDK object or a (role, text) pair."""
-        self.extend([plain(message)])
-
     def extend(self, messages: Iterable[Any]) -> None:
-        """Take messages that are already plain JSON."""
+        """Take messages that hold only what JSON can, and bring the text up to date."""
         for message in messages:
             self.count += 1
             self.take(message, self.count - 1)
         self.settle()
 
     def take(self, message: Any, source: int, agent: object = None) -> None:
-        """Take one plain message. Text may lag until `settle`."""
+        """Take one message. Text may lag until `settle`.
+
+        Most messages are in OpenAI's chat format. They are taken here, with the result that `take_any` would give.
+        """
+        if isinstance(message, dict):
+            if not self._text_calls and (_CHAT_KEYS.issuperset(message) or _has_only_chat_values(message)):
+                role, text = message.get("role"), message.get("content")
+                if role == "assistant" and not self._open_to_text and (isinstance(text, str) or text is None):
+                    listed = message.get("tool_calls")
+                    calls = _function_calls(listed) if listed else ()
+                    if calls or not (listed or may_hold_calls(text or "")):
+                        step = self._open = self.turn(source, message.get("name") or agent, text or "")
+                        self.recorded = self.recorded or text is not None or bool(calls)
+                        for name, given, call_id in calls:
+                            self.call(step, name, given, call_id)
+                        return
+                elif role == "tool" and isinstance(text, str) and (call_id := message.get("tool_call_id")):
+                    self._open = None
+                    self.result(text, call_id)
+                    return
+                elif role == "user" and isinstance(text, str):
+                    self._open = None
+                    self.user(text)
+                    return
+            self.dialect = self.dialect or _dialect(message)
+        self.take_any(message, source, agent)
+
+    def take_any(self, message: Any, source: int, agent: object = None) -> None:
+        """Take one message of any dialect: an object, its JSON text, or a (role, text) pair."""
         if not isinstance(message, dict):
             message = _from_other(message, source)
         if ("parts" in message or "toolInvocations" in message) and (several := unpacked(message)) is not None:
             for inner in several:
-                self.take(inner, source, agent)
+                self.take_any(inner, source, agent)
             return
         role = message.get("role")
         if role not in _USUAL_ROLES:
@@ -86,7 +106,7 @@ class StepBuilder(Transcript):
         elif message.get("object") == "response":
             self._open = None
             for item in objects(message.get("output")):
-                self.take(item, source, agent)
+                self.take_any(item, source, agent)
         elif message.get("role") or not message.get("type"):
             raise OatError(
                 f"message {source} has the role {string(message.get('role'))[:40]!r}. "
@@ -109,11 +129,11 @@ class StepBuilder(Transcript):
         text, reasoning, calls, results = content_of(message)
         self.recorded = self.recorded or bool(text or reasoning or calls) or message.get("content") is not None
         written: list[CallPart] = []
-        if not calls and text:
+        if not calls and may_hold_calls(text):
             text, written, thought = calls_in_text(text)
             reasoning = reasoning or thought
         body = message.get("content")
-        is_output = isinstance(body, list) and any(part.get("type") == "output_text" for part in objects(body))
+        is_output = isinstance(body, list) and "output_text" in [part.get("type") for part in objects(body)]
         # smolagents lists a turn's calls in a message of their own.
         is_call_list = bool(written) and message.get("role") == "tool-call"
         if is_call_list and self._open and self._open.calls:
@@ -154,7 +174,7 @@ class StepBuilder(Transcript):
             self.system("" if self.steps or self.context else text)
         elif role == "user" and self._text_calls and not results:
             self._answer_written(text)
-        elif role == "user":
+        elif role == "user" and text:
             self.user(text)
 
     def _tool(self, message: Json, text: str) -> None:
@@ -220,6 +240,39 @@ class StepBuilder(Transcript):
             made, result = item_call(item)
             call = self.call(step, *made)
             call.result, call.error = result.text if result else None, failed(item)
+
+
+def _has_only_chat_values(message: Json) -> bool:
+    """An SDK's dump of a message lists every field that the message could have had."""
+    return _CHAT_KEYS.issuperset(compress(message, message.values()))
+
+
+def _function_calls(listed: Any) -> list[tuple[Any, Any, Any]]:
+    """The name, the arguments and the id of each call, or nothing if one is not written as OpenAI does."""
+    try:
+        return [(call["function"]["name"], call["function"]["arguments"], call["id"]) for call in listed]
+    except (TypeError, KeyError):
+        return []
+
+
+def _dialect(message: Json) -> str | None:
+    """The dialects are all read by the same code, and differ only in what the summary calls them."""
+    if "parts" in message or "toolInvocations" in message:
+        if is_pydantic_message(message):
+            return "pydantic-ai"
+        if is_ui_message(message):
+            return "vercel-ai"
+    if kind := message.get("type"):
+        if "lc" in message or kind in ("human", "ai"):
+            return "langchain"
+        if is_item(message):
+            return "openai-responses"
+    for block in objects(message.get("content")):
+        if block.get("type") in _ANTHROPIC_BLOCKS:
+            return "anthropic"
+        if block.get("type") == "tool-call":
+            return "vercel-ai"
+    return None
 
 
 def _from_other(message: Any, source: int) -> Json:

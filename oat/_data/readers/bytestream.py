@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from oat._data.readers.jsontext import decode_text
-from oat._data.readers.limits import MEGABYTE, Limits
+from oat._data.readers.limits import Limits
 from oat._data.readers.protobuf import is_otlp
 from oat._data.readers.values import encodable
 from oat._errors import OatError
@@ -38,6 +38,8 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
 }
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+# Larger blocks fall out of the processor's cache, and each takes fresh pages from the system.
+_BLOCK_BYTES = 1 << 16
 # Enough to tell protobuf from text, and less than any line that a live reader waits for.
 _SIGNATURE_BYTES = 5
 ZIP, PARQUET, HDF5 = b"PK\x03\x04", b"PAR1", b"\x89HDF"
@@ -64,7 +66,7 @@ class ByteStream:
         produced = 0
         file = self._open(io.BufferedReader(self._stored)) if self._open else self._stored
         try:
-            for block in _as_utf8(iter(partial(file.read1, MEGABYTE), b"")):
+            for block in _as_utf8(iter(partial(file.read1, _BLOCK_BYTES), b"")):
                 produced += len(block)
                 if produced > max(self._limits.file_bytes, _BOMB_RATIO * self.consumed):
                     raise self._limits.exceeded("file_mb", "the file's decompressed size")

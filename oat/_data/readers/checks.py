@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from oat._data.readers.format import NO_CONTENT, NO_ROOT, Origin
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.values import deeper_than
-from oat._data.runs import Run
+from oat._data.runs import Call, Run
 from oat._errors import OatError
 
+_LONGEST_MARK = 70
 _REDACTED = re.compile(
     r"[\W_]{0,4}(content[ _])?(redacted|masked|scrubbed)([ _-](by|due to)[ _-].{1,40})?[\W_]{0,4}", re.I
 )
 
 
-def check(run: Run, origin: Origin, options: ReadOptions) -> None:
+def check(run: Run, calls: list[Call], origin: Origin, options: ReadOptions) -> None:
+    """Raise OatError for a run that cannot be scored. `calls` are those of all its steps."""
     limits = origin.limits
     if not run.steps and options.keep_crashed:
         return
@@ -27,8 +29,7 @@ def check(run: Run, origin: Origin, options: ReadOptions) -> None:
         )
     if len(run.steps) > limits.steps:
         raise limits.exceeded("steps", f"its length, {len(run.steps):,} steps,")
-    values = [run.metadata, *run.tools, *(call.arguments for step in run.steps for call in step.calls)]
-    if deeper_than(limits.depth, values):
+    if deeper_than(limits.depth, [run.metadata, *run.tools, *[call.arguments for call in calls]]):
         raise limits.exceeded("depth", "the nesting of its arguments, tools or metadata")
     if run.error_steps and max(run.error_steps) >= len(run.steps):
         raise OatError(
@@ -43,18 +44,13 @@ def check(run: Run, origin: Origin, options: ReadOptions) -> None:
     first_action = next(actions, None)
     if first_action is not None and _is_redacted(first_action) and all(map(_is_redacted, actions)):
         raise OatError(NO_CONTENT)
-    calls = [call for step in run.steps for call in step.calls]
     if calls and first_action is None and not run.task and not any(call.result for call in calls):
         raise OatError(NO_CONTENT)
-    if any(map(_is_redacted, (run.task, *(step.text for step in run.steps), *(call.result for call in calls)))):
+    texts = [run.task, *[step.text for step in run.steps], *[call.result for call in calls]]
+    if any(map(_REDACTED.fullmatch, [text for text in texts if text and len(text) < _LONGEST_MARK])):
         origin.note("some text is redacted, which weakens the scores")
-    if not options.unfinished:
-        _check_finished(run, origin)
-
-
-def _check_finished(run: Run, origin: Origin) -> None:
-    """Refuse a trace with no root that stops at a tool call. One that ends in an answer, or has a grade, is over."""
-    if NO_ROOT in origin.notes and run.steps[-1].calls and run.success is None:
+    # A trace that ends in an answer, or has a grade, is over even without its root.
+    if not options.unfinished and NO_ROOT in origin.notes and run.steps[-1].calls and run.success is None:
         raise OatError(
             "it is unfinished: its root span has not arrived, and the agent was still calling tools. "
             "Export it again when it has ended, or give --unfinished to read it as it stands."
@@ -69,4 +65,4 @@ def _actions(run: Run) -> Iterator[object]:
 def _is_redacted(value: object) -> bool:
     if isinstance(value, dict):
         return bool(value) and all(isinstance(inner, str) and _is_redacted(inner) for inner in value.values())
-    return isinstance(value, str) and len(value) < 70 and _REDACTED.fullmatch(value) is not None
+    return isinstance(value, str) and len(value) < _LONGEST_MARK and _REDACTED.fullmatch(value) is not None

@@ -14,6 +14,7 @@ from oat._data.readers.bytestream import HDF5, PARQUET, ZIP, ByteStream, CutOffE
 from oat._data.readers.detection import LOOKAHEAD, layout
 from oat._data.readers.documents import opens_a_document, parse
 from oat._data.readers.episodes import reading as episodes
+from oat._data.readers.episodes.columns import TITLE_LINES
 from oat._data.readers.jsontext import BrokenJsonError, plain
 from oat._data.readers.limits import MEGABYTE, Limits
 from oat._data.readers.options import ReadOptions
@@ -141,7 +142,7 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
             pieces = _record_chunks(file, map(_plain, tables.parquet_rows(source, options.limits)), options)
         for n, chunk in enumerate(pieces):
             yield replace(chunk, size=on_disk.stat().st_size) if on_disk and n == 0 else chunk
-    elif found := episodes.in_text(file, _first_line(blocks.ahead()), blocks.rewound(), options):
+    elif found := episodes.in_text(file, _first_lines(blocks.ahead()), blocks.rewound(), options):
         yield from (Chunk(file, "episodes", batch) for batch in found)
     elif not file.companions and not is_otlp(head) and _has_a_run_a_line(blocks.ahead(), options):
         yield from _line_chunks(file, split_lines(blocks.rewound(), options.limits))
@@ -154,12 +155,12 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
             raise blocks.error
 
 
-def _first_line(blocks: Iterator[bytes]) -> bytes:
-    """At least that much of what is not JSON, since a pipe may hand over less."""
+def _first_lines(blocks: Iterator[bytes]) -> bytes:
+    """Enough of the start to find a table's header below its title. Of JSON, any start is enough."""
     start = b""
     for block in blocks:
         start += block
-        if b"\n" in block or start.lstrip().startswith((b"{", b"[")) or len(start) > MEGABYTE:
+        if start.count(b"\n") > TITLE_LINES or start.lstrip().startswith((b"{", b"[")) or len(start) > MEGABYTE:
             break
     return start
 
@@ -205,7 +206,7 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
             if is_huge := size > options.limits.file_bytes:
                 return
 
-    lines = (line for line in split_lines(bounded(), options.limits) if isinstance(line, OatError) or line.strip())
+    lines = (line for line in split_lines(bounded(), options.limits) if is_filled(line))
     head = list(islice(lines, 3))
     if len(head) < 2:
         # One JSON value on one line, or else a line so long that the bound fell within it.
@@ -224,8 +225,10 @@ def split_lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | Oat
     pieces: list[bytes] = []
     size = idle = 0
     for block in blocks:
-        *whole, rest = block.split(b"\n")
-        for line in whole:
+        start = 0
+        # `find` is several times as fast as `split` where lines are long.
+        while (end := block.find(b"\n", start)) >= 0:
+            line, start = block[start:end], end + 1
             if size + len(line) > limit:
                 yield too_long
             else:
@@ -237,13 +240,17 @@ def split_lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | Oat
                 yield OatError("too many lines are blank or broken to go on. Remove them.")
                 return
             pieces, size = [], 0
-        size += len(rest)
+        size += len(block) - start
         if size > limit:
             pieces = []
         else:
-            pieces.append(rest)
+            pieces.append(block[start:])
     if size:
         yield too_long if size > limit else b"".join(pieces)
+
+
+def is_filled(line: bytes | OatError) -> bool:
+    return isinstance(line, OatError) or not (line == b"" or line.isspace())
 
 
 def _line_chunks(file: InputFile, lines: Iterator[bytes | OatError]) -> Iterator[Chunk]:
@@ -252,7 +259,7 @@ def _line_chunks(file: InputFile, lines: Iterator[bytes | OatError]) -> Iterator
     try:
         for line in lines:
             batch.append(line)
-            if isinstance(line, OatError) or (line and not line.isspace()):
+            if is_filled(line):
                 filled += 1
                 size += len(line) if isinstance(line, bytes) else 0
             if size >= _CHUNK_BYTES or len(batch) >= _CHUNK_LINES:

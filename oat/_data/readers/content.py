@@ -11,6 +11,8 @@ from oat._data.readers.values import Json, dig, first, mapping, objects, present
 _REASONING = {"thinking", "reasoning", "redacted_thinking", "redacted-reasoning", "reasoning_content", "thought"}
 _CALLS = {"tool_use", "tool_call", "tool-call", "function_call", "invalid_tool_call"}
 _CALLS |= {"server_tool_use", "server_tool_call", "mcp_tool_use"}
+_TOOL_USE_KEYS = {"type", "id", "name", "input"}
+_TOOL_RESULT_KEYS = {"type", "tool_use_id", "content", "is_error"}
 _RESULT_ENDINGS = ("tool_result", "tool-result", "tool_call_response", "tool-error")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call", "toolCall")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "tool_response", "toolResponse")
@@ -54,16 +56,24 @@ def split_content(value: Any) -> Content:
     results: list[ResultPart] = []
     for part in parts:
         fields = mapping(part)
-        if fields.get("thought") is True or word(fields.get("type")) in _REASONING or fields.get("reasoningContent"):
+        kind = word(fields.get("type"))
+        # The first three branches take Anthropic's usual blocks, with the result that the last would give.
+        if kind == "text" and len(fields) == 2 and isinstance(fields.get("text"), str):
+            texts.append(fields["text"])
+        elif kind == "tool_use" and fields.keys() == _TOOL_USE_KEYS and all(fields.values()):
+            calls.append(CallPart(fields["name"], fields["input"], fields["id"]))
+        elif kind == "tool_result" and fields.keys() <= _TOOL_RESULT_KEYS and isinstance(fields.get("content"), str):
+            results.append(ResultPart(fields["content"], first(fields, "tool_use_id"), bool(fields.get("is_error"))))
+        elif kind in _REASONING or fields.get("thought") is True or fields.get("reasoningContent"):
             thoughts.append(reasoning_of(fields))
-            continue
-        call, result = _call_and_result(fields)
-        calls += [call] if call else []
-        results += [result] if result else []
-        if call is None and result is None:
-            # A lone object with a `type` of its own is a structured answer.
-            is_answer = part is value and part_text(part) is None
-            texts.append(as_json(part) if is_answer else message_part_text(part))
+        else:
+            call, result = _call_and_result(kind, fields)
+            calls += [call] if call else []
+            results += [result] if result else []
+            if call is None and result is None:
+                # A lone object with a `type` of its own is a structured answer.
+                is_answer = part is value and part_text(part) is None
+                texts.append(as_json(part) if is_answer else message_part_text(part))
     return Content(joined(texts, parts), "\n".join(filter(None, thoughts)), calls, results)
 
 
@@ -118,9 +128,8 @@ def failed(result: Json) -> bool:
     return bool(is_flagged) or result.get("status") in ("error", "failed")
 
 
-def _call_and_result(part: Json) -> tuple[CallPart | None, ResultPart | None]:
+def _call_and_result(kind: str, part: Json) -> tuple[CallPart | None, ResultPart | None]:
     """A tool that the provider ran may have both in one part."""
-    kind = word(part.get("type"))
     if kind in _CALLS:
         has_result = "result" in part and (part["result"] is not None or failed(part))
         return call_of(part), _result_of(part) if has_result else None

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oat._data.readers.bytestream import read_whole
 from oat._data.readers.checks import check
-from oat._data.readers.chunking import Chunk
+from oat._data.readers.chunking import Chunk, is_filled
 from oat._data.readers.detection import Layout, format_of, layout
-from oat._data.readers.documents import Entry, entries, parse
+from oat._data.readers.documents import NO_MEMORY, Entry, entries, parse
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import arrays, chat
 from oat._data.readers.grading import grade
@@ -27,13 +26,19 @@ from oat._errors import OatError
 # A file with no run among this many records is taken to hold none.
 _LONGEST_SEARCH = 10_000
 UNEXPECTED = "its shape is one that oat did not expect"
+# No known input raises any but the first three. If some does, it must still cost no other run.
+_FAULTS = (OatError, RecursionError, MemoryError, TypeError, ValueError, LookupError, AttributeError)
 
 
 def decode(chunk: Chunk, options: ReadOptions | None = None, tally: Tally | None = None) -> list[Run | Skipped]:
-    return _Decoder(chunk, options or ReadOptions(), tally or Tally()).decode()
+    decoder = _Decoder(chunk, options or ReadOptions(), tally or Tally())
+    with listening(decoder.origin.note):
+        return decoder.decode()
 
 
 class _Decoder:
+    """`where` is a record's position in words, for messages, and `place` is its number, for a run with no id."""
+
     def __init__(self, chunk: Chunk, options: ReadOptions, tally: Tally) -> None:
         self.chunk, self.options, self.tally = chunk, options, tally
         self.origin = Origin(chunk.file.path, options.limits, options.columns or {}, options.own_threshold)
@@ -41,15 +46,12 @@ class _Decoder:
 
     def decode(self) -> list[Run | Skipped]:
         chunk = self.chunk
-        with listening(self.origin.note), self._guard("", ""):
+        try:
             if chunk.kind == "problem":
                 raise chunk.data
             if chunk.kind == "lines":
-                lines = enumerate(chunk.data, chunk.line)
-                filled = ((n, line) for n, line in lines if isinstance(line, OatError) or (line and not line.isspace()))
-                for place, (n, line) in enumerate(filled, chunk.place):
-                    with self._guard(f"line {n}", str(place)):
-                        self._record(parse(line, self.options.limits), f"line {n}", str(place))
+                limits, lines = self.options.limits, enumerate(chunk.data, chunk.line)
+                self._each(((f"line {n}", parse(line, limits)) for n, line in lines if is_filled(line)), chunk.place)
             elif chunk.kind == "episodes":
                 self._episodes()
             elif chunk.kind == "document":
@@ -57,6 +59,8 @@ class _Decoder:
             else:
                 records = [Entry(f"item {n}", record) for n, record in enumerate(chunk.data, chunk.place)]
                 self._file(records) if chunk.kind == "log" else self._each(records, chunk.place)
+        except _FAULTS as error:
+            self._skip(error, "", "")
         self.tally.rating = self.tally.rating or self.origin.rating
         if self.origin.has_score:
             self.tally.matched["threshold"] += 1
@@ -64,21 +68,25 @@ class _Decoder:
 
     def _episodes(self) -> None:
         for found in self.chunk.data:
-            with self._guard(found.where, "", found.id):
+            try:
                 if isinstance(found.run, OatError):
                     raise found.run
                 found.run.id = found.id or self._id("")
                 self.origin.notes.clear()
                 found.grade(self.origin)
                 self._keep(found.run, arrays.FORMAT, found.fields, fills_file=not found.id)
+            except _FAULTS as error:
+                self._skip(error, found.where, "", found.id)
 
     def _entries(self) -> Iterator[Entry]:
         limits = self.options.limits
         yield from entries(self.chunk.data, limits)
         for path in self.chunk.file.companions:
-            with self._guard(f"in {path.name}", ""):
+            try:
                 for where, value in entries(read_whole(path, limits), limits):
                     yield Entry(f"in {path.name} {where}".strip(), value)
+            except _FAULTS as error:
+                self._skip(error, f"in {path.name}", "")
 
     def _file(self, found: list[Entry]) -> None:
         records = [entry.value for entry in found if not isinstance(entry.value, OatError)]
@@ -99,10 +107,12 @@ class _Decoder:
         else:
             self._each(found, 1)
 
-    def _each(self, found: list[Entry], start: int) -> None:
-        for place, (where, value) in enumerate(found, start):
-            with self._guard(where, str(place)):
-                self._record(value, where, str(place))
+    def _each(self, found: Iterable[tuple[str, Any]], start: int, within: str = "") -> None:
+        for n, (where, value) in enumerate(found, start):
+            try:
+                self._record(value, where, f"{within}{n}")
+            except _FAULTS as error:
+                self._skip(error, where, f"{within}{n}")
 
     def _record(self, record: Any, where: str, place: str) -> None:
         if isinstance(record, OatError):
@@ -127,9 +137,7 @@ class _Decoder:
         elif shape == "turns":
             self._record({"messages": records}, where, place or "1")
         else:
-            for n, record in enumerate(records, 1):
-                with self._guard(f"{where}, item {n}", f"{place}.{n}"):
-                    self._record(record, f"{where}, item {n}", f"{place}.{n}")
+            self._each(((f"{where}, item {n}", record) for n, record in enumerate(records, 1)), 1, f"{place}.")
 
     def _read(self, known: Format, whole: Any, where: str, place: str) -> None:
         if known.is_log:
@@ -142,49 +150,47 @@ class _Decoder:
         for n, part in enumerate(parts, 1):
             inner = str(n) if not where else place if len(parts) == 1 else f"{place}.{n}"
             at = where if len(parts) == 1 else f"{where}, run {n}".removeprefix(", ")
-            with self._guard(at, inner, _own_id(part)):
+            run = None
+            try:
                 self.origin.notes.clear()
                 run = known.read(part, self.origin)
                 run.id = run.id or self._id(inner)
-                with self._guard(at, inner, run.id):
-                    self._keep(run, known, part, fills_file=not where and len(parts) == 1)
+                self._keep(run, known, part, fills_file=not where and len(parts) == 1)
+            except _FAULTS as error:
+                self._skip(error, at, inner, run.id if run else _own_id(part))
 
     def _keep(self, run: Run, known: Format, part: Any, *, fills_file: bool) -> None:
         file = self.chunk.file
         name_task(run, part, self.options.task_id, self.tally)
         grade(run, part, file.name if fills_file and file.path else None, self.options, self.tally)
-        check(run, self.origin, self.options)
+        calls = [call for step in run.steps for call in step.calls]
+        check(run, calls, self.origin, self.options)
         for note, is_doubt in self.origin.notes.items():
             if not is_doubt or (run.success is None and self.options.outcome is None):
                 self.tally.note(note)
-        self.tally.count(run, known.name_of(part) if known.name_of else known.name)
+        self.tally.count(run, len(calls), self.origin.dialect if known.has_dialects else known.name)
         self.results.append(run)
 
-    @contextmanager
-    def _guard(self, where: str, place: str, run_id: str | None = None) -> Iterator[None]:
-        try:
-            yield
-        except OatError as error:
-            self._skip(error, where, place, run_id)
-        except RecursionError:
-            self._skip(OatError(TOO_DEEP), where, place, run_id)
-        except (TypeError, ValueError, LookupError, AttributeError) as error:
-            # No known input gets here. If some does, it must still cost no other run.
-            fault = OatError(f"{UNEXPECTED} ({error!r:.200}). Please report this, with the record.")
-            self._skip(fault, where, place, run_id)
-        except MemoryError:
-            self._skip(OatError("there is too little memory to read it. Split the file."), where, place, run_id)
-
-    def _skip(self, error: OatError, where: str, place: str, run_id: str | None = None) -> None:
+    def _skip(self, error: Exception, where: str, place: str, run_id: str | None = None) -> None:
         file = self.chunk.file
         at = ", ".join(filter(None, (str(file.path or file.name), where)))
         named = f" (id {run_id[:100]})" if run_id else ""
-        skipped = Skipped(run_id or self._id(place), encodable(f"{at}{named}: {error}"))
+        skipped = Skipped(run_id or self._id(place), encodable(f"{at}{named}: {_cause(error)}"))
         self.tally.skip(skipped)
         self.results.append(skipped)
 
     def _id(self, place: str) -> str:
         return f"{self.chunk.file.name}:{place}" if place else self.chunk.file.name
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OatError):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if isinstance(error, MemoryError):
+        return NO_MEMORY
+    return f"{UNEXPECTED} ({error!r:.200}). Please report this, with the record."
 
 
 def _is_other_protobuf(chunk: Chunk) -> bool:

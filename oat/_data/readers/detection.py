@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal
 
 from oat._data.readers.format import Format
-from oat._data.readers.formats import arrays
+from oat._data.readers.formats import arrays, built_in, candidates
 from oat._data.readers.messages import is_message
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.values import Json, items, mapping
@@ -22,12 +22,16 @@ Layout = Format | Literal["runs", "turns"] | None
 
 
 def format_of(record: Json, options: ReadOptions) -> Format | None:
-    formats = options.formats
+    formats: Iterable[Format] = chain(options.readers, candidates(record))
+    fallback = arrays.FORMAT if options.columns else None
+    if options.format is not None:
+        formats = [known for known in (*options.readers, *built_in()) if known.name == options.format]
+        fallback = formats[0]
     with suppress(RecursionError):
         for known in formats:
             if known.detect(record):
                 return known
-    return formats[0] if options.format else arrays.FORMAT if options.columns else None
+    return fallback
 
 
 def layout(records: Iterable[Any], options: ReadOptions) -> Layout:

@@ -18,6 +18,7 @@ from oat._errors import OatError
 # A decoded value takes up to a hundred bytes, however few spell it.
 _BYTES_PER_VALUE = 20
 _MOST_BROKEN_LINES = 10_000
+NO_MEMORY = "there is too little memory to read it. Split the file."
 _BLANK = re.compile(r"[\s,]*")
 
 
@@ -37,6 +38,8 @@ def parse(data: bytes | OatError, limits: Limits) -> Any:
         return unwrapped(loads(data))
     except OatError as error:
         return error
+    except MemoryError:
+        return OatError(NO_MEMORY)
 
 
 def entries(data: bytes, limits: Limits) -> list[Entry]:

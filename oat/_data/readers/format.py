@@ -38,6 +38,8 @@ class Origin:
     """Whether some record's own grade was a number."""
     rating: str = ""
     """The refusal of the first grade that is on a scale of its own, for want of a threshold."""
+    dialect: str = ""
+    """The dialect of the chat messages that were read last."""
     notes: dict[str, bool] = field(default_factory=dict)
     """What to tell the user about the run being read, and whether each only says why it has no outcome."""
 
@@ -106,7 +108,7 @@ class Format:
     """Cuts a record or a log into one part for each run, so that a bad run costs no other."""
     is_log: bool = False
     """Whether a file's records make runs together. `split`, or else `read`, then gets the list of them."""
-    name_of: Callable[[Any], str] | None = None
-    """What to call a part in the summary, where that says more than `name`."""
+    has_dialects: bool = False
+    """Whether the summary names a run by the dialect of its messages, and not by `name`."""
     companions: Callable[[Sequence[Path]], Mapping[Path, Path]] | None = None
     """Of these files, those that are part of another's run, each with that other. A log is given their records."""

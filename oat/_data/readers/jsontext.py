@@ -18,6 +18,8 @@ from oat._data.readers.values import Json, encodable, string
 from oat._errors import OatError
 
 _decode = msgspec.json.Decoder().decode
+_decode_object = msgspec.json.Decoder(Json).decode
+_encode = msgspec.json.Encoder(enc_hook=lambda value: _builtin(value)).encode
 # Python's parser needs some hundred bytes for each character.
 _LONGEST_REPR = 200_000
 TOO_DEEP = "it is nested too deeply to be read. Flatten or remove the nested value."
@@ -88,6 +90,10 @@ def arguments(value: Any) -> Json | str:
         return value
     if value is None or value == "":
         return {}
+    try:
+        return _decode_object(value)
+    except (TypeError, ValueError, RecursionError):
+        pass
     value = unwrapped(value)
     if isinstance(value, str) and value.startswith("{'"):
         literal = python_literal(value)
@@ -109,9 +115,16 @@ def python_literal(text: str) -> Any:
 
 def plain(value: object) -> Any:
     """A copy of an in-memory value that holds only what JSON can, as if it had been saved and read back."""
+    if type(value) is dict:
+        # Most messages hold nothing but ASCII text, which needs neither a copy nor a repair.
+        for key, inner in value.items():
+            if not (type(key) is type(inner) is str and key.isascii() and inner.isascii()):
+                break
+        else:
+            return value.copy()
     try:
         try:
-            return _decode(msgspec.json.encode(value, enc_hook=_builtin))
+            return _decode(_encode(value))
         except (TypeError, ValueError):
             return _repaired(value)
     except RecursionError:

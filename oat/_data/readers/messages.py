@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from oat._data.readers.content import (
-    Content,
-    call_of,
-    reasoning_of,
-    split_content,
-)
+from oat._data.readers.content import Content, call_of, reasoning_of, split_content
 from oat._data.readers.dialects import is_pydantic_message
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.parts import text_of
@@ -23,7 +18,6 @@ _ROLES = {
     # Bookkeeping. An exit message says how the run ended, which must not reach a step.
     **dict.fromkeys(("exit", "remove"), "none"),
 }
-_PLAIN_KEYS = {"role", "content", "tool_calls", "function_call", "name"}
 _ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools", "_call_result")
 RESULT_ITEM_ENDINGS = ("_output", "_call_result")
 
@@ -76,11 +70,8 @@ def is_message(value: object) -> bool:
 def content_of(message: Json) -> Content:
     """All that a message holds, with each call once though LangChain may write it three times."""
     body = message.get("content")
-    if message.keys() <= _PLAIN_KEYS and (body is None or isinstance(body, str)) and not message.get("function_call"):
-        # Nearly all messages are of this kind, and need none of the search below.
-        listed = message.get("tool_calls") or []
-        if isinstance(listed, list):
-            return Content(body or "", "", [call_of(call) for call in listed if isinstance(call, dict)], [])
+    if len(message) == 2 and "role" in message and body is not None:
+        return split_content(body)
     if body is None:
         body = first(message, "parts", "text", "refusal") or dig(message, "audio", "transcript") or ""
     text, reasoning, calls, results = (body, "", [], []) if isinstance(body, str) else split_content(body)

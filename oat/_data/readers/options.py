@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from oat._data.readers.episodes.columns import Columns, check_columns
 from oat._data.readers.format import Format
-from oat._data.readers.formats import BUILT_IN, arrays
+from oat._data.readers.formats import arrays, built_in
 from oat._data.readers.labels import Labels, LabelSource, load_labels
 from oat._data.readers.limits import Limits
 from oat._data.readers.registry import registered
@@ -42,8 +42,9 @@ class ReadOptions:
     readers: tuple[Format, ...] = field(init=False, default_factory=registered, repr=False)
 
     def __post_init__(self) -> None:
-        if not self.formats:
-            names = ", ".join(sorted({known.name for known in (*self.readers, *BUILT_IN)}))
+        known = () if self.format is None else (*self.readers, *built_in())
+        if self.format is not None and all(one.name != self.format for one in known):
+            names = ", ".join(sorted({one.name for one in known}))
             raise OatError(f"there is no format {self.format!r}. Choose one of {names}.")
         check_columns(self.columns or {})
         if self.threshold is not None and not math.isfinite(self.threshold):
@@ -60,9 +61,3 @@ class ReadOptions:
     @property
     def wants_episodes(self) -> bool:
         return bool(self.columns) or self.format == arrays.FORMAT.name
-
-    @property
-    def formats(self) -> tuple[Format, ...]:
-        """The formats to try, in order."""
-        known = (*self.readers, *BUILT_IN)
-        return known if self.format is None else tuple(f for f in known if f.name == self.format)

@@ -113,6 +113,8 @@ def as_json(value: Any) -> str:
 
 
 def joined(texts: list[str], parts: list[Any]) -> str:
+    if len(texts) < 2:
+        return "".join(texts)
     # A cited answer is cut into blocks in the middle of its sentences.
     cited = any(items(part.get("citations")) or "citationsContent" in part for part in objects(parts))
     return ("" if cited else "\n").join(filter(None, texts))

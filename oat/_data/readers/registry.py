@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from oat._data.readers.format import Format, Origin
-from oat._data.readers.formats import BUILT_IN, chat, converted
+from oat._data.readers.formats import built_in, chat, converted
 from oat._data.readers.jsontext import plain
 from oat._data.readers.values import Json
 from oat._data.runs import Run
@@ -26,7 +26,7 @@ def register_reader(name: str, *, detect: Callable[[dict[str, Any]], bool], read
     is skipped and reported. Worker processes need both to be functions at the top level of a module.
     Registering a name again replaces its reader.
     """
-    if any(name == known.name for known in BUILT_IN):
+    if any(name == known.name for known in built_in()):
         raise OatError(f"{name!r} is a built-in format. Register your reader under another name.")
     _registered[name] = Format(name, partial(_detect, detect), partial(_read, name, read))
 

@@ -14,7 +14,7 @@ from oat._data.readers import viewers
 from oat._data.readers.bytestream import peek
 from oat._data.readers.episodes import lerobot
 from oat._data.readers.episodes.columns import has_usual, header_of
-from oat._data.readers.formats import BUILT_IN
+from oat._data.readers.formats import built_in
 from oat._data.readers.protobuf import PROTOBUF_ENDINGS
 from oat._data.readers.values import encodable
 from oat._data.runs import Run
@@ -69,8 +69,8 @@ def find_files(paths: Iterable[Any]) -> list[InputFile]:
     listed = [file.path for file in files if file.path]
     parts: set[Path | None] = set()
     joined: defaultdict[Path | None, list[Path]] = defaultdict(list)
-    for known in BUILT_IN:
-        if known.companions and len(listed) > 1:
+    for known in built_in() if len(listed) > 1 else ():
+        if known.companions:
             for part, whole in known.companions(listed).items():
                 parts.add(part)
                 if known.is_log:

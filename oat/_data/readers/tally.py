@@ -45,11 +45,11 @@ class Tally:
     def runs(self) -> int:
         return self.formats.total()
 
-    def count(self, run: Run, format_name: str) -> None:
+    def count(self, run: Run, calls: int, format_name: str) -> None:
         self.formats[format_name] += 1
         self.outcomes[run.success] += 1
         self.steps += len(run.steps)
-        self.calls += sum(len(step.calls) for step in run.steps)
+        self.calls += calls
         self._ids += run.id.replace("\n", "\0").encode() + b"\n"
 
     def skip(self, skipped: Skipped) -> None:

@@ -35,6 +35,10 @@ class WrittenCalls(NamedTuple):
     reasoning: str = ""
 
 
+def may_hold_calls(text: str) -> bool:
+    return "<" in text or "Action" in text or _CALL_LIST in text
+
+
 def calls_in_text(text: str) -> WrittenCalls:
     """The calls in a turn's text, in those notations that prose does not fall into by chance."""
     if "<" in text and (tagged := WrittenCalls(*tagged_calls(text))).calls:

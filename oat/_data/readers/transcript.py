@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+from oat._data.readers.format import NO_CONTENT
 from oat._data.readers.jsontext import arguments
 from oat._data.readers.opaque import without_base64
 from oat._data.readers.values import identifier, string
 from oat._data.runs import Call, Run, Step
+from oat._errors import OatError
 
 
 class Transcript:
@@ -18,11 +20,15 @@ class Transcript:
         self.task = ""
         self.context = ""
         self.steps: list[Step] = []
-        # For each call id, the steps that still wait on it, the latest last.
+        self.recorded = False
+        """Whether any turn of the agent had content, be it empty, as opposed to null."""
+        self._made: list[tuple[str | None, Call, Step]] = []
+        """Every call with its id and its step, in order."""
+        self._next = 0
+        """The place in `_made` of the first call that may lack its result, in the latest step that made calls."""
+        # Results mostly come in the order of the calls, so calls are indexed by id only when one does not.
+        self._indexed = 0
         self._waiting: dict[str | None, list[tuple[Step, deque[Call]]]] = {}
-        # The calls of the latest step that made any, for results that name no id.
-        self._recent: deque[Call] = deque()
-        self._recent_step: Step | None = None
         # Text still to be joined. Adding each piece at once would cost the square of their number.
         self._pieces: dict[tuple[int, str], tuple[object, list[str]]] = {}
 
@@ -43,7 +49,7 @@ class Transcript:
             self._append(step or self.steps[-1], "reply", text)
 
     def turn(self, source: int, agent: object = None, text: str = "", reasoning: str = "") -> Step:
-        step = Step(source, identifier(agent), without_base64(text), reasoning)
+        step = Step(source, None if agent is None else identifier(agent), without_base64(text), reasoning)
         self.steps.append(step)
         return step
 
@@ -54,19 +60,20 @@ class Transcript:
     def call(self, step: Step, name: object, given: Any, call_id: object = None) -> Call:
         call = Call(string(name), arguments(given))
         step.calls.append(call)
-        waiting = self._waiting.setdefault(identifier(call_id), [])
-        if not waiting or waiting[-1][0] is not step:
-            waiting.append((step, deque()))
-        waiting[-1][1].append(call)
-        if self._recent_step is not step:
-            self._recent_step, self._recent = step, deque()
-        self._recent.append(call)
+        made = self._made
+        if made and made[-1][2] is not step:
+            self._next = len(made)
+        made.append((identifier(call_id), call, step))
         return call
 
     def result(self, text: str, call_id: object = None, *, error: bool = False, name: object = None) -> None:
         """Answer the nearest earlier unanswered call. A result with no call is kept as the step's reply."""
-        key = identifier(call_id)
-        call = self._unanswered(key) if key in self._waiting and key is not None else self._by_position(key, name)
+        key, made, call = identifier(call_id), self._made, None
+        if key is not None and self._next < len(made) and made[self._next][0] == key:
+            call = made[self._next][1]
+            self._next += 1
+        if call is None or call.result is not None:
+            call = self._by_name(name) if key is None else self._by_id(key)
         if call is None:
             self.reply(text)
         else:
@@ -88,6 +95,10 @@ class Transcript:
             **fields,
         )
 
+    def require_content(self) -> None:
+        if self.steps and not self.recorded:
+            raise OatError(NO_CONTENT)
+
     def settle(self) -> None:
         """Bring the task, the context and the steps up to date with all that was said."""
         for (_, field), (owner, pieces) in self._pieces.items():
@@ -104,25 +115,34 @@ class Transcript:
             setattr(owner, field, text)
 
     def _unanswered(self, key: str | None) -> Call | None:
+        """The latest step that waits on this id is answered first, and its calls in the order they were made."""
+        for own_key, call, step in self._made[self._indexed :]:
+            waiting = self._waiting.setdefault(own_key, [])
+            if not waiting or waiting[-1][0] is not step:
+                waiting.append((step, deque()))
+            waiting[-1][1].append(call)
+        self._indexed = len(self._made)
         waiting = self._waiting.get(key, [])
         while waiting:
-            # Parallel calls that share an id are answered in the order they were made.
-            if call := _first_unanswered(waiting[-1][1]):
-                return call
+            calls = waiting[-1][1]
+            while calls and calls[0].result is not None:
+                calls.popleft()
+            if calls:
+                return calls[0]
             waiting.pop()
         return None
 
-    def _by_position(self, key: str | None, name: object) -> Call | None:
-        if key is not None:
-            # An id that no call has can only belong to a call that has none.
-            return self._unanswered(None)
-        oldest = _first_unanswered(self._recent)
-        if oldest and name and oldest.name != name:
-            return next((call for call in self._recent if call.result is None and call.name == name), oldest)
-        return oldest
+    def _by_id(self, key: str) -> Call | None:
+        call = self._unanswered(key)
+        # An id that no call has can only belong to a call that has none.
+        return call if key in self._waiting else self._unanswered(None)
 
-
-def _first_unanswered(calls: deque[Call]) -> Call | None:
-    while calls and calls[0].result is not None:
-        calls.popleft()
-    return calls[0] if calls else None
+    def _by_name(self, name: object) -> Call | None:
+        """The latest step's first unanswered call of this name, or else of any name."""
+        made = self._made
+        while self._next < len(made) and made[self._next][1].result is not None:
+            self._next += 1
+        if self._next == len(made):
+            return None
+        later = (made[place][1] for place in range(self._next, len(made) if name else 0))
+        return next((call for call in later if call.result is None and call.name == name), made[self._next][1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from typing import Any
 
@@ -75,10 +76,9 @@ def encodable(text: str) -> str:
 
 
 def deeper_than(depth: int, values: list[Any]) -> bool:
-    """Whether any of these values nests more than `depth` containers."""
-    for _ in range(depth + 1):
-        containers = [value for value in values if isinstance(value, (dict, list))]
-        if not containers:
+    """Whether any of these JSON values nests more than `depth` containers."""
+    for _ in range(depth):
+        # This lists what all the dicts and lists hold, several times as fast as a loop.
+        if not (values := gc.get_referents(*values)):
             return False
-        values = [inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)]
-    return True
+    return any(isinstance(value, dict | list) for value in values)

@@ -30,7 +30,7 @@ _USUAL_NAMES = {
 _SEVERAL = ("failure", "observation", "action")
 _DELIMITERS = ",;\t"
 _LONGEST_HEADER = 1 << 20
-_TITLE_LINES = 20
+TITLE_LINES = 20
 _NAMES_SHOWN = 30
 
 
@@ -107,7 +107,7 @@ def header_of(head: bytes, columns: Columns | None = None) -> Header:
     patterns = _patterns({"observation": _USUAL_NAMES["observation"], **(columns or {})}, "observation")
     found: list[Header] = []
     lines = io.TextIOWrapper(io.BytesIO(head[:_LONGEST_HEADER]), "utf-8", "replace")
-    for number, text in enumerate(islice(lines, _TITLE_LINES)):
+    for number, text in enumerate(islice(lines, TITLE_LINES)):
         if text.lstrip().startswith(("{", "[")) or "\0" in text:
             break
         delimiter = max(_DELIMITERS, key=text.count)

@@ -192,4 +192,4 @@ def _prefix_hashes(messages: list[Json]) -> list[int]:
     return hashes[1:]
 
 
-FORMAT = Format("api-log", detect, chat.read, split, is_log=True, name_of=chat.dialect)
+FORMAT = Format("api-log", detect, chat.read, split, is_log=True, has_dialects=True)

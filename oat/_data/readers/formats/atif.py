@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oat._data.readers.builder import StepBuilder
 from oat._data.readers.bytestream import peek
-from oat._data.readers.format import NO_CONTENT, Format, Origin
+from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import harbor
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.parts import result_text, text_of
@@ -27,8 +27,7 @@ def read(record: Json, origin: Origin) -> Run:
     trajectory = record if _is_trajectory(record) else mapping(record.get("trajectory")) or record
     reader = _Reader(origin)
     reader.trajectory(trajectory, None)
-    if reader.builder.steps and not reader.builder.recorded:
-        raise OatError(NO_CONTENT)
+    reader.builder.require_content()
     agent = mapping(trajectory.get("agent"))
     run = reader.builder.run(
         first(record, "trial_name", "id") or first(trajectory, "session_id", "trajectory_id"),

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from oat._data.readers.builder import StepBuilder
-from oat._data.readers.dialects import is_pydantic_message, is_ui_message
-from oat._data.readers.format import NO_CONTENT, Format, Origin
+from oat._data.readers.format import Format, Origin
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.labels import step_numbers
-from oat._data.readers.messages import is_item, is_message, is_turn, opened
+from oat._data.readers.messages import is_message, is_turn, opened
 from oat._data.readers.parts import instructions_in
 from oat._data.readers.replies import enveloped_reply, reply_in
 from oat._data.readers.values import Json, dig, first, items, objects
@@ -18,7 +17,6 @@ from oat._errors import OatError
 
 _USUAL_KEYS = ("messages", "input", "traj", "trajectory", "history", "conversation", "conversations", "contents")
 _REPLY_KEYS = {"response", "choices", "candidates", "output"}
-_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "server_tool_use")
 
 
 def messages_in(record: Json) -> list[Any] | None:
@@ -56,8 +54,7 @@ def read_messages(record: Json, messages: list[Any]) -> StepBuilder:
     builder = StepBuilder()
     builder.system(instructions_in(record))
     builder.extend(messages)
-    if builder.steps and not builder.recorded:
-        raise OatError(NO_CONTENT)
+    builder.require_content()
     return builder
 
 
@@ -86,42 +83,21 @@ def read(record: Json, origin: Origin) -> Run:
         origin.note("earlier turns are on the provider's server (previous_response_id) and not in the file")
     if isinstance(record.get("response"), dict | list) and _lost_reply(record, messages):
         origin.note("the last response holds no reply that oat can read, so the last step may be missing")
-    return described(read_messages(record, messages), record, origin)
+    builder = read_messages(record, messages)
+    origin.dialect = builder.dialect or OPENAI.name
+    return described(builder, record, origin)
 
 
 def _lost_reply(record: Json, messages: list[Any]) -> bool:
     return bool(record["response"]) and not any(is_turn(opened(message)) for message in objects(messages[-1:]))
 
 
-def dialect(record: Json) -> str:
-    """The dialects are all read by the same code, and differ only in what the summary calls them."""
-    for message in objects(messages_in(record)):
-        if "parts" in message or "toolInvocations" in message:
-            if is_pydantic_message(message):
-                return PYDANTIC_AI.name
-            if is_ui_message(message):
-                return VERCEL.name
-        if kind := message.get("type"):
-            if "lc" in message or kind in ("human", "ai"):
-                return LANGCHAIN.name
-            if is_item(message):
-                return RESPONSES.name
-        body = message.get("content")
-        if isinstance(body, list):
-            kinds = [block.get("type") for block in objects(body)]
-            if any(kind in _ANTHROPIC_BLOCKS for kind in kinds):
-                return ANTHROPIC.name
-            if "tool-call" in kinds:
-                return VERCEL.name
-    return OPENAI.name
-
-
 def detect(record: Json) -> bool:
     return messages_in(record) is not None
 
 
-PLAIN = Format("openai", lambda record: isinstance(record.get("messages"), list), read, name_of=dialect)
-OPENAI = Format("openai", detect, read, name_of=dialect)
+PLAIN = Format("openai", lambda record: isinstance(record.get("messages"), list), read, has_dialects=True)
+OPENAI = Format("openai", detect, read, has_dialects=True)
 RESPONSES = Format("openai-responses", detect, read)
 ANTHROPIC = Format("anthropic", detect, read)
 LANGCHAIN = Format("langchain", detect, read)

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from oat._data.readers.bytestream import peek
-from oat._data.readers.format import NO_CONTENT, Format, Origin
+from oat._data.readers.format import Format, Origin
 from oat._data.readers.messages import content_of
 from oat._data.readers.textcalls import between
 from oat._data.readers.transcript import Transcript
 from oat._data.readers.values import Json, dig, first, mapping, string, word
 from oat._data.runs import Run, Step
-from oat._errors import OatError
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([^"]+)"')
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic")
@@ -107,8 +106,7 @@ def read(session: Json, origin: Origin) -> Run:
     reader = SessionReader(session["has_main"])
     for source, line in session["lines"]:
         reader.line(line, source)
-    if reader.steps and not reader.recorded:
-        raise OatError(NO_CONTENT)
+    reader.require_content()
     return reader.run(session["id"])
 
 
@@ -139,7 +137,6 @@ def _session_id(path: Path) -> bytes | None:
 class SessionReader(Transcript):
     def __init__(self, has_main: bool) -> None:
         super().__init__()
-        self.recorded = False
         self._has_main = has_main
         self._replies: dict[str, Step] = {}
         self._blocks: set[tuple[str, ...]] = set()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import msgspec
 
 from oat._data.readers.format import Format, Origin
@@ -40,10 +42,8 @@ def read(record: Json, origin: Origin) -> Run:
     if identifier(record.get("version")) not in (None, str(_VERSION)):
         raise OatError(f"it is in version {string(record['version'])[:20]} of oat's format. Upgrade oat to read it.")
     fields = _filled(record) | {key: unwrapped(record[key]) for key in ("tools", "metadata") if record.get(key)}
-    steps = unwrapped(record.get("steps"))
-    if isinstance(steps, list) and len(objects(steps)) == len(steps):
-        fields["steps"] = [_step(step) for step in steps]
     fields |= {
+        "steps": unwrapped(fields.get("steps", [])),
         "version": _VERSION,
         "id": identifier(record.get("id")) or "",
         "task_id": identifier(record.get("task_id")),
@@ -51,7 +51,12 @@ def read(record: Json, origin: Origin) -> Run:
         "success": origin.outcome(record),
         "error_steps": step_numbers(record.get("error_steps")),
     }
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(fields, Run, strict=False)
     try:
+        # Tables and other tools write null for a field that was left out.
+        if objects(fields["steps"]) == fields["steps"]:
+            fields["steps"] = list(map(_step, fields["steps"]))
         return msgspec.convert(fields, Run, strict=False)
     except msgspec.ValidationError as error:
         raise OatError(f"it is not as `oat convert` writes it ({error}). Convert the original again.") from None

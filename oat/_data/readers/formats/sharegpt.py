@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oat._data.readers.builder import StepBuilder
-from oat._data.readers.format import NO_CONTENT, Format, Origin
+from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import chat
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.messages import role_of
@@ -11,7 +11,6 @@ from oat._data.readers.parts import text_of
 from oat._data.readers.textcalls import between, command_call, json_call, last_fence, react_calls
 from oat._data.readers.values import Json, first, items, mapping, objects, present, string, word
 from oat._data.runs import Run, Step
-from oat._errors import OatError
 
 _KEYS = ("conversations", "messages", "trajectory", "conversation")
 _CALL_ROLES = ("function_call", "tool_call", "function-call")
@@ -42,8 +41,7 @@ def read(record: Json, origin: Origin) -> Run:
             _untagged_calls(builder, builder.steps[-1], in_fences="from" not in turn)
         else:
             builder.take(message, source)
-    if builder.steps and not builder.recorded:
-        raise OatError(NO_CONTENT)
+    builder.require_content()
     run = chat.described(builder, record, origin)
     if run.success is None and isinstance(record.get("target"), bool):
         run.success = record["target"]
