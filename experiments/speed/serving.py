@@ -90,12 +90,13 @@ def spans_per_second(bench: Bench, command: str, model: Path, name: str, convent
     spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
     requests = requests_of(spans)
     with _serving(bench, command, model) as server:
+        server.score([request_of(trace_of(runs[0], 0, convention))], range(_TIMED_COPIES, _TIMED_COPIES + 1))
         start = server.metric("process_cpu_seconds_total")
         server.score(requests, range(_TIMED_COPIES))
         seconds = server.metric("process_cpu_seconds_total") - start
         scored = {line["id"] for line in map(json.loads, server.output.read_bytes().splitlines())}
-    if len(scored) != _TIMED_COPIES * len(runs):
-        raise OatError(f"{command} gave lines for {len(scored)} of {_TIMED_COPIES * len(runs)} traces.")
+    if len(scored) != 1 + _TIMED_COPIES * len(runs):
+        raise OatError(f"{command} did not give a line for every trace.")
     return _TIMED_COPIES * len(spans) / seconds
 
 

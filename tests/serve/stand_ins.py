@@ -11,8 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
-from oat._data.readers.spans.containers import recorded_span
-from oat._data.readers.spans.conventions import interpreted
+from oat._data.readers.spans.conventions import Traces
 
 
 def page(items, query, longest):
@@ -37,7 +36,7 @@ class Langfuse:
 
     def receive(self, records):
         for record in records:
-            span, fields = interpreted(recorded_span(record, 0)), attributes_of(record)
+            span, fields = Traces([record]).popitem()[1][0].span, attributes_of(record)
             is_model = span.kind == "model"
             self.observations.append(
                 {

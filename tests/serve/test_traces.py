@@ -12,7 +12,7 @@ from scipy.stats import binom
 import oat
 from oat._apps.serve import gathering, so_far
 from oat._apps.serve.forgetting import forget_old
-from oat._apps.serve.gathering import Gatherer, Span, StoreFullError
+from oat._apps.serve.gathering import Gatherer, Span
 from oat._apps.serve.output import Output
 from oat._apps.serve.settings import Settings
 from oat._apps.serve.store import open_store
@@ -284,7 +284,7 @@ def test_a_span_that_comes_during_scoring_voids_the_result(store):
 def test_neither_a_refusal_nor_downtime_cuts_a_trace_short(store):
     gatherer = Gatherer(store, Settings())
     gatherer.add([span("root", size=1 << 20)], now=0)
-    with pytest.raises(StoreFullError):
+    with pytest.raises(oat.OatError, match="full"):
         gatherer.add([span("a", "root")], now=2)
     assert not gatherer.due(17)
     gatherer.resume(now=1000)

@@ -15,6 +15,7 @@ from oat._apps.serve.store import Store
 from oat._data.readers.limits import MEGABYTE
 from oat._data.readers.spans.conversations import Link, exchange_key, overlap
 from oat._data.readers.values import Json
+from oat._errors import OatError
 
 MAX_TRACE_MB = 64
 # The rest of the store is kept for requests that add to a known trace, so that a full store can still empty.
@@ -69,10 +70,6 @@ class DueRun(NamedTuple):
         return [record for batch in self.batches for record in _unpacked(batch)]
 
 
-class StoreFullError(Exception):
-    """Nothing of the request was kept."""
-
-
 class Gatherer:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
@@ -86,7 +83,10 @@ class Gatherer:
             )
 
     def add(self, spans: Sequence[Span], now: float) -> Counter[str]:
-        """Keep the spans of one request, and count them as accepted, repeated, late or oversized."""
+        """Keep the spans of one request, and count them as accepted, repeated, late or oversized.
+
+        Where the store is full, it keeps none of them and raises OatError.
+        """
         by_trace: defaultdict[str, list[Span]] = defaultdict(list)
         for span in spans:
             by_trace[span.trace].append(span)
@@ -105,7 +105,7 @@ class Gatherer:
             for run in known:
                 retry = min(now + self._settings.settle_in_doubt, run.last_span + self._settings.unfinished_after)
                 database.execute("UPDATE runs SET due = max(due, ?) WHERE id = ?", [retry, run.id])
-        raise StoreFullError
+        raise OatError("the store is full. Send this again, or raise --max-store-mb.")
 
     def _extend(self, database: sqlite3.Connection, trace: str, spans: list[Span], now: float) -> Counter[str]:
         outcomes: Counter[str] = Counter()
@@ -211,7 +211,7 @@ def _candidates(database: sqlite3.Connection, end: str, history: list[int]) -> l
 
 def _packed(spans: list[Span]) -> bytes:
     """Compressed together, the spans of a trace store the history that they repeat only once."""
-    return zstandard.compress(msgspec.msgpack.encode([span.record for span in spans]))
+    return zstandard.compress(msgspec.msgpack.encode([span.record for span in spans]), level=1)
 
 
 def _unpacked(batch: bytes) -> list[Json]:

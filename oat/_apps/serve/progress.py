@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 from oat._apps.serve.gathering import MAX_TRACE_MB, DueRun
 from oat._apps.serve.settings import Settings
-from oat._data.readers import ReadOptions, Tally, receiving
+from oat._data.readers import Chunk, ReadOptions, Tally, decode
 from oat._data.readers.format import NO_ROOT
-from oat._data.readers.spans.conversations import Link
+from oat._data.readers.sources import InputFile
+from oat._data.readers.spans.conventions import Traces
+from oat._data.readers.spans.conversations import Link, is_bare, is_lone_tool, link_of
 from oat._data.runs import Run, Skipped
+
+# Marked as found, so that a trace with no agent in it is passed over and is no error.
+_RECEIVED = InputFile(None, "otlp", found=True)
 
 
 class Progress(NamedTuple):
@@ -36,27 +41,34 @@ class Assessor:
             error = f"the trace is over the limit of {MAX_TRACE_MB} MB. Record less in each span."
             return Progress(Skipped(due.last_trace, error))
         records = due.records()
+        traces = Traces(records)
+        recorded = [one for own in traces.values() for one in own]
+        spans = [one.span for one in recorded]
         is_alone = not (due.run.session or due.link)
-        if is_alone and receiving.are_bare(records) and (link := receiving.received_link(records)):
+        if is_alone and all(map(is_bare, spans)) and (link := link_of(spans)):
             return Progress(link=link)
         if due.link and not due.link.is_bare and due.trace_count > 1:
-            self._sends_a_trace_a_turn, records = True, receiving.in_session(records, due.run.id)
+            self._sends_a_trace_a_turn = True
+            for one in recorded:
+                one.attributes.setdefault("session.id", due.run.id)
         timeout = due.run.last_span + self._settings.unfinished_after
-        if now < timeout and not (is_alone and expects_turns) and not receiving.has_root(records):
+        roots = {(one.span.trace, one.span.id) for one in recorded if one.span.is_root and not one.is_log}
+        if now < timeout and not roots and not (is_alone and expects_turns):
             return Progress(again=timeout)
         tally = Tally()
-        item = next(reversed(receiving.received_runs(records, self._options, tally)), None)
-        if isinstance(item, Run) and is_alone and len(item.steps) == 1 and receiving.is_one_tool(records):
+        item = next(reversed(decode(Chunk(_RECEIVED, "log", [{"resourceSpans": traces}]), self._options, tally)), None)
+        if isinstance(item, Run) and is_alone and len(item.steps) == 1 and is_lone_tool(spans):
             item = None
         if not isinstance(item, Run):
             # A root, or a model call's span, may have overtaken the spans or logs that hold the agent's work.
-            return Progress(again=timeout) if now < timeout and (item is None or len(records) == 1) else Progress(item)
-        if is_alone and expects_turns and not has_turns(item) and (link := receiving.received_link(records)):
+            is_early = now < timeout and (item is None or len(records) == 1)
+            return Progress(again=timeout) if is_early else Progress(item)
+        if is_alone and expects_turns and not has_turns(item) and (link := link_of(spans)):
             return Progress(link=link)
         is_turn = due.link is not None and (due.link.is_bare or self._sends_a_trace_a_turn)
         notes = tuple(note for note in tally.notes if note != NO_ROOT)
         found = Progress(item, is_conversation=bool(due.run.session) or is_turn, notes=notes)
-        if receiving.has_root(records, item):
+        if (item.trace_id, item.span_id) in roots:
             return self._with_root(found, due.run.last_span, now)
         # As in a file, a trace with no root is over unless it stops at a tool call.
         is_over = not (NO_ROOT in tally.notes and item.steps[-1].calls)

@@ -11,7 +11,7 @@ from typing import Any
 import grpc  # type: ignore[import-untyped, unused-ignore]
 
 from oat._apps.serve import otlp
-from oat._apps.serve.bodies import RequestError
+from oat._apps.serve.bodies import Body, RequestError
 from oat._apps.serve.web import Web
 from oat._io.text import printable
 
@@ -50,7 +50,7 @@ async def receiving(web: Web, address: str, limit: int, grace: float) -> AsyncIt
         status = 200
         try:
             web.authorise(dict(context.invocation_metadata()))
-            return await web.export(_SERVICES[service], read(context), otlp.PROTOBUF)
+            return await web.export(_SERVICES[service], Body(read(context)), otlp.PROTOBUF)
         except RequestError as error:
             status = error.status
             await context.abort(_CODES[status], printable(str(error)))

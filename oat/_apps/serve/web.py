@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import hmac
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 import msgspec
@@ -17,8 +15,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oat._apps.serve import otlp
-from oat._apps.serve.bodies import Bodies, RequestError
-from oat._apps.serve.gathering import Gatherer, StoreFullError
+from oat._apps.serve.bodies import Bodies, Body, RequestError
+from oat._apps.serve.gathering import Gatherer
 from oat._apps.serve.metrics import Metrics
 from oat._apps.serve.scoring import Scoring
 from oat._apps.serve.settings import TOKEN_VARIABLE, Settings
@@ -45,8 +43,6 @@ class Web:
         self._gatherer, self._scoring, self.metrics = gatherer, scoring, metrics
         self._settings, self._health = settings, health
         self.exports, self._posted_runs = Bodies(settings.max_request_bytes), Bodies(settings.max_request_bytes)
-        # One thread each, so that only one body of each kind is decompressed and decoded at a time.
-        self._export_thread, self._score_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         posts: dict[str, Callable[[Request], Awaitable[Response]]] = {
             "/v1/traces": partial(self._export, otlp.TRACES),
             "/v1/logs": partial(self._export, otlp.LOGS),
@@ -57,8 +53,8 @@ class Web:
         self.app = Starlette(routes=routes, exception_handlers={RequestError: _refusal})
 
     def close(self) -> None:
-        self._export_thread.shutdown()
-        self._score_thread.shutdown()
+        self.exports.thread.shutdown()
+        self._posted_runs.thread.shutdown()
 
     async def _get_health(self, request: Request) -> Response:
         health = self._health()
@@ -89,24 +85,16 @@ class Web:
         media_type = _header(request, "content-type")
         if media_type not in (otlp.PROTOBUF, otlp.JSON):
             raise RequestError(415, f"the Content-Type must be {otlp.PROTOBUF} or {otlp.JSON}.")
-        encoding, size = _header(request, "content-encoding"), _stated_size(request)
-        return Response(await self.export(signal, request.stream(), media_type, encoding, size), media_type=media_type)
+        return Response(await self.export(signal, _body(request), media_type), media_type=media_type)
 
-    async def export(
-        self, signal: otlp.Signal, stream: AsyncIterator[bytes], media_type: str, encoding: str = "", size: int = 0
-    ) -> bytes:
+    async def export(self, signal: otlp.Signal, body: Body, media_type: str) -> bytes:
         """The answer to an export request, once its spans are on disk."""
-        async with self.exports.received(stream, size) as body:
-            work = partial(self._keep_spans, body, encoding, signal, media_type)
-            return await asyncio.get_running_loop().run_in_executor(self._export_thread, work)
+        return await self.exports.answer(body, partial(self._keep_spans, signal, media_type))
 
-    def _keep_spans(self, body: bytes, encoding: str, signal: otlp.Signal, media_type: str) -> bytes:
-        body = self.exports.decompressed(body, encoding)
+    def _keep_spans(self, signal: otlp.Signal, media_type: str, body: bytes) -> bytes:
         spans, invalid = otlp.spans_in(body, signal, media_type, self._settings.max_request_bytes)
         try:
             outcomes = self._gatherer.add(spans, time.time())
-        except StoreFullError:
-            raise RequestError(503, "the store is full. Send this again, or raise --max-store-mb.") from None
         except OatError as error:
             raise RequestError(503, str(error)) from error
         outcomes["invalid"] = invalid
@@ -115,21 +103,16 @@ class Web:
         return otlp.export_response(signal, outcomes, media_type)
 
     async def _score(self, request: Request) -> Response:
-        async with self._posted_runs.received(request.stream(), _stated_size(request)) as body:
-            work = partial(self._lines, body, _header(request, "content-encoding"), dict(request.query_params))
-            lines = await asyncio.get_running_loop().run_in_executor(self._score_thread, work)
+        lines = await self._posted_runs.answer(_body(request), partial(self._lines, dict(request.query_params)))
         return Response(lines, media_type="application/x-ndjson")
 
-    def _lines(self, body: bytes, encoding: str, parameters: dict[str, str]) -> bytes:
+    def _lines(self, parameters: dict[str, str], body: bytes) -> bytes:
         defaults = {"alpha": self._settings.alpha, "explain": self._settings.explain}
         try:
             query = msgspec.convert(defaults | parameters, _ScoreQuery, strict=False)
+            return self._scoring.score_posted(body, query.alpha, query.explain)
         except msgspec.ValidationError as error:
             raise RequestError(400, f"the query takes alpha=X and explain=true or false: {error}.") from error
-        try:
-            return self._scoring.score_posted(
-                self._posted_runs.decompressed(body, encoding), query.alpha, query.explain
-            )
         except OatError as error:
             raise RequestError(400, str(error)) from error
 
@@ -138,8 +121,8 @@ def _header(request: Request, name: str) -> str:
     return request.headers.get(name, "").partition(";")[0].strip().lower()
 
 
-def _stated_size(request: Request) -> int:
-    return int(request.headers.get("content-length", 0))
+def _body(request: Request) -> Body:
+    return Body(request.stream(), _header(request, "content-encoding"), int(request.headers.get("content-length", 0)))
 
 
 def _refusal(request: Request, error: Exception) -> Response:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 from oat._data.readers.bytestream import peek
 from oat._data.readers.format import NO_ROOT, Format, Origin
 from oat._data.readers.spans.assembly import assemble, find_plain_tools
-from oat._data.readers.spans.containers import Recorded, holds_spans, recorded_spans, session_of
-from oat._data.readers.spans.conventions import interpreted, scores
+from oat._data.readers.spans.containers import Recorded, holds_spans, session_of
+from oat._data.readers.spans.conventions import Traces, scores, tools
 from oat._data.readers.spans.conversations import Outline, conversations, outline_of
-from oat._data.readers.spans.history import History
 from oat._data.readers.spans.scores import others_scores
 from oat._data.readers.spans.tree import SpanTree
 from oat._data.readers.values import Json, present
@@ -23,8 +20,10 @@ _LANGFUSE_TYPE = "langfuse.observation.type"
 
 
 def split(records: list[Json], origin: Origin) -> Iterator[Json]:
-    traces = _traces_of_agents(records)
-    omits_roots = _omits_roots(traces)
+    # A server has read its spans already, to see whether their run is over.
+    received = records[0].get("resourceSpans") if records else None
+    traces = _of_agents(received if isinstance(received, Traces) else Traces(records))
+    omits_roots = len(traces) > 1 and _omits_roots(traces)
     outlines = {trace: _outline(spans) for trace, spans in traces.items()}
     for run in conversations(outlines):
         spans, session = [one for trace in run for one in traces[trace]], outlines[run[0]].session
@@ -43,21 +42,15 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 def outline(records: list[Json]) -> Outline | None:
     """Of the one trace in these records."""
-    return next(map(_outline, _traces_of_agents(records).values()), None)
+    return next(map(_outline, _of_agents(Traces(records)).values()), None)
 
 
 def _outline(spans: list[Recorded]) -> Outline:
     return outline_of([one.span for one in spans], session_of(spans))
 
 
-def _traces_of_agents(records: list[Json]) -> dict[str | None, list[Recorded]]:
+def _of_agents(traces: Traces) -> dict[str | None, list[Recorded]]:
     """Traces with no model, tool or agent, such as health checks, are no runs."""
-    traces: defaultdict[str | None, list[Recorded]] = defaultdict(list)
-    for recorded in recorded_spans(records):
-        traces[recorded.span.trace].append(recorded)
-    history = History()
-    for recorded in chain.from_iterable(traces.values()):
-        interpreted(recorded, history)
     return {
         trace: spans
         for trace, spans in traces.items()
@@ -74,7 +67,7 @@ def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:
             return False
         last = max(spans, key=lambda span: (span.kind in ("model", "tool"), span.start))
         answered += last.kind == "model" and not last.calls()
-    return len(traces) > 1 and answered * 2 > len(traces)
+    return answered * 2 > len(traces)
 
 
 def read(trace: Json, origin: Origin) -> Run:
@@ -82,6 +75,12 @@ def read(trace: Json, origin: Origin) -> Run:
     metadata = present(trace, "session_id") | ({"scores": graded} if graded else {})
     spans = [one.span for one in trace["spans"]]
     find_plain_tools(spans, [one.span for one in trace["spans"] if one.attributes.get(_LANGFUSE_TYPE) == "span"])
+    # Every model call repeats the definitions, and the run takes the first.
+    callers = (one for one in trace["spans"] if one.span.kind != "tool")
+    for one in sorted(callers, key=lambda one: (one.span.start, one.span.end)):
+        one.span.tools = tools(one.attributes) or one.span.tools
+        if one.span.tools:
+            break
     run = assemble(spans, origin, trace["id"], metadata)
     if trace["omits_roots"]:
         origin.notes.pop(NO_ROOT, None)

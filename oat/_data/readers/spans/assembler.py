@@ -32,6 +32,7 @@ class Assembler(StepBuilder):
         self._origin = origin
         self._unclaimed: list[_Made] = []
         """Calls that no tool span has been matched with."""
+        self._unanswered_calls: list[Call] = []
         self._last: Span | None = None
         """The latest model span that gave a step."""
         self._latest: dict[str | None, Step] = {}
@@ -45,14 +46,15 @@ class Assembler(StepBuilder):
 
     def call(self, step: Step, name: object, given: object, call_id: object = None) -> Call:
         call = super().call(step, name, given, call_id)
+        self._unanswered_calls.append(call)
         self._unclaimed.append(_Made(step, call, identifier(call_id)))
         del self._unclaimed[:-_RECENT_CALLS]
         return call
 
     def model(self, span: Span) -> None:
-        inputs = [opened(message) for message in span.inputs]
+        inputs = span.inputs
         if self._last is None and not self.task and not self.context:
-            self._opening(inputs, span)
+            self._opening(list(map(opened, inputs)), span)
         elif inputs != self._inputs and not (span.is_input_cut and len(inputs) <= len(self._inputs)):
             self._news(inputs, span)
         self._inputs = inputs
@@ -144,8 +146,12 @@ class Assembler(StepBuilder):
         start = _after_last_turn(inputs)
         # A conversation that starts afresh within a trace is a sub-agent's, and no person is speaking.
         is_spoken_to = start > 0 or not self.task or (self._last is not None and span.trace != self._last.trace)
-        for message in inputs[start:]:
+        self._unanswered_calls = [call for call in self._unanswered_calls if call.result is None]
+        has_all_results = not self._unanswered_calls and self.steps and self.steps[-1].calls
+        for message in map(opened, inputs[start:]):
             role = role_of(message)
+            if role == "tool" and has_all_results:
+                continue
             is_data = role == "tool" and message.get("content") is not None and not holds_results(message["content"])
             text, _, _, results = (result_text(message["content"]), "", [], []) if is_data else content_of(message)
             for result in results:
@@ -175,7 +181,7 @@ class Assembler(StepBuilder):
 
 
 def _after_last_turn(messages: list[Json]) -> int:
-    return next((n for n in range(len(messages), 0, -1) if is_turn(messages[n - 1])), 0)
+    return next((n for n in range(len(messages), 0, -1) if is_turn(opened(messages[n - 1]))), 0)
 
 
 def _is_same_model_call(span: Span, earlier: Span) -> bool:

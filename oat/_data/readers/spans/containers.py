@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from oat._data.readers.jsontext import unquoted, unwrapped
 from oat._data.readers.outcomes import number
@@ -22,26 +23,26 @@ _LEVELS = (
 _SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
 _TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
 _SESSION_KEYS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "ai.telemetry.metadata.sessionId")
+_ERROR_KEYS = ("otel.status_code", "error.type", "error", "langfuse.observation.level")
 _DEEPEST_KEY = 12
 # The bit of a span's `flags` that says its parent is in another process.
 _REMOTE_PARENT = 0x200
 
 
-@dataclass
-class Recorded:
+class Recorded(msgspec.Struct):
     """A span whose meaning is still in its attributes."""
 
     span: Span
     attributes: Json
     """By dotted key, however they were nested."""
     events: list[tuple[str, Json]]
-    is_log: bool = False
+    is_log: bool
     """A log record, whose one event belongs to the span with the same id."""
-    written_trace_id: str | None = None
+    written_trace_id: str | None
     """The trace's id as the file spells it, which names the run."""
-    resource: Json = field(default_factory=dict)
+    resource: Json
     """The attributes of the process that made the span."""
-    has_dropped_attributes: bool = False
+    has_dropped_attributes: bool
 
 
 def holds_spans(record: Json) -> bool:
@@ -157,6 +158,8 @@ def recorded_span(raw: Json, source: int) -> Recorded:
 
 
 def _error(raw: Json, attributes: Json, events: list[tuple[str, Json]]) -> str | None:
+    if not events and raw.keys().isdisjoint(("status", "status_code")) and attributes.keys().isdisjoint(_ERROR_KEYS):
+        return None
     status = mapping(raw.get("status"))
     code = (
         first(status, "code", "status_code")
@@ -184,6 +187,8 @@ def _event(event: Json) -> tuple[str, Json]:
 
 
 def _attributes(given: Any) -> Json:
+    if isinstance(given, dict):
+        return given
     given = unwrapped(given)
     if isinstance(given, list):
         return {string(pair.get("key")): _value(pair.get("value")) for pair in objects(given)}

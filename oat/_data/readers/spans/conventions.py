@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.parts import text_of
-from oat._data.readers.spans.containers import Recorded
+from oat._data.readers.spans.containers import Recorded, recorded_spans
 from oat._data.readers.spans.history import History
 from oat._data.readers.spans.span import Kind, Span, messages_of
 from oat._data.readers.spans.truncation import mended
@@ -56,8 +57,18 @@ _RETURNED = (
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
-def interpreted(recorded: Recorded, history: History | None = None) -> Span:
-    """Fill in what the span did. A `history` that has seen the spans before it saves time, and changes nothing."""
+class Traces(dict[str | None, list[Recorded]]):
+    """The spans in some records, by trace, each with its meaning filled in."""
+
+    def __init__(self, records: list[Json]) -> None:
+        for recorded in recorded_spans(records):
+            self.setdefault(recorded.span.trace, []).append(recorded)
+        history = History()
+        for recorded in chain.from_iterable(self.values()):
+            interpreted(recorded, history)
+
+
+def interpreted(recorded: Recorded, history: History) -> Span:
     span, attributes = recorded.span, recorded.attributes
     for name, fields in recorded.events:
         if name in ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion"):
@@ -66,12 +77,11 @@ def interpreted(recorded: Recorded, history: History | None = None) -> Span:
     span.returned = first(attributes, *_RETURNED)
     # Vercel's operations are dotted, as in `ai.generateText.doGenerate`.
     stated = [word(attributes[key]).rpartition(".")[2] for key in _KIND_KEYS if key in attributes]
-    span.kind = next((_KINDS[kind] for kind in stated if kind in _KINDS), "other")
+    span.kind = next(filter(None, map(_KINDS.get, stated)), "other")
     if span.kind != "tool":
-        _take_inputs(span, attributes, recorded.events, history or History())
+        _take_inputs(span, attributes, recorded.events, history)
         _take_outputs(span, attributes, recorded.events)
-        span.tools = _tools(attributes)
-    if set(stated) <= {"unknown"}:
+    if span.kind == "other" and set(stated) <= {"unknown"}:
         is_model = span.outputs or (recorded.has_dropped_attributes and span.inputs)
         span.kind = "model" if is_model else "tool" if first(attributes, "gen_ai.tool.name", "tool.name") else "other"
     agent = first(attributes, "gen_ai.agent.name", "agent.name", "graph.node.id")
@@ -85,7 +95,8 @@ def interpreted(recorded: Recorded, history: History | None = None) -> Span:
     return span.take_payloads()
 
 
-def _tools(attributes: Json) -> list[Json]:
+def tools(attributes: Json) -> list[Json]:
+    """The definitions that a model was offered."""
     listed = items(unwrapped(first(attributes, "gen_ai.tool.definitions", "mlflow.chat.tools", "ai.prompt.tools")))
     listed = listed or [tool.get("tool.json_schema") for tool in _numbered(attributes, "llm.tools")]
     return objects([unwrapped(definition) for definition in listed])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
+
+import msgspec
 
 from oat._data.readers.content import CallPart, failed
 from oat._data.readers.dialects import is_ui_message, unpacked
@@ -29,8 +30,7 @@ _PLAIN_KEYS = {"role", "content", "parts", "name", "tool_calls", "tool_call_id",
 _HOLDERS = ("messages", "contents", "generations", "input", "output", "message", "completion", "prompt", "prompts")
 
 
-@dataclass(kw_only=True, eq=False)
-class Span:
+class Span(msgspec.Struct, kw_only=True, eq=False):
     source: int
     id: str | None
     parent: str | None = None
@@ -42,10 +42,10 @@ class Span:
     name: str = ""
     """For a tool span, the tool's name."""
     agent: str | None = None
-    inputs: list[Json] = field(default_factory=list)
+    inputs: list[Json] = []
     """The messages that the model was given, the system prompt among them."""
-    outputs: list[Json] = field(default_factory=list)
-    tools: list[Json] = field(default_factory=list)
+    outputs: list[Json] = []
+    tools: list[Json] = []
     call_id: object = None
     given: Any = None
     """The span's input as recorded: for a tool span, the arguments."""
@@ -97,8 +97,8 @@ def messages_of(payload: Any, role: str | None) -> list[Json]:
     """The messages in a request or a response. Bare text becomes a message of `role`, if one is given."""
     if payload is None:
         return []
-    if isinstance(payload, dict) and _is_plain(payload):
-        return [payload]
+    if isinstance(payload, list) and payload and all(map(_is_plain, payload)):
+        return payload
     payload = unwrapped(unquoted(payload))
     if role == "assistant" and (streamed := streamed_reply(events_in(payload))):
         return streamed
@@ -131,9 +131,10 @@ def messages_of(payload: Any, role: str | None) -> list[Json]:
     return [{"role": role, "content": payload}] if role == "assistant" and any(payload.values()) else []
 
 
-def _is_plain(message: Json) -> bool:
+def _is_plain(message: Any) -> bool:
     """Whether this is one message in OpenAI's form or in that of the GenAI conventions, as nearly all are."""
-    return message.keys() <= _PLAIN_KEYS and isinstance(message.get("role"), str) and not is_ui_message(message)
+    is_usual = isinstance(message, dict) and message.keys() <= _PLAIN_KEYS and isinstance(message.get("role"), str)
+    return is_usual and not is_ui_message(message)
 
 
 def nanoseconds(value: object) -> int:

@@ -29,12 +29,14 @@ class SpanTree:
         Its own parent may be missing, as that can belong to another service or be filtered out.
         """
         spans = [span for span in self._spans if span.trace == trace and span.id]
+        roots = [span for span in spans if span.parent is None]
+        if len(roots) == 1:
+            return roots[0]
         acting = [span for span in spans if span.kind in ("model", "tool")]
         tops = dict.fromkeys([span, *self.ancestors(span)][-1] for span in acting or spans)
         # A remote parent alone makes no root: a service that a tool calls has one too.
-        roots = [span for span in (*tops, *spans) if span.parent is None]
         if roots or len(tops) != 1:
-            return next(iter(roots), None)
+            return next((span for span in (*tops, *roots) if span.parent is None), None)
         (top,) = tops
         # A span around a lone call may be only the first node of a graph.
         return top if top.has_remote_parent or top.kind == "agent" or len(acting) != 1 else None
