@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from oat._api.model import Model, load
 from oat._apps import compare as comparing
 from oat._checks.rules.reading import RuleSource, read_rules
+from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Source, Tally, nothing_read, stream
 from oat._data.runs import Run, Skipped
 from oat._errors import OatWarning
@@ -31,13 +32,13 @@ def compare(
     grades that `after` lacks fail the gate, unless `subset` says that it was meant to be partial. So does a rise in
     the share of runs that break `rules`, or those of the model.
     """
-    file = read_rules(rules)
+    file, masker = read_rules(rules), Masker(masks, defaults=mask_secrets)
     if model is not None and not isinstance(model, Model):
         model = load(model)
     with Spool(Run) as spool:
         sides = comparing.Sides.read(_read(before), _read(after), spool)
         scorer = model._scorer if model else None
-        return comparing.compare(sides, scorer, subset=subset, rules=file, masks=masks, mask_secrets=mask_secrets)
+        return comparing.compare(sides, scorer, file, masker, subset=subset)
 
 
 def _read(source: Source) -> Iterator[Run | Skipped]:

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 from oat._apps import compare as comparing
-from oat._apps.compare.markdown import headline
-from oat._apps.compare.result import is_json
+from oat._apps.compare.result import HEADLINES
 from oat._checks.rules.reading import read_rules
 from oat._cli.console import is_standard_output, note, open_output
 from oat._cli.inputs import SOME_SKIPPED, Inputs, reads_runs
 from oat._cli.options import Masks, NoMask, Rules, load_showing_progress
+from oat._data.masking import Masker
 from oat._data.readers import chunks, decode, nothing_read
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -55,7 +55,7 @@ def compare(
     """
     before, after = _sides(inputs, labels_before, labels_after)
     protected = [*before.files(), *after.files(), *filter(None, [model, rules])]
-    file = read_rules(rules)
+    file, masker = read_rules(rules), Masker(masks or (), defaults=not no_mask)
     with open_output(output, protected, Kind.COMPARISON) as stream, Spool(Run) as spool:
         scorer = load_showing_progress(model) if model else None
         sides = comparing.Sides.read(_unchecked(before), _unchecked(after), spool)
@@ -63,12 +63,10 @@ def compare(
             _share_labels(before, after)
         for name, side in ("BEFORE", before), ("AFTER", after):
             _report(name, side)
-        result = comparing.compare(
-            sides, scorer, subset=subset, rules=file, masks=masks or (), mask_secrets=not no_mask, progress=note
-        )
-        stream.write(result._content(as_json=as_json or (output is not None and is_json(output))))
+        result = comparing.compare(sides, scorer, file, masker, subset=subset, progress=note)
+        stream.write(result._content(output or "", as_json))
     if output is not None and not is_standard_output(output):
-        note(f"{headline(result)}. Wrote {output}.")
+        note(f"{HEADLINES[result.verdict]}. Wrote {output}.")
     if not result.passed:
         raise typer.Exit(REGRESSED if result.regressed else 1 if result.verdict == "too few runs" else SOME_SKIPPED)
 

@@ -15,7 +15,7 @@ from oat import Call, OatError, Run, Step
 from oat._apps.compare import scoring
 from oat._apps.compare.blocks import blocks_of, entries_in
 from oat._apps.compare.change import Change, Values
-from oat._apps.compare.markdown import _inert
+from oat._apps.compare.markdown import inert
 from oat._apps.compare.sides import Sides, entries_of
 from oat._apps.demo import drone
 from oat._cli import app
@@ -45,8 +45,8 @@ def test_a_fall_is_told_with_its_tasks_and_what_the_runs_do_differently():
     assert (measure.before, measure.after, measure.tasks) == (30 / 40, 19 / 40, 40)
     assert measure.low < -11 / 40 < measure.high < 0
     assert {task.task: task.is_worse for task in result.tasks} == {**{str(n): True for n in range(18, 30)}, "39": False}
-    assert result.differences == ["40 of 40 runs after never call `check`; 40 of 40 runs before do"]
-    assert result.notes == ["Left out: 1 task with runs only after."]
+    assert result.differences == ["40 of 40 runs in AFTER never call `check`; 40 of 40 runs in BEFORE do"]
+    assert result.notes == ["Left out: 1 task that only AFTER has."]
     assert "1 of 1 → 0 of 1 succeed" in str(result)
 
 
@@ -233,10 +233,10 @@ def test_a_model_of_other_runs_scores_all_of_them(model, simulated, fits):
 
 
 @pytest.mark.parametrize("is_renamed", [False, True])
-def test_a_model_of_the_runs_before_is_set_aside(model, simulated, fits, is_renamed):
+def test_a_model_of_the_runs_before_is_not_used(model, simulated, fits, is_renamed):
     before = [{**one, "id": one["id"] + "x" * is_renamed} for one in simulated.successes]
     result = oat.compare(before, hidden(simulated.unseen), model=model)
-    assert any("set aside" in note for note in result.notes)
+    assert any("not used" in note for note in result.notes)
     assert len(fits[0]) + result.measures[0].runs_before == len(before)
 
 
@@ -262,7 +262,7 @@ def test_numeric_episodes(monkeypatch):
     before, after = hidden(drone.simulate(24, 0)), hidden(drone.simulate(0, 16, seed=1))
     result = oat.compare(before, after, model=oat.fit(before[:12], assume_success=True))
     assert (result.verdict, result.differences) == ("worse", [])
-    assert any("set aside" in note for note in result.notes)
+    assert any("not used" in note for note in result.notes)
 
 
 def test_a_few_runs_with_no_outcome_are_left_out(fits):
@@ -300,7 +300,7 @@ def test_trace_text_stays_inert(text):
 
     result = oat.compare(side(True), side(False))
     assert result.differences
-    for markdown in str(result), f"- {_inert(text)}", f"- {_inert(f'It calls `{text}` with “{text}”.')}":
+    for markdown in str(result), f"- {inert(text)}", f"- {inert(f'It calls `{text}` with “{text}”.')}":
         kinds, words = shown(markdown)
         assert kinds <= {"text", "code_inline"}
         assert not any(mark in words for mark in ("@", "#", "<", "www", "example", "Passed", ":tada:"))

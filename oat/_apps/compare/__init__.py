@@ -1,7 +1,6 @@
 """Did the agent get worse? A gate that compares the runs of two builds.
 
-sides -> blocks (which runs are set beside which) -> outcomes, or scoring -> change (the test) -> result -> markdown
-      -> missing (what AFTER lacks)
+sides (read and pair) -> blocks -> outcomes, or scoring -> measuring (change: the test) -> result, as Markdown or JSON
 """
 
 from oat._apps.compare.comparing import compare

@@ -32,9 +32,9 @@ class Change(NamedTuple):
     def of(cls, blocks: Sequence[Values], level: float) -> Change:
         before, after = fmean(fmean(block.before) for block in blocks), fmean(fmean(block.after) for block in blocks)
         varying = [block for block in blocks if len({*block.before, *block.after}) > 1]
-        # One imagined run that differs keeps the interval open where no real one does.
-        imagined = max(1 / min(map(len, block)) for block in blocks)
-        deviation = math.sqrt(sum(map(_variance, varying)) + imagined**2) / len(blocks)
+        # Add the variance of one more run that differs, so that the interval has a width even where all runs agree.
+        one_run = max(1 / min(map(len, block)) for block in blocks)
+        deviation = math.sqrt(sum(map(_variance, varying)) + one_run**2) / len(blocks)
         shuffled = _shuffled_changes(varying) / len(blocks)
         as_far = (int((sign * shuffled >= sign * (after - before) - 1e-12).sum()) for sign in (1, -1))
         p_value = min(1.0, 2 * (min(as_far) + 1) / (len(shuffled) + 1))
@@ -48,7 +48,7 @@ def can_tell(sizes: Iterable[tuple[int, int]], level: float) -> bool:
 
 
 def _variance(block: Values) -> float:
-    """Of the block's change, over all the ways to deal its values to the sides."""
+    """The variance of the block's change, over all the ways to assign its values to the sides."""
     return float(np.var(block.before + block.after, ddof=1)) * (1 / len(block.before) + 1 / len(block.after))
 
 

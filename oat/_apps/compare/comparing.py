@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from statistics import fmean
 
 from msgspec.structs import replace
 
 from oat._apps.compare.blocks import Block, blocks_of, entries_in
-from oat._apps.compare.markdown import LISTED_TASKS
 from oat._apps.compare.measuring import HIGHEST_SCORE, SCORE, Measured, Move
 from oat._apps.compare.missing import missing_from_after
-from oat._apps.compare.result import BrokenRule, ComparisonResult, Missing, TaskChange, Verdict
+from oat._apps.compare.result import LISTED_TASKS, BrokenRule, ComparisonResult, Missing, TaskChange, Verdict
 from oat._apps.compare.rules import broken_rules, rulebook_of
 from oat._apps.compare.scoring import FEWEST_TO_FIT, fitted, folds_of, has_seen
-from oat._apps.compare.sides import Entry, Sides, entries_of, is_named
+from oat._apps.compare.sides import Entry, Sides, entries_of, has_known_task
 from oat._checks.rules.reading import RuleFile
 from oat._checks.rules.referee import Rulebook
 from oat._data.diagnosis import Diagnosis
@@ -33,18 +32,16 @@ _LONGEST_NAME = 160
 
 def compare(
     sides: Sides,
-    model: Scorer | None = None,
+    model: Scorer | None,
+    rules: RuleFile,
+    masker: Masker,
     *,
-    subset: bool = False,
-    rules: RuleFile | None = None,
-    masks: Iterable[str] = (),
-    mask_secrets: bool = True,
+    subset: bool,
     progress: Callable[[str], None] = lambda message: None,
 ) -> ComparisonResult:
     """Compare by outcomes where both sides have them, and otherwise by scores."""
-    masks = [masks] if isinstance(masks, str) else masks
-    masker = Masker([*(model.masks if model else ()), *masks], defaults=mask_secrets)
-    return _Comparison(sides, model, masker, progress).result(subset, rulebook_of(rules or RuleFile(), model, sides))
+    masker = Masker([*(model.masks if model else ()), *masker.patterns], defaults=masker.defaults)
+    return _Comparison(sides, model, masker, progress).result(subset, rulebook_of(rules, model, sides))
 
 
 class _Comparison:
@@ -63,7 +60,7 @@ class _Comparison:
         if book:
             breaking, rules = broken_rules(book, self._sides, self._masker)
             measures.append(breaking.measure(self._sides.is_paired))
-            # To keep the rules is not to do the job, so they can fail the gate but never pass it.
+            # An agent can keep every rule and still do no work, so rules can fail the gate but never pass it.
             verdicts += ["worse"] * (measures[-1].verdict == "worse")
         if any(not is_subset or found.what == "task id" for found in missing):
             verdicts.append("incomplete")
@@ -95,7 +92,7 @@ class _Comparison:
         return missing
 
     def _names(self, entry: Entry) -> tuple[str, str]:
-        """Of the task and of the run, as they may be shown."""
+        """The masked names of the task and of the run."""
         shown = self._masker.run(self._sides.run(entry.row))
         task = shown.id if self._sides.is_by_run_id else shown.task_id or shown.task
         return one_line(task, _LONGEST_NAME), one_line(shown.id, _LONGEST_NAME)
@@ -108,13 +105,9 @@ class _Comparison:
                 measured.append(scored)
             else:
                 self._notes.append("The runs with no outcome are too few to compare by their scores.")
-        elif ungraded := self._ungraded():
+        elif ungraded := sum(entry.success is None for entry in self._sides.entries):
             self._notes.append(f"Left out for lack of an outcome: {counted(ungraded, 'run')}.")
         return measured
-
-    def _ungraded(self) -> int:
-        sides = self._sides.before, self._sides.after
-        return sum(entry.success is None for side in sides for entry in entries_of(side))
 
     def _scored(self, blocks: list[Block], is_needed: bool) -> Measured | None:
         if not SCORE.can_tell(blocks):
@@ -133,10 +126,8 @@ class _Comparison:
                 f"({fewest} to spare). Grade both sides, add runs that went well, or give a model fitted on other runs."
             )
         if self._model is not None:
-            self._notes.append("The given model was set aside: it holds some of these runs, and would favour them.")
-        self._notes.append(
-            "Where outcomes are missing, a model learnt from some of the runs before and scored the rest."
-        )
+            self._notes.append("The given model was not used: it was fitted on some of these runs.")
+        self._notes.append("Where outcomes are missing, a model was fitted on part of BEFORE and scored the rest.")
         scores: dict[int, float] = {}
         for fold in folds:
             self._progress(f"Fitting a model on {counted(len(fold.reference), 'run')} of BEFORE.")
@@ -156,7 +147,9 @@ class _Comparison:
             for task in sides.shared if sides.is_paired else tasks:
                 for entry in tasks[task]:
                     sample.add(sides.run(entry.row), is_after)
-        return [found.sentence for found in contrasts_between(sample, self._masker, ("runs after", "runs before"))]
+        return [
+            found.sentence for found in contrasts_between(sample, self._masker, ("runs in AFTER", "runs in BEFORE"))
+        ]
 
     def _task_change(self, move: Move, is_listed: bool) -> TaskChange:
         task, run_id = self._names(move.example)
@@ -190,8 +183,8 @@ def _notes_on(sides: Sides) -> Iterator[str]:
         )
     else:
         if new := len(sides.after) - len(sides.shared):
-            yield f"Left out: {counted(new, 'task')} with runs only after."
-        if unnamed := sum(not is_named(task, entries) for task, entries in sides.before.items()):
+            yield f"Left out: {counted(new, 'task')} that only AFTER has."
+        if unnamed := sum(not has_known_task(task, entries) for task, entries in sides.before.items()):
             yield f"Left out: {counted(unnamed, 'run')} of BEFORE on an unknown task."
     for name, tasks in ("BEFORE", sides.before), ("AFTER", sides.after):
         if crashed := sum(entry.has_crashed and not entry.success for entry in entries_of(tasks)):

@@ -13,9 +13,9 @@ from oat._apps.compare.result import Measure, MeasureName, Verdict
 from oat._apps.compare.sides import Entry
 
 HIGHEST_SCORE = 3.0
-"""About that of a p-value of 0.05. Beyond it a run counts as wrong, and a wilder one as no more so."""
-_WIDEST_TELLING_MARGIN = 0.25
-"""Of a measure's range. With a wider interval, to find no change says too little."""
+"""About the score of a p-value of 0.05. Scores are capped at it, so that a few wild runs cannot decide."""
+_WIDEST_USEFUL_MARGIN = 0.25
+"""As a share of the measure's range. With a wider interval, finding no change means little."""
 
 
 class Scale(NamedTuple):
@@ -68,7 +68,7 @@ class Measured:
         verdict: Verdict = "no significant change"
         if found.p_value <= scale.level and abs(change) > found.margin:
             verdict = "worse" if change * scale.worsening > 0 else "better"
-        elif found.margin > _WIDEST_TELLING_MARGIN:
+        elif found.margin > _WIDEST_USEFUL_MARGIN:
             verdict = "too few runs"
         return Measure(
             name=scale.name,
@@ -86,7 +86,7 @@ class Measured:
         )
 
     def moves(self) -> Iterator[Move]:
-        """For blocks that are tasks."""
+        """The tasks that moved. The blocks must be paired."""
         for block in self.blocks:
             values = block.values(self.by_row)
             change = fmean(values.after) - fmean(values.before)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import chain
 
-from oat._apps.compare.blocks import Block
+from oat._apps.compare.blocks import all_blocks
 from oat._apps.compare.measuring import RULES, Measured
 from oat._apps.compare.result import BrokenRule
 from oat._apps.compare.sides import Sides, entries_of
@@ -22,8 +22,7 @@ _LONGEST_ID = 160
 
 def rulebook_of(file: RuleFile, model: Scorer | None, sides: Sides) -> Rulebook | None:
     """The model's rules and the file's. None where there are none."""
-    rows = (entry.row for side in (sides.before, sides.after) for entry in entries_of(side))
-    Vocabulary(file).check(chain(map(sides.run, rows), known_runs(model)))
+    Vocabulary(file).check(chain((sides.run(entry.row) for entry in sides.entries), known_runs(model)))
     model = model and with_rules(model, file, is_checked=True)
     if model and model.stored.source.recipe.rules:
         return model.rules
@@ -33,24 +32,15 @@ def rulebook_of(file: RuleFile, model: Scorer | None, sides: Sides) -> Rulebook 
 def broken_rules(book: Rulebook, sides: Sides, masker: Masker) -> tuple[Measured, list[BrokenRule]]:
     """Every run counts, with an outcome or without."""
     counts = {rule.name: BrokenRule(name=rule.name) for rule in book.rules}
-    by_row = {}
-    for tasks in sides.before, sides.after:
-        for entry in entries_of(tasks):
-            run = sides.run(entry.row)
-            first_steps = book.first_steps(run)
-            by_row[entry.row] = float(bool(first_steps))
-            for name, step in first_steps.items():
-                count = counts[name]
-                if tasks is sides.before:
-                    count.runs_before += 1
-                    continue
-                count.runs_after += 1
-                if count.run is None:
-                    count.run, count.step = one_line(masker.run(run).id, _LONGEST_ID), step
-    if sides.is_paired:
-        blocks = [
-            Block(*([[own] for own in side[task]] for side in (sides.before, sides.after))) for task in sides.shared
-        ]
-    else:
-        blocks = [Block(list(sides.before.values()), list(sides.after.values()))]
-    return Measured(RULES, blocks, by_row), sorted(counts.values(), key=lambda own: own.runs_before - own.runs_after)
+    by_row, before = {}, {entry.row for entry in entries_of(sides.before)}
+    for entry in sides.entries:
+        first_steps = book.first_steps(run := sides.run(entry.row))
+        by_row[entry.row] = float(bool(first_steps))
+        for name, step in first_steps.items():
+            count = counts[name]
+            count.runs_before += entry.row in before
+            count.runs_after += entry.row not in before
+            if count.runs_after and count.run is None:
+                count.run, count.step = one_line(masker.run(run).id, _LONGEST_ID), step
+    ordered = sorted(counts.values(), key=lambda count: count.runs_before - count.runs_after)
+    return Measured(RULES, all_blocks(sides), by_row), ordered

@@ -8,33 +8,29 @@ time would not do: each run before would have one precedent fewer than the runs 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from oat._apps.compare.blocks import Block, entries_in
 from oat._apps.compare.sides import Entry, Sides, entries_of
+from oat._apps.fitted_runs import FittedRuns
 from oat._data.masking import Masker
-from oat._data.runs import Run
 from oat._errors import OatWarning
 from oat._model.fitting import FitOptions, fit_scorer
 from oat._model.parts import ModelParts
 from oat._model.scorer import Scorer
-from oat._precedents.library import content_key
 
 FEWEST_TO_FIT = 2
-_SHARE_OF_LOOKALIKES = 0.8
-_OPENING = 20
-"""The characters of a text that are compared, as a model from an older release has only excerpts."""
 
 
 class Fold(NamedTuple):
     blocks: list[Block]
     reference: list[Entry]
-    """The runs before that the blocks' model is fitted on."""
+    """The runs of BEFORE that the blocks' model is fitted on."""
 
 
 def folds_of(sides: Sides, blocks: Sequence[Block]) -> list[Fold]:
-    """Half of a task's runs before are its precedents. Tasks with none to spare are learnt and compared by turns."""
+    """Half of a task's runs in BEFORE go to fitting. Tasks with one run are split in two, and fitted on by turns."""
     repeated: list[Block] = []
     if sides.is_paired:
         repeated = [Block(old[len(old) // 2 :], new) for old, new in blocks if len(old) > 1]
@@ -68,26 +64,6 @@ def fitted(sides: Sides, fold: Fold, like: Scorer | None, masker: Masker) -> Sco
 
 def has_seen(model: Scorer, sides: Sides) -> bool:
     """Whether the model was fitted on runs of either side. A wrong yes costs only the time of a fit."""
-    if not isinstance(model.stored, ModelParts):
-        digests = set(model.stored.digests.tolist())
-        rows = (
-            entry.row for side in (sides.before, sides.after) for entry in entries_of(side) if not entry.has_crashed
-        )
-        return any(content_key(sides.run(row)) in digests for row in rows)
-    library = model.parts.library
-    stored = {(run.id, _look(run)) for run in (library.excerpt(row).run for row in range(len(library)))}
-    looks = {look for _, look in stored}
-    for side in sides.before, sides.after:
-        runs = (model.stored.source.masked(sides.run(entry.row)) for entry in entries_of(side) if _may_be_learnt(entry))
-        own = {(run.id, _look(run)) for run in runs}
-        # An id may come from a file's name. But a few runs that only look the same show no more than a steady agent.
-        own_looks = {look for _, look in own}
-        if own & stored or len(own_looks & looks) > _SHARE_OF_LOOKALIKES * min(len(own_looks), len(looks)):
-            return True
-    return False
-
-
-def _look(run: Run) -> Hashable:
-    texts = (text for step in run.steps for text in (step.text, *(call.result or "" for call in step.calls)))
-    names = (call.name for step in run.steps for call in step.calls)
-    return hash((*(text[:_OPENING] for text in (run.task, *texts)), *names))
+    held = FittedRuns(model)
+    usable = ([entry for entry in entries_of(side) if _may_be_learnt(entry)] for side in (sides.before, sides.after))
+    return any(held.may_overlap(sides.run(entry.row) for entry in entries) for entries in usable)

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
-from oat._explain.contrasts.strata import telling_request
+from oat._explain.contrasts.strata import identifying_request
 from oat._features.kinds import key_of
 from oat._io.spool import Spool
 
@@ -34,15 +35,15 @@ class Entry(NamedTuple):
     """Its place in the spool."""
     grade: bool | None
     has_crashed: bool
-    """Before the agent's first turn."""
+    """Whether it ended before the agent's first turn."""
     task_id: str | None
     own_id: str | None
     request: int | None
     """The hash of its request."""
-    is_telling: bool
+    has_long_request: bool
     """Whether the request is long enough to tell tasks apart."""
-    lot: int
-    """A hash of its id and its task. It orders runs as if at random, blind to what they did and how they ended."""
+    shuffle_key: int
+    """A hash of its id and its task. It gives a random order that ignores what the runs did and how they ended."""
 
     @property
     def success(self) -> bool | None:
@@ -72,13 +73,13 @@ class Sides:
         has_task_ids = any(entry.task_id for entry in first.entries + second.entries)
         for name in (_by_id, _by_request) if has_task_ids else (_by_request, _by_any_request, _by_run_id):
             old, new = _grouped(first.entries, name), _grouped(second.entries, name)
-            if _pairs(old, new, by_tasks=name is _by_any_request):
+            if _can_pair(old, new, by_tasks=name is _by_any_request):
                 return cls(spool, old, new, *counts, name)
         return cls(spool, _grouped(first.entries, _by_id), _grouped(second.entries, _by_id), *counts, None)
 
     def run(self, row: int) -> Run:
         run = self._spool[row]
-        # An id that only one side has would give only that side its precedents.
+        # If only one side had task ids, only its runs would be matched with the successes of their task.
         return replace(run, task_id=None, task_alias=None) if self._pairing is _by_request else run
 
     @property
@@ -90,6 +91,10 @@ class Sides:
         return self._pairing is _by_run_id
 
     @property
+    def entries(self) -> list[Entry]:
+        return entries_of(self.before) + entries_of(self.after)
+
+    @property
     def shared(self) -> list[Name]:
         return [task for task in self.before if task in self.after]
 
@@ -98,7 +103,12 @@ def entries_of(tasks: Tasks) -> list[Entry]:
     return [entry for entries in tasks.values() for entry in entries]
 
 
-def is_named(task: Name, entries: list[Entry]) -> bool:
+def graded_share(entries: list[Entry], if_none_ran: float) -> float:
+    """The share that have a grade, among the runs that did not crash."""
+    return fmean([entry.grade is not None for entry in entries if not entry.has_crashed] or [if_none_ran])
+
+
+def has_known_task(task: Name, entries: list[Entry]) -> bool:
     return task != entries[0].row
 
 
@@ -125,21 +135,21 @@ def _read(items: Iterable[Run | Skipped], side: str, spool: Spool[Run]) -> _Side
     except OatError as error:
         raise OatError(f"{side}: {error}") from error
     if not any(entry.own_id for entry in entries):
-        entries = entries[: _period(contents)]
-    # Runs that share an id may come sorted by their outcome.
+        entries = entries[: _length_without_repeats(contents)]
+    # Runs that share an id also share their key, and may come sorted by their outcome.
     random.Random(0).shuffle(entries)
-    return _Side(sorted(entries, key=lambda entry: entry.lot), runs - len(entries), skipped)
+    return _Side(sorted(entries, key=lambda entry: entry.shuffle_key), runs - len(entries), skipped)
 
 
-def _period(contents: list[int]) -> int:
-    """With no ids, two trials that went alike look like copies. So only a whole side that is repeated counts once."""
+def _length_without_repeats(contents: list[int]) -> int:
+    """With no ids, two identical trials look like copies. So runs are dropped only if the whole side is repeated."""
     repeats = math.gcd(*Counter(contents).values())
     first = contents[: len(contents) // repeats]
     return len(first) if len(first) > 1 and first * repeats == contents else len(contents)
 
 
 def _content(run: Run) -> int:
-    """A hash of all that a copy in another file would have too."""
+    """A hash of everything but the run's id and the name of its file."""
     series = None if run.series is None else replace(run.series, origin="")
     return hash(msgspec.json.encode(replace(run, id="", series=series), order="deterministic"))
 
@@ -152,8 +162,8 @@ def _entry(run: Run, row: int) -> Entry:
         task_id=run.task_id,
         own_id=None if _MADE_UP_ID.fullmatch(run.id) else run.id,
         request=_hash(run.task) if run.task else None,
-        is_telling=telling_request(run) is not None,
-        lot=_hash(f"{run.id}\0{run.task_id}\0{run.task}"),
+        has_long_request=identifying_request(run) is not None,
+        shuffle_key=_hash(f"{run.id}\0{run.task_id}\0{run.task}"),
     )
 
 
@@ -162,7 +172,7 @@ def _by_id(entry: Entry) -> Name | None:
 
 
 def _by_request(entry: Entry) -> Name | None:
-    return entry.request if entry.is_telling else None
+    return entry.request if entry.has_long_request else None
 
 
 def _by_any_request(entry: Entry) -> Name | None:
@@ -181,8 +191,8 @@ def _grouped(entries: list[Entry], name: Callable[[Entry], Name | None]) -> Task
     return tasks
 
 
-def _pairs(old: Tasks, new: Tasks, *, by_tasks: bool) -> bool:
-    """A greeting may open most runs of both sides, so short requests are weighed `by_tasks` and not by their runs."""
+def _can_pair(old: Tasks, new: Tasks, *, by_tasks: bool) -> bool:
+    """Whether the sides share enough tasks. One greeting may open most runs, so short requests count `by_tasks`."""
     shared = old.keys() & new.keys()
     if by_tasks:
         return len(shared) > max(1, _LEAST_PAIRED_SHARE * min(len(old), len(new)))

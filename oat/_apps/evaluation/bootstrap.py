@@ -23,7 +23,7 @@ class Estimate(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, draws: Reals) -> Estimate:
-        """From the figure itself, followed by its resamples."""
+        """`draws` holds the figure itself, followed by its resamples."""
         usable = draws[~np.isnan(draws)]
         low, high = np.quantile(usable, [0.025, 0.975]) if len(usable) else (math.nan, math.nan)
         return cls(float(draws[0]), float(low), float(high))
@@ -47,6 +47,6 @@ def draws(
 
 
 def best_of(rivals: Iterable[str], measure: str, drawn: Mapping[str, Mapping[str, Reals]]) -> str | None:
-    """Chosen on the very runs it is measured on, which favours the rival."""
+    """The rival with the highest figure. It is chosen on the runs that it is measured on, which favours it."""
     able = [rival for rival in rivals if not math.isnan(drawn[rival][measure][0])]
     return max(able, key=lambda rival: drawn[rival][measure][0], default=None)

@@ -1,4 +1,4 @@
-"""Scoring graded runs, and setting the figures beside the rules'."""
+"""Scoring graded runs, and comparing the model's figures with those of the simple rules."""
 
 from __future__ import annotations
 
@@ -7,38 +7,41 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from oat._apps.evaluation.bootstrap import Estimate, best_of, draws
+from oat._apps.evaluation.outline import Outline, outline_of
 from oat._apps.evaluation.result import MODEL, Evaluation
-from oat._apps.evaluation.rules import guesses
+from oat._apps.evaluation.rules import MOST_COMPARED, guesses
 from oat._apps.evaluation.sheet import Truth, Verdict, task_numbers
-from oat._apps.evaluation.stored import stored_in
+from oat._apps.fitted_runs import FittedRuns
 from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted
 from oat._model.drift import Drift
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
+from oat._precedents.library import task_key
 
 _FEW = 20
+_SAMPLED_SUCCESSES = 5_000
+"""Enough to tell how a model's successes usually end."""
 
 
 def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA) -> Evaluation:
     """Runs that the model was fitted on are left out, as are those with neither an outcome nor step labels."""
-    stored = stored_in(scorer)
+    fitted, tasks = FittedRuns(scorer), set()
     truths, verdicts, outlines = [], [], []
     drift, ungraded, seen = Drift(), 0, Counter[str]()
-    for item in scorer.stream(runs, alpha):
-        if not isinstance(item, Diagnosis):
-            continue
-        if item.run.success is None and not item.run.error_steps:
+    for diagnosis in (item for item in scorer.stream(runs, alpha) if isinstance(item, Diagnosis)):
+        run = diagnosis.run
+        if run.success is None and not run.error_steps:
             ungraded += 1
-            continue
-        if item.run.success is not None and item.run in stored:
-            seen["successes" if item.run.success else "failures"] += 1
-            continue
-        truths.append(Truth.of(item.run))
-        verdicts.append(Verdict.of(item))
-        outlines.append(stored.outline(item.run))
-        drift.add(item)
+        elif run.success is not None and run in fitted:
+            seen["successes" if run.success else "failures"] += 1
+        else:
+            truths.append(Truth.of(run))
+            verdicts.append(Verdict.of(diagnosis))
+            outlines.append(outline_of(run, scorer))
+            tasks.add(task_key(run))
+            drift.add(diagnosis)
     if seen and not truths:
         raise OatError("the model was fitted on every graded run here, which would flatter it. Evaluate on other runs.")
     if not truths:
@@ -46,7 +49,7 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
             f"there is nothing to measure against: of {counted(ungraded, 'run')}, none has an outcome or step labels. "
             "Give each a `success` field, or use --labels FILE or --outcome FIELD."
         )
-    rules = guesses(outlines, stored.outlines())
+    rules = guesses(outlines, [] if scorer.reads_episodes else _successes(scorer, tasks))
     drawn = {method: draws(truths, own) for method, own in {MODEL: verdicts, **rules}.items()}
     figures = {
         method: {measure: Estimate.of(values) for measure, values in own.items() if not math.isnan(values[0])}
@@ -65,6 +68,14 @@ def evaluate(scorer: Scorer, runs: Iterable[Run | Skipped], *, alpha: float = DE
         gains={measure: Estimate.of(drawn[MODEL][measure] - drawn[rule][measure]) for measure, rule in best.items()},
         warnings=[*_warnings(truths, ungraded, seen), *doubts],
     )
+
+
+def _successes(scorer: Scorer, tasks: set[int]) -> list[Outline]:
+    """A sample of the model's successes, and the latest ones of each of these tasks."""
+    library = scorer.parts.library
+    of_tasks = (library.by_task.get(task, [])[-MOST_COMPARED:] for task in tasks)
+    rows = set(range(min(len(library), _SAMPLED_SUCCESSES))).union(*of_tasks)
+    return [outline_of(library.run(row), scorer) for row in sorted(rows)]
 
 
 def _warnings(truths: list[Truth], ungraded: int, seen: Counter[str]) -> Iterator[str]:

@@ -52,7 +52,7 @@ def _chance_of_a_hit(shares: Reals, wrong: ArrayLike) -> float:
 
 
 def mean(values: ArrayLike, weights: Reals | None = None) -> float:
-    """Over the values that are not NaN."""
+    """The mean of the values that are not NaN."""
     numbers = np.asarray(values, np.float64)
     counted = ~np.isnan(numbers) * (1.0 if weights is None else weights)
     return _ratio(np.nan_to_num(numbers) @ counted, counted.sum())

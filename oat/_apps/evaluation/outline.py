@@ -1,4 +1,4 @@
-"""The little that the simple rules know of a run."""
+"""The few facts about a run that the simple rules use."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from oat._data.runs import Run
+from oat._data.runs import Call, Run
+from oat._features.arguments import digest, flatten
 from oat._io.text import clip
+from oat._model.measuring import call_statuses
+from oat._model.scorer import Scorer
 
 _CLOSING_TAG = re.compile(r"</([\w-]{1,30})>\W{0,10}$")
 _LONGEST_ANSWER = 400
-"""A model keeps this much of a success's last message, so both sides are cut alike."""
+"""An older model holds only this much of a success's last message, so every answer is cut to it."""
 
 
 class Action(NamedTuple):
@@ -59,6 +62,25 @@ class Outline(msgspec.Struct, frozen=True):
     @property
     def steps(self) -> int:
         return len(self.writes)
+
+
+def outline_of(run: Run, scorer: Scorer) -> Outline:
+    """The run as the model sees it: masked, and with the calls that it takes for writes. Episodes have no calls."""
+    if scorer.reads_episodes:
+        return Outline.of(run, [[]] * len(run.steps))
+    run = scorer.parts.source.masked(run)
+    actions = [
+        [
+            Action(_key(call), own.writes, own.writes and not own.failed)
+            for call, own in zip(step.calls, statuses, strict=True)
+        ]
+        for step, statuses in zip(run.steps, call_statuses(scorer.parts, run), strict=True)
+    ]
+    return Outline.of(run, actions)
+
+
+def _key(call: Call) -> int:
+    return hash((call.name, *sorted((path, digest(value)) for path, value in flatten(call.arguments))))
 
 
 def _answer_words(text: str) -> frozenset[str]:

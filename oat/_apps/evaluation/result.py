@@ -41,7 +41,7 @@ class Evaluation(msgspec.Struct, kw_only=True, frozen=True):
             self._table(f"Which step went wrong? {counted(self.labelled, 'run')} with step labels", OF_STEPS),
             self._table(f"Which runs failed? {graded}", OF_RUNS),
         ]
-        key = f"Brackets hold 95% bootstrap intervals over tasks. Flags are at alpha {self.alpha:g}."
+        key = f"Brackets hold 95% intervals. Flags are at alpha {self.alpha:g}. See `oat evaluate --help`."
         return "\n\n".join([*filter(None, tables), key])
 
     def _table(self, title: str, measures: tuple[str, ...]) -> str:

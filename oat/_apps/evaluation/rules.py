@@ -1,4 +1,4 @@
-"""Guesses that take a few lines of code. A score is worth having only where it beats them."""
+"""Simple rules that need no model. A model is worth having only where it beats them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from oat._apps.evaluation.outline import Outline
 from oat._apps.evaluation.sheet import Verdict
 
 MOST_COMPARED = 64
-"""Of the other runs of a task, so that a task with thousands does not take their square."""
+"""A run is compared with at most so many others of its task, so that the time does not grow with their square."""
 _NO_EVIDENCE = 0.5
 _SELDOM = 0.2
 
@@ -18,7 +18,7 @@ Combine = Callable[[list[float]], float]
 
 
 def guesses(runs: Sequence[Outline], successes: Sequence[Outline]) -> dict[str, list[Verdict]]:
-    """Each rule's verdicts on the runs, given the successes that a model was fitted on. Idle rules are left out."""
+    """Each rule's verdicts on the runs, given a model's successes. A rule that does not apply is left out."""
     is_text = any(run.has_calls or any(run.text_lengths) for run in runs)
     verdicts = {
         "random": [Verdict(steps=[0.0] * run.steps, score=0.0) for run in runs],
@@ -54,7 +54,7 @@ def _odd_ending(runs: Sequence[Outline], successes: Sequence[Outline]) -> list[V
 
 
 def _compared(runs: Sequence[Outline], others: Sequence[Outline], combine: Combine) -> list[Verdict]:
-    """Set each run's writes beside those of others of its task; or its answer, if the agent seldom writes."""
+    """Compare each run's writes with those of other runs of its task; or its answer, if the agent seldom writes."""
     by_task = defaultdict(list)
     for other in others:
         if other.task is not None:
@@ -77,7 +77,7 @@ def _compared(runs: Sequence[Outline], others: Sequence[Outline], combine: Combi
 
 
 def _rare_writes_first(run: Outline, group: list[Outline], combine: Combine) -> list[float]:
-    """The write that most of the group lacks, and of equals the earliest. With no such write, the last step."""
+    """Ranks highest the earliest of the writes that the group makes least often, or else the last step."""
     ranks: list[tuple[float, int]] = [(0.0, index) for index in range(run.steps)]
     for write, index in run.accepted_writes.items() if group else ():
         if rarity := combine([float(write not in other.accepted_writes) for other in group]):
@@ -87,5 +87,5 @@ def _rare_writes_first(run: Outline, group: list[Outline], combine: Combine) -> 
 
 
 def _distance(first: Set[Hashable], second: Set[Hashable]) -> float:
-    """Jaccard's."""
+    """The Jaccard distance."""
     return len(first ^ second) / max(1, len(first | second))

@@ -1,4 +1,4 @@
-"""One method's verdicts marked against the truth, so that any resample of the runs is quick to total."""
+"""One method's results against the labels, in a table from which the figures of any resample are quick to get."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MEANS = (*OF_STEPS, "best_of_n", *_OF_FLAGS)
 
 
 class Truth(msgspec.Struct, frozen=True):
-    """What evaluation keeps of a run."""
+    """The labels of a run."""
 
     task: str | None
     success: bool | None
@@ -50,7 +50,7 @@ class Truth(msgspec.Struct, frozen=True):
 
 
 class Verdict(msgspec.Struct, frozen=True):
-    """What a method says of a run. None where it has no say."""
+    """What a method says of a run. A field is None where the method gives no such result."""
 
     steps: Sequence[float] | None = None
     score: float | None = None
@@ -66,25 +66,25 @@ class Verdict(msgspec.Struct, frozen=True):
 class Sheet:
     def __init__(self, truths: Sequence[Truth], verdicts: Sequence[Verdict]) -> None:
         pairs = list(zip(truths, verdicts, strict=True))
-        marks = [_marks(*pair) for pair in pairs]
+        values = [_per_run(*pair) for pair in pairs]
         ranked = [n for n, (truth, verdict) in enumerate(pairs) if None not in (truth.success, verdict.score)]
         self._ranked = np.array(ranked, np.int64)
         scores = np.array([verdicts[n].score for n in ranked])
         failed = np.array([not truths[n].success for n in ranked], np.bool_)
         tasks = task_numbers(truths)[self._ranked]
         for place, share in _best_of_n(scores, failed, tasks):
-            marks[ranked[place]]["best_of_n"] = share
-        table = np.array([[row.get(name, math.nan) for name in _MEANS] for row in marks])
-        self._applies, self._marks = 1.0 * ~np.isnan(table), np.nan_to_num(table)
+            values[ranked[place]]["best_of_n"] = share
+        table = np.array([[row.get(name, math.nan) for name in _MEANS] for row in values])
+        self._applies, self._values = 1.0 * ~np.isnan(table), np.nan_to_num(table)
         self._overall = Ranking(scores, failed)
         self._in_strata = Ranking(scores, failed, [truths[n].stratum for n in ranked])
         self._in_tasks = Ranking(scores, failed, tasks)
 
     def figures(self, weights: Reals | None = None) -> dict[str, float]:
         """Every measure, NaN where it does not apply. The runs of one task must have one weight."""
-        weights = np.ones(len(self._marks)) if weights is None else weights
+        weights = np.ones(len(self._values)) if weights is None else weights
         with np.errstate(invalid="ignore"):
-            means = (weights @ self._marks) / (weights @ self._applies)
+            means = (weights @ self._values) / (weights @ self._applies)
         figures = dict.fromkeys((*OF_STEPS, *OF_RUNS), math.nan) | dict(zip(_MEANS, means.tolist(), strict=True))
         if len(weights := weights[self._ranked]):
             figures["run_auroc"] = self._in_strata.auroc(weights)
@@ -114,25 +114,25 @@ def _best_of_n(scores: Reals, failed: Flags, tasks: Ints) -> Iterator[tuple[int,
 
 
 def near_onset(first_wrong: int) -> range:
-    """A fault takes a few rows to show."""
+    """The rows that count as finding a fault, which takes a few rows to show."""
     return range(max(0, first_wrong - _ROWS_BEFORE_ONSET), first_wrong + _ROWS_AFTER_ONSET + 1)
 
 
-def _marks(truth: Truth, verdict: Verdict) -> dict[str, float]:
-    marks = {}
+def _per_run(truth: Truth, verdict: Verdict) -> dict[str, float]:
+    values = {}
     if truth.errors and verdict.steps is not None and truth.is_episode:
         # Every row after a fault is wrong, so only the first is worth finding.
         near = near_onset(truth.errors[0])
-        marks["onset"] = float(top_shares(verdict.steps, 1)[near.start : near.stop].sum())
+        values["onset"] = float(top_shares(verdict.steps, 1)[near.start : near.stop].sum())
     elif truth.errors and verdict.steps is not None:
-        marks = step_measures(verdict.steps, truth.errors)
+        values = step_measures(verdict.steps, truth.errors)
         if truth.agents:
             blamed = [agent == truth.agents[truth.errors[0]] for agent in truth.agents]
-            marks["agent@1"] = float(top_shares(verdict.steps, 1) @ blamed)
+            values["agent@1"] = float(top_shares(verdict.steps, 1) @ blamed)
     if truth.errors and verdict.flagged_steps is not None and not truth.is_episode:
-        marks["step_precision"] = mean([step in truth.errors for step in verdict.flagged_steps])
-        marks["step_recall"] = mean([step in verdict.flagged_steps for step in set(truth.errors)])
+        values["step_precision"] = mean([step in truth.errors for step in verdict.flagged_steps])
+        values["step_recall"] = mean([step in verdict.flagged_steps for step in set(truth.errors)])
     if truth.success is not None and verdict.flagged is not None:
-        marks["false_alarm" if truth.success else "run_recall"] = verdict.flagged
-        marks["run_precision"] = (not truth.success) if verdict.flagged else math.nan
-    return marks
+        values["false_alarm" if truth.success else "run_recall"] = verdict.flagged
+        values["run_precision"] = (not truth.success) if verdict.flagged else math.nan
+    return values

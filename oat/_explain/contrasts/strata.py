@@ -14,7 +14,7 @@ from oat_embed import Words
 _ENOUGH_MIXED_TASKS = 10
 _LARGEST_GROUP = 12
 _LONGEST_REQUEST = 6_000
-_SHORTEST_TELLING_REQUEST = 40
+_SHORTEST_IDENTIFYING_REQUEST = 40
 """A shorter one may be a greeting that many tasks share."""
 
 
@@ -31,15 +31,15 @@ class Stratum:
         return [run for unit in self.units for run in unit]
 
 
-def telling_request(run: Run) -> str | None:
+def identifying_request(run: Run) -> str | None:
     """The request, if it is long enough to stand in for a task id."""
-    return run.task if len(run.task) >= _SHORTEST_TELLING_REQUEST else None
+    return run.task if len(run.task) >= _SHORTEST_IDENTIFYING_REQUEST else None
 
 
 def strata_of(runs: Sequence[Run], is_case: Flags) -> list[Stratum]:
     tasks: dict[str | int, list[int]] = {}
     for number, run in enumerate(runs):
-        tasks.setdefault(run.task_id or telling_request(run) or number, []).append(number)
+        tasks.setdefault(run.task_id or identifying_request(run) or number, []).append(number)
 
     parts = [part for members in tasks.values() for part in _by_set_up(members, runs)]
 
