@@ -16,6 +16,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -25,9 +26,10 @@ from oat._apps.judge.connection import Connection
 from oat._apps.judge.endpoint import Endpoint
 from oat._apps.judge.journal import Journal
 from oat._apps.judge.prompt import verdict_in
+from oat._apps.judge.replies import NoReplyError
 
 KEY = "test-key-0123456789"
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parents[1] / "release" / "version-2" / "stored"
 HANG = object()
 VERDICT = '{"failed": true, "step": 1, "reason": "Wrong order."}'
 DRAFT = '{"failed": false, "step": null, "reason": "Fine."}'
@@ -317,15 +319,16 @@ def test_a_reply_that_was_cut_off_or_filtered_is_named_also_from_the_journal(jud
 
 @pytest.fixture
 def judge_as_0_2_left_it(oat_here, monkeypatch):
-    """The frozen journal, and the output that 0.2.0 gave from it. With no calls allowed, nothing is contacted."""
-    release = Path(__file__).parents[1] / "release" / "version-2"
-    for stored in release / "runs.jsonl", release / "stored/verdicts.jsonl.journal", STORED / "verdicts.jsonl":
+    """The frozen journal, and the output that 0.2.0 gave from it. Nothing is contacted."""
+    monkeypatch.setattr(Endpoint, "ask", Mock(side_effect=NoReplyError("not asked")))
+    release = STORED.parent
+    for stored in release / "runs.jsonl", STORED / "verdicts.jsonl.journal", STORED / "verdicts.jsonl":
         shutil.copyfile(stored, stored.name)
     with Path("verdicts.jsonl.journal").open("a") as journal:
         journal.write('{"key":"older","reply":"It has no ending."}\n{"key": "cut sho')
     # As when the method changes, no packet is what it was.
     monkeypatch.setattr("oat._apps.judge.prompt._REMINDER", "Other words.")
-    options = "--base-url http://127.0.0.1:41441 --judge-model stand-in --limit 2 --sample 1 --max-calls 0"
+    options = "--base-url http://127.0.0.1:41441 --judge-model stand-in --limit 2 --sample 1"
     command = "judge", release / "model.oat", "runs.jsonl", *options.split(), "-o", "verdicts.jsonl"
     return lambda *more: oat_here(*command, *more)
 
