@@ -10,7 +10,7 @@ from typing import Any
 from oat._apps.alarms import require_alarms
 from oat._apps.evaluation import Evaluation, evaluate
 from oat._apps.judge import Gate
-from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS
+from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
 from oat._apps.monitor import Monitor
 from oat._apps.report import Report, build_report, diagnosis_html
 from oat._checks.rules.reading import RuleSource, read_rules
@@ -111,19 +111,16 @@ class Model:
         masks: Iterable[str] = (),
         mask_secrets: bool = True,
     ) -> Gate:
-        """Choose the runs worth a judge: those under `alpha`, the worst share (`budget`) or number (`limit`)."""
-        return Gate(
-            self._scorer,
-            alpha=alpha,
-            budget=budget,
-            limit=limit,
-            per_pattern=per_pattern,
-            sample=sample,
-            seed=seed,
-            packet_chars=packet_chars,
-            masks=masks,
-            mask_secrets=mask_secrets,
-        )
+        """Choose the runs that are worth a judge's call.
+
+        Give at most one of `alpha` (runs with a p-value up to it), `budget` (the worst share of a batch, rounded up)
+        and `limit` (the worst so many). With none, a batch has a budget of 0.2 and a single run an alpha of 0.1.
+        `per_pattern` caps the runs taken for one kind of failure, and `sample` adds that share of the rest at random.
+        Excerpts have at most `packet_chars` characters. They hide likely secrets unless `mask_secrets` is false, and
+        whatever matches the regular expressions in `masks` or those that the model was fitted with.
+        """
+        options = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
+        return Gate(self._scorer, options, Masker(self._with_own(masks), defaults=mask_secrets))
 
     def monitor(
         self,

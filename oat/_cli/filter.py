@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
 from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
+from oat._apps.judge.selecting import Selector
 from oat._cli.console import note, open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
@@ -20,9 +21,6 @@ from oat._errors import OatError
 from oat._io.jsonout import json_line
 from oat._io.kinds import Kind
 from oat._io.text import counted
-
-if TYPE_CHECKING:
-    from oat._apps.judge.selecting import Selector
 
 
 def option(text: str, metavar: str, *names: str, **limits: Any) -> Any:
@@ -38,7 +36,7 @@ Sample = Annotated[
     float, option("Also keep this share of the other runs, at random, to estimate missed failures.", "SHARE")
 ]
 Seed = Annotated[int, option("The seed of the sample.", "N")]
-PacketChars = Annotated[int, option("The most characters in a run's packet.", "N")]
+PacketChars = Annotated[int, option("The most characters in a run's excerpt.", "N")]
 SummaryPath = Annotated[Path | None, option("Write a summary here, as JSON.", "FILE", "--summary")]
 
 
@@ -62,15 +60,13 @@ def filter_runs(
 ) -> None:
     """Choose the runs that an LLM judge should read.
 
-    It writes them worst first, each with a packet: a short excerpt of the run, to send to the judge.
+    It writes them worst first, each with a short excerpt for the judge in its field `packet`.
     """
     with wrong_usage():
-        rules = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
+        gate_options = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
         refuse_sharing({"--output": output or Path("-"), "--runs": runs, "--summary": summary})
-    selector, protected = (
-        open_selector(model, rules, inputs if adapt else None, mask, no_mask),
-        [model, *inputs.files()],
-    )
+    selector = open_selector(model, gate_options, inputs if adapt else None, mask, no_mask)
+    protected = [model, *inputs.files()]
     with ExitStack() as files:
         summary_file, runs_file = (
             path and files.enter_context(open_output(path, protected, kind))
@@ -93,17 +89,15 @@ def filter_runs(
 
 
 def open_selector(
-    model: Path, rules: GateOptions, adapt_to: Inputs | None, masks: list[str] | None, no_mask: bool
+    model: Path, gate_options: GateOptions, adapt_to: Inputs | None, masks: list[str] | None, no_mask: bool
 ) -> Selector:
-    from oat._apps.judge.selecting import Selector
-
-    scorer = open_model(model, rules.flag_alpha if rules.alpha is None else None, adapt_to)
-    return Selector(scorer, rules, Masker([*scorer.masks, *(masks or ())], defaults=not no_mask))
+    scorer = open_model(model, gate_options.flag_alpha if gate_options.alpha is None else None, adapt_to)
+    return Selector(scorer, gate_options, Masker([*scorer.masks, *(masks or ())], defaults=not no_mask))
 
 
 @contextmanager
 def wrong_usage() -> Iterator[None]:
-    """The library's complaints about options, with the exit status of wrong usage."""
+    """Give the library's errors about options the exit status of wrong usage."""
     try:
         yield
     except OatError as error:
@@ -123,7 +117,7 @@ def report(selector: Selector, inputs: Inputs, adapted: bool) -> None:
     note(
         f"Kept {found['kept']:,} of {counted(found['runs'], 'run')}: {found['suspects']:,} suspect, "
         f"{found['sampled']:,} sampled, {found['unscored']:,} unscored. "
-        f"Their packets have {found['packet_chars']:,} characters, and all the traces {found['trace_chars']:,}."
+        f"Their excerpts have {found['packet_chars']:,} characters, and all the traces {found['trace_chars']:,}."
     )
     for pattern, count in list(found["capped"].items())[:5]:
         note(f"--per-pattern left out {counted(count, 'more run')} of the kind: {pattern}")

@@ -83,15 +83,13 @@ def judge(
 ) -> None:
     """Send the runs that `oat filter` would choose to an LLM judge.
 
-    The judge reads each run's packet, a short excerpt. To resume, run the command again: saved replies are reused.
+    The judge reads a short excerpt of each run. To resume, run the command again: saved replies are reused.
     """
     journal = journal or _journal_beside(output)
     with gate.wrong_usage():
         varied = bool(learn) and alpha is None and not sample
-        rules, fields = (
-            GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars, varied),
-            request_fields(extra),
-        )
+        gate_options = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars, varied)
+        fields = request_fields(extra)
         gate.refuse_sharing(
             {"--output": output or Path("-"), "--journal": journal, "--summary": summary, "--learn": learn}
         )
@@ -105,13 +103,13 @@ def judge(
     if learn and not dry_run:
         refuse_overwriting(learn, inputs.files())
         require_model_path(learn)
-        # A second turn on the same file waits, and then starts from what the first one wrote.
+        # A second command on the same file waits, and then starts from what the first one wrote.
         context.with_resource(one_at_a_time(learn))
-    selector = gate.open_selector(model, rules, inputs if adapt else None, mask, no_mask)
+    selector = gate.open_selector(model, gate_options, inputs if adapt else None, mask, no_mask)
     progress = context.with_resource(progress_bar())
     options = FitOptions(with_failures=True, masker=selector.masker, progress=progress)
-    turn = Learner(selector.scorer, options, context.with_resource(Spool(Run))) if learn else None
-    picks = selector.picks(turn.ungraded(inputs.stream()) if turn else inputs.stream())
+    learner = Learner(selector.scorer, options, context.with_resource(Spool(Run))) if learn else None
+    picks = selector.picks(learner.ungraded(inputs.stream()) if learner else inputs.stream())
 
     def judge_with(replies: Journal) -> Judge:
         return Judge(base_url, judge_model, replies, selector.masker, packet_chars, criteria, fields, retry_errors)
@@ -121,7 +119,7 @@ def judge(
             asker = judge_with(replies)
             if replies.is_from_format_1:
                 picks = EarlierVerdicts(saved, replies).adopted(picks, asker, inputs.files())
-            plan = _rehearse(asker, picks, max_calls)
+            plan = _dry_run(asker, picks, max_calls)
         gate.report(selector, inputs, adapt)
         note(plan)
         return
@@ -138,8 +136,8 @@ def judge(
         picks = EarlierVerdicts(saved, asker.journal).adopted(picks, asker, inputs.files())
         for judged in stack.enter_context(closing(asker.verdicts(picks, endpoint, concurrency))):
             outcomes.add(judged)
-            if turn:
-                turn.add(judged)
+            if learner:
+                learner.add(judged)
             rows.write(json_line(line_of(judged, asker)))
             rows.flush()
         # Read again, since a person may have edited it meanwhile.
@@ -150,10 +148,10 @@ def judge(
             summary_file.write(json_line(found))
     gate.report(selector, inputs, adapt)
     outcomes.report(found["judge"])
-    if turn and learn:
-        save(learnt := turn.learnt(), learn)
+    if learner and learn:
+        save(learnt := learner.extended_model(), learn)
         context.close()
-        _report_turn(turn, selector.scorer, learnt, learn)
+        _report_learning(learner, selector.scorer, learnt, learn)
         outcomes.report_share_caught(found)
     if found["judge"]["errors"]:
         raise typer.Exit(SOME_SKIPPED)
@@ -212,9 +210,9 @@ class _Outcomes:
             )
 
 
-def _report_turn(turn: Learner, before: Scorer, after: Scorer, path: Path) -> None:
-    if turn.already_graded:
-        note(f"{counted(turn.already_graded, 'run')} had an outcome already, so the judge was not asked.")
+def _report_learning(learner: Learner, before: Scorer, after: Scorer, path: Path) -> None:
+    if learner.already_graded:
+        note(f"{counted(learner.already_graded, 'run')} had an outcome already, so the judge was not asked.")
     old, new = (outcomes_of(scorer.stored.source) for scorer in (before, after))
 
     def change(*kinds: str) -> str:
@@ -227,7 +225,7 @@ def _report_turn(turn: Learner, before: Scorer, after: Scorer, path: Path) -> No
     )
 
 
-def _rehearse(asker: Judge, picks: Iterable[Pick], max_calls: int | None) -> str:
+def _dry_run(asker: Judge, picks: Iterable[Pick], max_calls: int | None) -> str:
     keys: set[str] = set()
     answered = chars = 0
     for pick in picks:

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from oat._apps.bulk.cluster import LOCAL, connected
 from oat._apps.bulk.job import Job, Scored
-from oat._apps.bulk.journal import Journal, journal_path, journalled, terms_of
+from oat._apps.bulk.journal import Journal, journal_path, journalled, settings_of
 from oat._apps.bulk.layouts import layout_for
 from oat._apps.bulk.progress import Totals, shown
 from oat._apps.bulk.shards import Shard, shards
@@ -119,8 +119,8 @@ def score(
     with ExitStack() as stack:
         journal = None
         if output and is_file:
-            terms = terms_of(job, inputs.paths, [adapt, mask, no_mask])
-            journal = stack.enter_context(journalled(output, terms, must_resume=resume))
+            settings = settings_of(job, inputs.paths, [adapt, mask, no_mask])
+            journal = stack.enter_context(journalled(output, settings, must_resume=resume))
             pending = journal.replay(pending, lambda scored: _count(scored, totals, inputs, resumed=True))
             if totals.runs:
                 note(f"Resuming after {counted(totals.runs, 'run')}.")
@@ -153,7 +153,7 @@ def _score_with_peers(
 
     totals, scoring = Totals(None), PeerScoring(job)
     with open_output(output, protected, Kind.SCORES) as stream:
-        job.layout.write(stream, scoring.pieces(inputs.stream(), totals))
+        job.layout.write_rows(stream, scoring.rows(inputs.stream(), totals))
     _summarise(inputs, totals, job.alpha, is_adapted=is_adapted)
     if scoring.compared:
         note(f"Compared {counted(scoring.compared, 'run')} with peers. Their scores are not calibrated.")

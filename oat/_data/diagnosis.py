@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
@@ -13,7 +14,10 @@ ADAPTED = "the model was adapted to this agent, and has seen none of its success
 """The caveat of every diagnosis by an adapted model."""
 
 Standing = Literal["fitted", "known_id", "other_task", "unknown_id"]
-"""The model holds this very run; or its task's id; or that id, for runs that are unlike it; or only other ids."""
+"""How well the model knows a run: it was fitted on it; it knows the task's id; it knows that id, but for quite
+different runs; or it knows only other ids."""
+
+_SCORE = attrgetter("score")
 
 
 class Precedent(msgspec.Struct, gc=False):
@@ -97,7 +101,7 @@ class Pairing(msgspec.Struct, gc=False):
 
 
 class CallStatus(msgspec.Struct, gc=False, frozen=True):
-    """What the model takes a call for, by its own cues and stakes."""
+    """How the model classifies a call, by its own cues and stakes."""
 
     kind: str
     """The tool, with its command where one tool does everything."""
@@ -174,8 +178,8 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 
     @property
     def suspect(self) -> StepDiagnosis:
-        """The highest step."""
-        return max(self.steps, key=lambda step: step.score)
+        """The step with the highest score."""
+        return max(self.steps, key=_SCORE)
 
     @property
     def specific(self) -> bool | None:
@@ -183,10 +187,23 @@ class Diagnosis(msgspec.Struct, kw_only=True):
         return self.suspect.specific
 
     def to_dict(self) -> dict[str, Any]:
-        """A line of `oat score`."""
+        """Give the fields of a line of `oat score`."""
         suspect, run = self.suspect, self.run
         place: dict[str, Any] = {"index": suspect.index, "source": suspect.source, "agent": suspect.agent}
-        steps = [_step_row(step) for step in self.steps]
+        steps: list[dict[str, Any]] = []
+        for step in self.steps:
+            row: dict[str, Any] = {
+                "index": step.index,
+                "source": step.source,
+                "agent": step.agent,
+                "score": step.score,
+                "live_score": step.live_score,
+                "flagged": step.flagged,
+            }
+            if step.evidence is not None:
+                precedents = msgspec.to_builtins(step.precedents or [])
+                row |= {"reasons": step.reasons, "specific": step.specific, "precedents": precedents}
+            steps.append(row)
         if run.trace_id is not None:
             for row in (place, *steps):
                 row |= _span_ids(run.steps[row["index"]])
@@ -208,19 +225,3 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 
 def _span_ids(origin: Run | Step) -> dict[str, str | None]:
     return {} if origin.trace_id is None else {"trace_id": origin.trace_id, "span_id": origin.span_id}
-
-
-def _step_row(step: StepDiagnosis) -> dict[str, Any]:
-    row: dict[str, Any] = {
-        "index": step.index,
-        "source": step.source,
-        "agent": step.agent,
-        "score": step.score,
-        "live_score": step.live_score,
-        "flagged": step.flagged,
-    }
-    if step.evidence is not None:
-        row["reasons"] = step.reasons
-        row["specific"] = step.specific
-        row["precedents"] = msgspec.to_builtins(step.precedents or [])
-    return row

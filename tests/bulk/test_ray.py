@@ -54,7 +54,7 @@ def test_a_data_set_of_rows_scores_as_the_library_does(found, model, many):
     assert rows == local
 
 
-def test_shards_come_back_in_order_though_an_actor_is_killed(folder, found, expected):
+def test_shards_come_back_in_order_though_a_worker_is_killed(folder, found, expected):
     assert (folder / "shards.killed").exists()
     assert found["shards"] == expected.decode()
 
@@ -103,7 +103,7 @@ def test_the_address_is_optional(arguments, parsed):
 
 
 def test_a_missing_extra_and_a_client_address_name_their_remedies(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ray.data", None)
+    monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(OatError, match=r"pip install '\.\[ray\]'"):
         import_ray()
     with pytest.raises(OatError, match="--ray auto"), connected("ray://head"):

@@ -42,7 +42,7 @@ class Job:
     options: ReadOptions = field(default_factory=ReadOptions)
 
     def __call__(self, shard: Shard) -> Scored:
-        items, tally = shard.opened(self.options)
+        items, tally = shard.decoded(self.options)
         results = self.results(items)
         diagnoses = [result for result in results if isinstance(result, Diagnosis)]
         return Scored(

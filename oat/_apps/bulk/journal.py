@@ -19,14 +19,14 @@ from oat._data.readers import input_files
 from oat._errors import OatError
 from oat._io.files import remove_drafts, writing
 
-_APPLICATION_ID = b"oatj"
+_APPLICATION_ID = b"oats"
 # The lock keeps a second oat out. The log needs no sync for each shard, and a power cut costs only its end.
 _SETUP = f"""
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS terms (name TEXT PRIMARY KEY, digest TEXT);
+CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, digest TEXT);
 CREATE TABLE IF NOT EXISTS results (scored BLOB);
 """
 _decode = msgspec.msgpack.Decoder(Scored, dec_hook=lambda _, counts: Counter(counts)).decode
@@ -36,32 +36,33 @@ def journal_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.partial")
 
 
-def terms_of(job: Job, paths: list[str], other_options: object) -> dict[str, str]:
-    """All that the results depend on, by the name that a refusal gives it."""
+def settings_of(job: Job, paths: list[str], other_options: object) -> dict[str, str]:
+    """Hash each thing that the results depend on, under the name that a refusal to resume gives it."""
     stats = ((file, file.stat()) for file in input_files(paths) if file.is_file())
     files = [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-    terms = {
+    settings = {
         "oat's version": version("oat-trace"),
         "the model": job.scorer.fingerprint,
         "the options": (job.layout.name, job.alpha, job.explain, job.options, other_options),
         "the input": (paths.count("-"), files, job.options.label_table),
     }
-    return {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in terms.items()}
+    return {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in settings.items()}
 
 
 class Journal:
     """Stored results that do not fit the job are dropped, or with `must_resume` are a reason to stop."""
 
-    def __init__(self, path: Path, database: sqlite3.Connection, terms: dict[str, str], must_resume: bool) -> None:
+    def __init__(self, path: Path, database: sqlite3.Connection, settings: dict[str, str], must_resume: bool) -> None:
         self.path, self._database, self._must_resume = path, database, must_resume
         self.is_worth_keeping = True
         database.executescript(_SETUP)
-        if changed := [name for name, digest in database.execute("SELECT * FROM terms") if terms.get(name) != digest]:
+        stored = database.execute("SELECT * FROM settings")
+        if changed := [name for name, digest in stored if settings.get(name) != digest]:
             self._drop(1, " and ".join(changed))
-        database.executemany("REPLACE INTO terms VALUES (?, ?)", terms.items())
+        database.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
     def replay(self, shards: Iterator[Shard], take: Callable[[Scored], None]) -> Iterator[Shard]:
-        """Hand over each stored result that its shard still bears out, and give the shards that are left."""
+        """Hand over each stored result whose shard is unchanged, and give the shards that are left."""
         for row, scored in enumerate(self.results(), 1):
             shard = next(shards, None)
             if shard is None or shard.checksum() != scored.checksum:
@@ -83,8 +84,8 @@ class Journal:
 
 
 @contextmanager
-def journalled(output: Path, terms: dict[str, str], *, must_resume: bool) -> Iterator[Journal]:
-    """The journal of an output. It is removed when the block ends well."""
+def journalled(output: Path, settings: dict[str, str], *, must_resume: bool) -> Iterator[Journal]:
+    """Open the journal of an output. It is removed when the block ends well."""
     path, journal = journal_path(output), None
     with writing(output), path.open("a+b") as file:
         file.seek(0)
@@ -97,7 +98,7 @@ def journalled(output: Path, terms: dict[str, str], *, must_resume: bool) -> Ite
         raise OatError(f"{path} is in the way, and is not oat's. Move it, or choose another output.")
     try:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as database:
-            journal = Journal(path, database, terms, must_resume)
+            journal = Journal(path, database, settings, must_resume)
             remove_drafts(output)
             yield journal
             journal.is_worth_keeping = False

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -25,6 +26,7 @@ _CSV_COLUMNS = (
 )
 # Where a spreadsheet could see a cell start with a formula, also where it splits on semicolons.
 _FORMULA = re.compile('(^|;)(?=[\\s\ufeff\u200b"]*+[-=+@\uff0d\uff1d\uff0b\uff20])')
+_ROWS_A_PIECE = 256
 _ROW_GROUP_BYTES = 4 * MEGABYTE
 
 
@@ -32,6 +34,9 @@ class Layout(NamedTuple):
     name: str
     encode: Callable[[list[Row]], bytes]
     write: Callable[[BinaryIO, Iterable[bytes]], None]
+
+    def write_rows(self, stream: BinaryIO, rows: Iterator[Row]) -> None:
+        self.write(stream, map(self.encode, iter(lambda: list(islice(rows, _ROWS_A_PIECE)), [])))
 
 
 def layout_for(path: Path | None) -> Layout:

@@ -30,7 +30,7 @@ class Shard:
     size: int = 0
     """Bytes of input, as stored."""
 
-    def opened(self, options: ReadOptions) -> tuple[list[Run | Skipped], Tally]:
+    def decoded(self, options: ReadOptions) -> tuple[list[Run | Skipped], Tally]:
         tally = Tally()
         tally.merge(self.tally)
         return self.items + [item for chunk in self.chunks for item in decode(chunk, options, tally)], tally
@@ -79,7 +79,7 @@ def _parts(chunk: Chunk) -> list[object]:
 
 
 def _weight(chunk: Chunk) -> int:
-    """Roughly the decompressed size. Decoded records come in chunks that are a shard's worth already."""
+    """Roughly the decompressed size. A chunk of decoded records fills a shard by itself."""
     if chunk.kind in ("records", "log", "episodes"):
         return max(chunk.size, _BYTES)
     return sum(len(part) for part in _parts(chunk) if isinstance(part, bytes))

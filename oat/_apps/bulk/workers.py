@@ -8,7 +8,7 @@ import pickle
 import signal
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ from oat._errors import OatError
 
 _BYTES_A_WORKER = 32 * MEGABYTE
 """Scoring this much takes about as long as starting a worker."""
-_AHEAD = 3
+AHEAD = 3
 """Shards in flight for each worker: enough to keep it busy while a slow shard holds up the order."""
 
 
@@ -38,7 +38,7 @@ def worthwhile_workers(job: Job, size: int | None) -> int:
 
 
 def in_workers(job: Job, shards: Iterable[Shard], count: int) -> Generator[Scored]:
-    """Results in the order of the shards."""
+    """Give results in the order of the shards."""
     if count == 1:
         yield from map(job, shards)
         return
@@ -49,24 +49,32 @@ def in_workers(job: Job, shards: Iterable[Shard], count: int) -> Generator[Score
     packed.raw = data
     del data
     pool = ProcessPoolExecutor(count, context, _Worker.start, (packed,))
-    waiting: deque[Future[Scored]] = deque()
+
+    def submit(shard: Shard) -> Future[Scored]:
+        with _shielded(), _threads_limited(max(1, cores() // count)):
+            return pool.submit(_Worker.score, shard)
+
     try:
-        for shard in shards:
-            with _shielded(), _threads_limited(max(1, cores() // count)):
-                waiting.append(pool.submit(_Worker.score, shard))
-            while waiting and (len(waiting) >= _AHEAD * count or waiting[0].done()):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from in_order(map(submit, shards), lambda: AHEAD * count)
     except BrokenProcessPool:
         raise OatError("a worker was killed, most likely for lack of memory. Try fewer --workers.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def in_order(futures: Iterable[Future[Scored]], in_flight: Callable[[], int]) -> Iterator[Scored]:
+    """Give each result in turn, and take a further future only while fewer than `in_flight()` are waiting."""
+    waiting: deque[Future[Scored]] = deque()
+    for future in futures:
+        waiting.append(future)
+        while waiting and (waiting[0].done() or len(waiting) >= in_flight()):
+            yield waiting.popleft().result()
+    yield from (future.result() for future in waiting)
+
+
 @contextmanager
 def _threads_limited(threads: int) -> Iterator[None]:
-    """For a worker that starts meanwhile. Its libraries start their threads on import, before any code of ours runs."""
+    """Limit a worker that starts meanwhile. Its libraries start their threads on import, before our code runs."""
     unset = [name for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS") if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, str(threads)))
     try:

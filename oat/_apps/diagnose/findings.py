@@ -5,14 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from oat._apps.bulk.job import row_of
 from oat._apps.bulk.layouts import layout_for
 from oat._apps.diagnose.basis import Basis, Outcomes
-from oat._apps.groups.scoring import ROWS_A_PIECE
 from oat._apps.report import Arguments, Origin, Report, report_of
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
@@ -71,9 +69,7 @@ class Diagnosed:
         )
 
     def write_scores(self, stream: BinaryIO, path: Path | None, masker: Masker) -> None:
-        layout, rows = layout_for(path), (row_of(result, masker) for result in self.results)
-        pieces = iter(lambda: list(islice(rows, ROWS_A_PIECE)), [])
-        layout.write(stream, map(layout.encode, pieces))
+        layout_for(path).write_rows(stream, (row_of(result, masker) for result in self.results))
 
 
 def kind_named_by(path: str | os.PathLike[str]) -> Kind:

@@ -109,5 +109,5 @@ def _blamed(own: Rollout, kind: int, turn: int | None) -> int:
     tries = [call for call in own.summary.calls if call.kind == kind and turn in (None, call.turn)]
     if tries and tries[-1].failed:
         return tries[-1].step
-    ends = [index for index, step in enumerate(own.run.steps[:-1]) if step.reply]
+    ends = own.turn_ends
     return ends[turn] if turn is not None and turn < len(ends) else len(own.run.steps) - 1

@@ -41,6 +41,11 @@ class Rollout:
         return {(call.kind, *value) for call in self.summary.distinct_calls for value in call.values.items()}
 
     @cached_property
+    def turn_ends(self) -> list[int]:
+        """The steps, apart from the last, that the person replied to."""
+        return [index for index, step in enumerate(self.run.steps[:-1]) if step.reply]
+
+    @cached_property
     def has_result(self) -> bool:
         """It changed something, answered, or talked with the person to the end."""
         last = self.run.steps[-1]

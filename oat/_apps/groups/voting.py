@@ -67,7 +67,7 @@ class Comparer:
             ending=own.ending != other.ending,
             results=_apart(ours.last_results, theirs.last_results) if peers.use_commands else 0.0,
             failed_calls=_lacking(other.failed_kinds, own.failed_kinds),
-            missing_calls=fmean(pair.status == "missing" for pair in pairs) if pairs else 0.0,
+            missing_calls=[pair.status for pair in pairs].count("missing") / len(pairs) if pairs else 0.0,
             missing_values=_lacking(own.values, other.values),
         )
 
@@ -87,7 +87,7 @@ class Comparer:
             # Of two runs that differ and have no outcome, either may be the wrong one.
             return Vote(voters, found, found if are_successes else 0.0)
         if (key := tuple(voters)) not in self._spreads:
-            self._spreads[key] = fmean(self.distance(*pair, peers) for pair in permutations(voters, 2))
+            self._spreads[key] = fmean([self.distance(*pair, peers) for pair in permutations(voters, 2)])
         return Vote(voters, found, max(0.0, found - self._spreads[key]))
 
 

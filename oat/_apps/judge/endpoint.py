@@ -13,7 +13,7 @@ import openai
 
 from oat._apps.judge.connection import Connection
 from oat._apps.judge.prompt import RESPONSE_FORMAT, as_one_message
-from oat._apps.judge.replies import Fault, NoReplyError, Reply, body_of, reply_in, status_of
+from oat._apps.judge.replies import Failure, NoReplyError, Reply, body_of, reply_in, status_of
 from oat._data.readers.values import dig
 from oat._errors import OatError
 from oat._io.text import one_line
@@ -35,7 +35,7 @@ class _Tries(openai.DefaultHttpxClient):
         self.tokens: Counter[str] = Counter()
         self.is_stopped = self.has_answered = False
 
-    def require_turn(self) -> None:
+    def check_allowed(self) -> None:
         if self.is_stopped:
             raise _NotSentError("not judged: the command was stopped")
         if self.calls == self._connection.max_calls:
@@ -43,7 +43,7 @@ class _Tries(openai.DefaultHttpxClient):
 
     def send(self, request: Any, **_: Any) -> Any:
         with self._lock:
-            self.require_turn()
+            self.check_allowed()
             self.calls += 1
         sent = self.build_request("POST", request.url, content=request.read(), headers=self._headers_for(request))
         deadline, content = time.monotonic() + self._connection.timeout, bytearray()
@@ -63,7 +63,7 @@ class _Tries(openai.DefaultHttpxClient):
                 if isinstance(used := dig(body, "usage", name), int):
                     self.tokens[name] += used
         status = status_of(body) if response.status_code == 200 else response.status_code
-        headers = {} if status == 200 else Fault(status, text).retry_headers(response.headers)
+        headers = {} if status == 200 else Failure(status, text).retry_headers(response.headers)
         return type(response)(status, headers=headers, text=text, request=request)
 
     def _headers_for(self, request: Any) -> Any:
@@ -98,35 +98,36 @@ class Endpoint:
         body = {"response_format": RESPONSE_FORMAT, **request} if with_schema else dict(request)
         if not with_system_message:
             body["messages"] = as_one_message(request["messages"])
-        self.tries.require_turn()
+        self.tries.check_allowed()
         try:
             # As text, since the client's own parser trusts a server to follow the schema.
             return reply_in(self._client.post("/chat/completions", body=body, cast_to=str))
         except openai.APITimeoutError:
             raise NoReplyError(f"no reply from the judge: {_time_out(self._connection)}") from None
         except openai.APIConnectionError as error:
-            self.tries.require_turn()
+            self.tries.check_allowed()
             problem = f"no connection ({one_line(str(error.__cause__ or error), 200)})"
             if not self.tries.has_answered:
                 raise self._fatal(problem, "Check --base-url, and that the server is running.") from None
             raise NoReplyError(f"no reply from the judge: {problem}") from None
         except openai.APIStatusError as error:
-            fault = Fault(error.status_code, error.response.text)
+            failure = Failure(error.status_code, error.response.text)
             tries_left = self._connection.retries - int(error.request.headers.get("x-stainless-retry-count", 0))
-            if remedy := fault.remedy(has_key=bool(self._key)):
-                raise self._fatal(fault, remedy) from None
-            if fault.may_pass and tries_left and (wait := error.response.headers.get("retry-after")):
-                raise self._fatal(fault, f"Run the command again later (Retry-After: {wait}).") from None
-        if with_schema and fault.refuses_schema:
+            if remedy := failure.remedy(has_key=bool(self._key)):
+                raise self._fatal(failure, remedy) from None
+            if failure.is_transient and tries_left and (wait := error.response.headers.get("retry-after")):
+                raise self._fatal(failure, f"Run the command again later (Retry-After: {wait}).") from None
+        if with_schema and failure.refuses_schema:
             self._takes_schema = False
-        elif with_system_message and fault.refuses_system_message:
+        elif with_system_message and failure.refuses_system_message:
             self._takes_system_message = False
-        elif fault.refuses_content:
-            return Reply(fault.said, "content_filter")
-        elif fault.refuses_field:
-            raise self._fatal(fault, "Correct --extra.")
+        elif failure.refuses_content:
+            return Reply(failure.said, "content_filter")
+        elif failure.refuses_field:
+            raise self._fatal(failure, "Correct --extra.")
         else:
-            raise NoReplyError(f"{'no reply from the judge' if fault.may_pass else 'the judge refused it'}: {fault}")
+            what = "no reply from the judge" if failure.is_transient else "the judge refused it"
+            raise NoReplyError(f"{what}: {failure}")
         return self.ask(request)
 
     def stop(self) -> None:

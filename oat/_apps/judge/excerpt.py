@@ -1,6 +1,6 @@
-"""The part of a run that a judge needs, within a number of characters.
+"""The part of a run that a judge needs, within a number of characters. Outputs call it `packet`.
 
-Fencing keeps trace text from posing as the packet's own. It cannot make a judge ignore what that text says.
+Fencing keeps trace text from posing as the excerpt's own. It cannot make a judge ignore what that text says.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from oat._explain.rows import with_rows_as_text
 from oat._io.text import counted, printable
 
 SUSPECTS = 3
-# Another step is shown only while each plain field can keep this share of the packet.
+# Another step is shown only while each plain field can keep this share of the excerpt.
 _LEAST_SHARE = 1 / 25
 # A step takes at least this many characters, which bounds how many are worth preparing.
 _SHORTEST_STEP = 20
@@ -61,7 +61,7 @@ def excerpt_of(masked: Diagnosis, chars: int) -> Excerpt:
 
 
 def raw_excerpt(masked: str, chars: int) -> str:
-    """For input that is no run that oat can read, and that a judge may still make sense of."""
+    """Quote input that oat cannot read as a run, since a judge may still make sense of it."""
     fields = [_field("input", masked, 1)]
 
     def text(room: int) -> str:
@@ -84,7 +84,7 @@ def text_size(run: Run) -> int:
 
 
 class _Draft:
-    """The fields of a packet, before any is cut."""
+    """The fields of an excerpt, before any is cut."""
 
     def __init__(self, diagnosis: Diagnosis, most_steps: int) -> None:
         run = diagnosis.run

@@ -5,66 +5,37 @@ from __future__ import annotations
 import functools
 import inspect
 import warnings
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import msgspec
 
 from oat._apps.alarms import require_alarms
 from oat._apps.judge.excerpt import raw_excerpt
-from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions
+from oat._apps.judge.options import GateOptions
 from oat._apps.judge.results import Pick, Selection
 from oat._apps.judge.selecting import Selector
 from oat._data.masking import Masker
 from oat._data.readers import Source, Tally, stream
 from oat._data.readers.jsontext import plain
 from oat._errors import OatError, OatWarning
-
-if TYPE_CHECKING:
-    from oat._model.scorer import Scorer
+from oat._model.scorer import Scorer
 
 _Verdict = TypeVar("_Verdict")
 
 
 class Gate:
-    """Chooses the runs that are worth a judge's call, and shrinks each to a packet. Threads may share one.
+    """Chooses the runs that are worth a judge's call, and cuts each to an excerpt, its `packet`.
 
-    Give at most one of `alpha` (runs with a p-value up to it), `budget` (the worst share of a batch, rounded up)
-    and `limit` (the worst so many). With none, a batch has a budget of 0.2 and a single run an alpha of 0.1.
-    `per_pattern` caps the runs taken for one kind of failure, and `sample` adds that share of the rest at random.
-    Packets have at most `packet_chars` characters. They hide likely secrets unless `mask_secrets` is false, and
-    whatever matches the regular expressions in `masks` or those that the model was fitted with.
+    Threads may share one. `Model.gate` makes it, and describes its options.
     """
 
-    def __init__(
-        self,
-        scorer: Scorer,
-        *,
-        alpha: float | None = None,
-        budget: float | None = None,
-        limit: int | None = None,
-        per_pattern: int | None = None,
-        sample: float = 0.0,
-        seed: int = 0,
-        packet_chars: int = DEFAULT_EXCERPT_CHARS,
-        masks: Iterable[str] = (),
-        mask_secrets: bool = True,
-    ) -> None:
-        self._scorer = scorer
-        self._options = GateOptions(
-            alpha=alpha,
-            budget=budget,
-            limit=limit,
-            per_pattern=per_pattern,
-            sample=sample,
-            seed=seed,
-            packet_chars=packet_chars,
-        )
-        self._masker = Masker([*scorer.masks, *([masks] if isinstance(masks, str) else masks)], defaults=mask_secrets)
-        if alpha is not None:
-            require_alarms(scorer, alpha)
+    def __init__(self, scorer: Scorer, options: GateOptions, masker: Masker) -> None:
+        self._scorer, self._options, self._masker = scorer, options, masker
+        if options.alpha is not None:
+            require_alarms(scorer, options.alpha)
 
     def select(self, source: Source) -> Selection:
         """Choose from a batch: files, or runs in memory. A run that cannot be scored is passed on."""
@@ -98,7 +69,7 @@ class Gate:
     def wrap(self, judge: Callable[..., Any], *, packet: bool = False) -> Callable[..., Any]:
         """Guard a function, sync or async, whose first argument is a run. It gives None for a run that is clean.
 
-        With `packet=True` the function is handed the packet in place of the run.
+        With `packet=True` the function is handed the excerpt in place of the run.
         """
         self._options_for_one()
 

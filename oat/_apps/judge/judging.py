@@ -21,7 +21,7 @@ from oat._errors import OatError
 if TYPE_CHECKING:
     from oat._apps.judge.endpoint import Endpoint
 
-# Packets made ready for each thread, so that one slow reply leaves no other thread idle.
+# Excerpts made ready for each thread, so that one slow reply leaves no other thread idle.
 _AHEAD = 16
 _CUT_OFF = (
     "the judge's reply was cut off at its limit on length. Raise that with --extra: "
@@ -73,7 +73,7 @@ class Judge:
         return Question(request, key, next(iter(usable if self.retry_errors else usable + saved), None))
 
     def remember(self, pick: Pick, verdict: Verdict) -> None:
-        """Keep a verdict under its run too, since another model or release makes another packet of the same run."""
+        """Keep a verdict under its run too, since another model or release makes another excerpt of the same run."""
         if self.journal.get(key := self._key_of_run(pick)) is None:
             self.journal.record(key, Reply(msgspec.json.encode(verdict).decode()))
 

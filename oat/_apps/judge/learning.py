@@ -1,4 +1,4 @@
-"""One turn of the loop: the runs that a judge could teach a model about, and the model once it has."""
+"""Choosing the runs that a judge has yet to grade, and extending a model with its verdicts."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Learner:
         if judged.verdict and judged.pick.diagnosis:
             self._outcomes[content_key(judged.pick.diagnosis.run)] = judged.verdict.outcome()
 
-    def learnt(self) -> Scorer:
+    def extended_model(self) -> Scorer:
         runs = (
             replace(run, **self._outcomes.get(content_key(run), {})) if run.success is None else run
             for run in self._runs

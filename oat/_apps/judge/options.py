@@ -59,18 +59,14 @@ class GateOptions:
         # In floating point 0.07 * 100 is just over 7, and would round up to 8.
         return math.ceil(Fraction(str(DEFAULT_BUDGET if self.budget is None else self.budget)) * scored)
 
-    def draws(self, run: Run) -> bool:
-        """Whether the sample holds this run."""
-        return bool(self.sample) and self.random_key(run) < self.sample
-
     def random_key(self, run: Run) -> float:
-        """From 0 to 1. It goes by content, so order, threads and reruns change nothing."""
+        """Draw a number from 0 to 1 by the run's content and the seed, so order, threads and reruns change nothing."""
         digest = hashlib.sha256(b"%d %b" % (self.seed, msgspec.json.encode(run))).digest()
         return int.from_bytes(digest[:6]) / 2**48
 
 
 def suspects_in(quota: int) -> int:
-    """How much of a varied quota goes to the worst runs."""
+    """Say how much of a varied quota goes to the worst runs. The rest is a random sample."""
     return (3 * quota + 4) // 5
 
 

@@ -58,18 +58,18 @@ class Verdict(msgspec.Struct):
         return {"success": not self.failed, "grade": Grade("judge", self.reason, self.step)}
 
 
-def messages_for(packet: str, criteria: str = "") -> list[dict[str, Any]]:
+def messages_for(excerpt: str, criteria: str = "") -> list[dict[str, Any]]:
     instructions = f"{_INSTRUCTIONS}\n\nWhat counts as failure here:\n{criteria}" if criteria else _INSTRUCTIONS
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": f"{packet}\n\n{_REMINDER}"}]
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": f"{excerpt}\n\n{_REMINDER}"}]
 
 
 def as_one_message(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """For a model that takes no system message."""
+    """Join the messages, for a model that takes no system message."""
     return [{"role": "user", "content": "\n\n".join(message["content"] for message in messages)}]
 
 
 def verdict_in(reply: str, steps: int) -> Verdict:
-    """The verdict after any reasoning, whose opening tag may have been in the server's template."""
+    """Read the verdict that follows any reasoning, whose opening tag may have been in the server's template."""
     text = reply.strip()
     starts = [end.end() for end in _REASONING_END.finditer(text)]
     if not _REASONING_START.match(text):
@@ -84,7 +84,7 @@ def verdict_in(reply: str, steps: int) -> Verdict:
 
 
 def _verdict(text: str, steps: int) -> Verdict:
-    """Its only JSON object must end the text or open it in a fence, or one quoted from the trace could be taken."""
+    """Read the text's only JSON object. It must come last, or first in a fence, or it may be a quote of the trace."""
     # Anthropic's endpoint ignores the schema, and its models may go on to explain.
     if (fenced := _FENCED_FIRST.fullmatch(text)) and not _REASONING_END.search(text, fenced.end(1)):
         text = fenced[1]

@@ -1,4 +1,4 @@
-"""What a server's answer says: a reply, or a fault and how far that fault reaches. Each server has its own words."""
+"""Reading a server's answer: a reply, or a failure of one call or of all. Each server has its own words for them."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Reply(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fault:
+class Failure:
     status: int
     said: str
 
@@ -53,7 +53,7 @@ class Fault:
         return f"HTTP {self.status} ({one_line(self.said, 300) or 'no text'})"
 
     def remedy(self, *, has_key: bool = True) -> str | None:
-        """What to do, where the fault would hit every call."""
+        """What to do, where the failure would hit every call."""
         if self.status == 402 or self._says(_ABOUT_CREDIT):
             return "Check the account's balance."
         if self.status == 429 and '"quotaId"' in self.said and "PerDay" in self.said:
@@ -84,7 +84,7 @@ class Fault:
         return self.status in (400, 403) and self._says(_ABOUT_CONTENT)
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return (self.status in (408, 409, 429) or self.status >= 500) and not (self.refuses_schema or self.remedy())
 
     def retry_headers(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -95,7 +95,7 @@ class Fault:
         headers |= {name: given[name] for name in ("retry-after", "retry-after-ms") if name in given}
         wait = headers.get("retry-after", "")
         is_worth_waiting = not wait.isdecimal() or float(wait) <= _LONGEST_WAIT
-        return headers | {"x-should-retry": "true" if self.may_pass and is_worth_waiting else "false"}
+        return headers | {"x-should-retry": "true" if self.is_transient and is_worth_waiting else "false"}
 
     def _says(self, words: re.Pattern[str]) -> bool:
         # Some servers quote the request back, and those words are not theirs.

@@ -19,9 +19,9 @@ class Pick(msgspec.Struct, kw_only=True):
     pattern: str | None = None
     """The kind of failure, in words that are the same for every run with that fault."""
     packet: str = ""
-    """The text for a judge."""
+    """The excerpt of the run for a judge to read."""
     packet_steps: list[int] = []
-    """The steps that the packet shows."""
+    """The steps that the excerpt shows."""
     error: str | None = None
     """Why the run could not be scored."""
 

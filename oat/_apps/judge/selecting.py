@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
-from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 from oat._apps.alarms import require_alarms
 from oat._apps.judge.excerpt import SUSPECTS, excerpt_of, text_size
@@ -18,11 +15,7 @@ from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._io.spool import Spool
 from oat._model.drift import Drift
-
-if TYPE_CHECKING:
-    from oat._model.scorer import Scorer
-
-_EXPLAINED_AT_ONCE = 32
+from oat._model.scorer import Scorer
 
 
 class Selector:
@@ -37,27 +30,27 @@ class Selector:
         self._capped: Counter[str] = Counter()
         self._unscored: list[Skipped] = []
         # By place in the spool.
-        self._scores, self._lots = array("d"), array("d")
-        self._candidates: list[int] = []
-        self._drawn: dict[int, None] = {}
+        self._scores: dict[int, float] = {}
+        """Those of the runs that may be suspects."""
+        self._random_keys: dict[int, float] = {}
+        """Those of the runs that may be sampled."""
 
     def picks(self, items: Iterable[Run | Skipped]) -> Iterator[Pick]:
         with Spool(Run) as spool:
             for result in self.scorer.stream(items, self._options.flag_alpha, False):
                 self._note(result, spool)
-            yield from self._suspects(spool)
-            drawn = iter(self._drawn)
+            quota = self._options.quota(self._scored)
+            yield from self._suspects(spool, suspects_in(quota) if self._options.varied else quota)
+            sample = list(self._random_keys)
             if self._options.varied:
-                wanted = self._options.quota(self._scored) - self._kept["suspect"]
-                drawn = iter(heapq.nsmallest(wanted, drawn, key=self._lots.__getitem__))
-            while places := list(islice(drawn, _EXPLAINED_AT_ONCE)):
-                for diagnosis in self._explained(places, spool):
-                    yield self._pick(diagnosis, "sample")
+                sample = sorted(sample, key=self._random_keys.__getitem__)[: quota - self._kept["suspect"]]
+            for diagnosis in self._explained(sample, spool):
+                yield self._pick(diagnosis, "sample")
         for skipped in self._unscored:
             yield Pick(id=skipped.id, why="unscored", error=self.masker.text(skipped.error))
 
     def summary(self) -> dict[str, Any]:
-        """Whole once `picks` has ended."""
+        """Give the counts, which are complete once `picks` has ended."""
         suspects, sampled, unscored = self._kept["suspect"], self._kept["sample"], len(self._unscored)
         return {
             "model": self.scorer.fingerprint,
@@ -85,44 +78,34 @@ class Selector:
         self._flagged += result.flagged
         self._trace_chars += text_size(result.run)
         self.drift.add(result)
-        is_candidate = result.flagged or self._options.alpha is None
-        if not is_candidate and not self._options.sample:
-            return
-        place = len(spool)
-        if is_candidate:
-            self._candidates.append(place)
-        if self._options.varied:
-            self._lots.append(self._options.random_key(result.run))
-        if self._options.varied or self._options.draws(result.run):
-            self._drawn[place] = None
-        elif not is_candidate:
-            return
-        spool.add(result.run)
-        self._scores.append(result.score)
+        options, place = self._options, len(spool)
+        if result.flagged or options.alpha is None:
+            self._scores[place] = result.score
+        share = 1.0 if options.varied else options.sample
+        if share and (key := options.random_key(result.run)) < share:
+            self._random_keys[place] = key
+        if place in self._scores or place in self._random_keys:
+            spool.add(result.run)
 
-    def _suspects(self, spool: Spool[Run]) -> Iterator[Pick]:
-        """A run that is over its pattern's cap gives its place to the next."""
-        ranked = iter(sorted(self._candidates, key=lambda place: -self._scores[place]))
-        quota, cap = self._options.quota(self._scored), self._options.per_pattern
-        quota = suspects_in(quota) if self._options.varied else quota
-        while self._kept["suspect"] < quota and (places := list(islice(ranked, self._next_batch(quota)))):
-            for place, diagnosis in zip(places, self._explained(places, spool), strict=True):
-                if self._kept["suspect"] == quota:
-                    return
-                if pattern := self._pattern(diagnosis):
-                    if self._taken[pattern] == cap:
-                        self._capped[pattern] += 1
-                        continue
-                    self._taken[pattern] += 1
-                self._drawn.pop(place, None)
-                yield self._pick(diagnosis, "suspect")
+    def _suspects(self, spool: Spool[Run], quota: int) -> Iterator[Pick]:
+        """Take the worst runs. One that is over its pattern's cap gives its place to the next."""
+        ranked, cap = sorted(self._scores, key=self._scores.__getitem__, reverse=True), self._options.per_pattern
+        ranked = ranked if cap else ranked[:quota]
+        for place, diagnosis in zip(ranked, self._explained(ranked, spool), strict=True):
+            if self._kept["suspect"] == quota:
+                return
+            if pattern := self._pattern(diagnosis):
+                if self._taken[pattern] == cap:
+                    self._capped[pattern] += 1
+                    continue
+                self._taken[pattern] += 1
+            self._random_keys.pop(place, None)
+            yield self._pick(diagnosis, "suspect")
 
-    def _next_batch(self, quota: int) -> int:
-        return _EXPLAINED_AT_ONCE if self._capped else min(_EXPLAINED_AT_ONCE, quota - self._kept["suspect"])
-
-    def _explained(self, places: Sequence[int], spool: Spool[Run]) -> list[Diagnosis]:
-        runs = [spool[place] for place in places]
-        return self.scorer.diagnose(runs, self._options.flag_alpha, explain=True, explain_top=SUSPECTS)
+    def _explained(self, places: list[int], spool: Spool[Run]) -> Iterator[Diagnosis]:
+        runs = map(spool.__getitem__, places)
+        results = self.scorer.stream(runs, self._options.flag_alpha, explain=True, explain_top=SUSPECTS)
+        return (result for result in results if isinstance(result, Diagnosis))
 
     def _pattern(self, diagnosis: Diagnosis) -> str | None:
         evidence = diagnosis.suspect.evidence

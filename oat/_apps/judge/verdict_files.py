@@ -71,7 +71,7 @@ class EarlierVerdicts:
     def adopted(self, picks: Iterable[Pick], judge: Judge, inputs: Iterable[Path]) -> Iterator[Pick]:
         """Pass the picks on, having put into the journal which run each of these verdicts is about.
 
-        A journal of format 1 knew a reply only by its packet, and packets change with the method. Its output has the
+        A journal of format 1 knew a reply only by its excerpt, and excerpts change with the method. Its output has the
         runs' ids, which still mean the same while no input is newer. Neither holds the criteria.
         """
         ages = [path.stat().st_mtime_ns for path in inputs if path.is_file()]
