@@ -10,7 +10,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from oat._apps.serve import server
-from oat._apps.serve.gathering import Gatherer, StoreFullError
+from oat._apps.serve.gathering import Gatherer
+from oat._errors import OatError
 from tests.serve.traffic import as_protobuf
 
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -51,7 +52,7 @@ def test_refusals_have_the_codes_of_the_specification(serving, traces, monkeypat
         assert len(client.results(1)) == 1
 
         def full(*_):
-            raise StoreFullError
+            raise OatError("the store is full.")
 
         monkeypatch.setattr(Gatherer, "add", full)
         assert code(good) == "UNAVAILABLE"

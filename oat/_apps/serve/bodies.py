@@ -97,6 +97,6 @@ class Bodies:
 
 
 def _count(body: bytes, code: int) -> int:
-    """As `bytes.count`, but four times as fast. Pieces of this size stay in the processor's cache."""
+    """As `bytes.count`, in less than half the time. Pieces of this size stay in the processor's cache."""
     pieces = np.array_split(np.frombuffer(body, np.uint8), 1 + len(body) // (128 << 10))
     return sum(int(np.count_nonzero(piece == code)) for piece in pieces)
