@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_kernels import highest_by, look_up, stirred
+from oat_kernels import stirred
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -27,19 +27,17 @@ def sum_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
     return np.bincount(owners, values, size).astype(np.float64, copy=False)
 
 
-def max_by(owners: Ints, values: NDArray[Any], size: int) -> Reals:
-    """Zero where an owner has no item, or none above zero."""
-    return highest_by(np.ascontiguousarray(owners, np.int64), np.ascontiguousarray(values, np.float64), size)
-
-
 def find(sorted_keys: Ints, keys: Ints) -> Ints:
     """The place of each key, or -1."""
-    return look_up(sorted_keys, np.ascontiguousarray(keys, np.int64))
+    if not len(sorted_keys):
+        return np.full(len(keys), -1)
+    places = np.minimum(sorted_keys.searchsorted(keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[places] == keys, places, -1)
 
 
-def stir(keys: Ints) -> Ints:
-    """Scramble keys, so that sums of different keys seldom agree."""
-    return stirred(np.ascontiguousarray(keys, np.int64))
+def firsts(owners: Ints, keys: Ints) -> Ints:
+    """The places, in order, at which an owner has a key for the first time."""
+    return np.sort(np.unique(stirred(keys) + owners, return_index=True)[1])
 
 
 def require(condition: object, what: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat_embed._bytes import normalised
-from oat_kernels import count_segments, hash_words
+from oat_kernels import hash_words
 
 _NO_SPANS = np.zeros((0, 2), np.int64)
 
@@ -25,10 +25,6 @@ class Words:
     def lengths(self) -> NDArray[np.int64]:
         """How many words each text has."""
         return self.bounds[1:] - self.bounds[:-1]
-
-    def count(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """How many chosen words each text has."""
-        return count_segments(chosen, self.bounds)
 
     def of(self, text: int) -> slice:
         return slice(self.bounds[text], self.bounds[text + 1])

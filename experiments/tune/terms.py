@@ -14,7 +14,7 @@ from experiments.protocols import splits, unlabelled
 from experiments.tune.priors import PRIORS
 from oat._arrays import Flags, Ints, Reals
 from oat._data.runs import Run
-from oat._forecast.forecast import Blend, Votes, surprise
+from oat._forecast.forecast import Blend, log_loss
 from oat._model.fitting import FitOptions, adapted, fit_holding_out
 from oat._model.fitting.held_out import HeldOutScorer
 from oat._precedents.matching import match
@@ -22,6 +22,7 @@ from oat._ranking.calibration import Calibration
 from oat._ranking.held_out import Views
 from oat._ranking.observing import Observer
 from oat._ranking.scores import cause_of, final_terms, run_totals, sure_strengths
+from oat._ranking.weights import COLUMNS
 
 
 class Labelled(NamedTuple):
@@ -75,17 +76,16 @@ def _of_split(train: list[Run], test: list[Run], protocol: str) -> Split:
     observed = observer.observe(matches)
     weighed = method.usual.weigh(observed, protocol == "foreign")
     terms = final_terms(observed, weighed)
-    steps = np.column_stack([terms.get(name, np.zeros(len(batch))) for name in PRIORS])
+    steps = terms[:, [COLUMNS[name] for name in PRIORS]]
     causes = (
         cause_of(run, PRIORS, method.least_telling[found])
         for run, found in zip(weighed, matches.found.tolist(), strict=True)
     )
     tasks, fitted_tasks = ([run.metadata["task"] for run in runs] for runs in (test, train))
     failed = np.array([not run.success for run in test])
-    of_successes = ~failed[batch.run[observer.forecast.choices.steps]]
-    votes = Votes(*(column[of_successes] for column in observer.forecast.votes(observer.neighbours(matches))))
+    votes = observer.forecast(matches).choices(~failed[batch.run])
     # The neighbours get the smoothing that suits these very runs best, which favours them.
-    chances = Blend.fit(votes, [0.0]).chances(votes), votes.by_cde, method.learned.blend.chances(votes)
+    losses = Blend.fit(votes, [0.0]).losses(votes), log_loss(votes[:, 3]), method.learned.blend.losses(votes)
     return Split(
         fitted.fitted.views,
         fitted.fitted.calibration,
@@ -100,5 +100,5 @@ def _of_split(train: list[Run], test: list[Run], protocol: str) -> Split:
             for run, own, cause in zip(test, np.split(steps, batch.run_bounds[1:-1]), causes, strict=True)
             if run.error_steps
         ],
-        surprise(np.column_stack(chances), 1e-4),
+        np.column_stack(losses),
     )

@@ -4,42 +4,36 @@ Each is serial and releases the GIL, and a row's result never depends on the oth
 indices: callers pass arrays that agree. `bounds` always marks segments, as `values[bounds[i]:bounds[i + 1]]`.
 """
 
-from oat_kernels._cde import Field, Heads, integrate, predict
-from oat_kernels._counting import FIRST_ONLY, common_marks, count_earlier, count_segments, look_up, mark_earlier
-from oat_kernels._keys import highest_by, means_at, stirred
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from oat_kernels._calibration import BODY, calibrate
+from oat_kernels._cde import Field, Heads, ObservationHead, integrate
+from oat_kernels._compile import in_python
+from oat_kernels._control import END, FLAGS, OTHER, fill_increments
+from oat_kernels._describing import blank_trace, describe
+from oat_kernels._facts import NEW_ID, Fact, fact_keys
+from oat_kernels._forecast import LEAST_CHANCE, blended, forecast
+from oat_kernels._forecaster import CDE, Embedding, Forecast, Forecaster, Hidden, KnownFacts, State, Term
+from oat_kernels._hashing import stirred, table_of
+from oat_kernels._memory import Memory
+from oat_kernels._neighbours import NOBODY, Rows, Turns
 from oat_kernels._pieces import index_pieces, pool_pieces
 from oat_kernels._pooling import project, transform
 from oat_kernels._series import cusum, look_back, smooth
-from oat_kernels._sketches import sketch, sparse_transform
-from oat_kernels._sparse import Rows, products_above, products_at, top_products
+from oat_kernels._sketches import BAGS, Buckets, sketch, sparse_transform
+from oat_kernels._surprises import MOSTLY
+from oat_kernels._trace import (
+    CALL,
+    LIKELY,
+    STEP,
+    VALUE,
+    HashedWords,
+    Source,
+    Text,
+    Trace,
+    pack_call,
+    pack_step,
+    pack_value,
+)
 from oat_kernels._words import hash_words
-
-__all__ = [
-    "FIRST_ONLY",
-    "Field",
-    "Heads",
-    "Rows",
-    "common_marks",
-    "count_earlier",
-    "count_segments",
-    "cusum",
-    "hash_words",
-    "highest_by",
-    "index_pieces",
-    "integrate",
-    "look_back",
-    "look_up",
-    "mark_earlier",
-    "means_at",
-    "pool_pieces",
-    "predict",
-    "products_above",
-    "products_at",
-    "project",
-    "sketch",
-    "smooth",
-    "sparse_transform",
-    "stirred",
-    "top_products",
-    "transform",
-]

@@ -5,11 +5,12 @@ Axes: M members, H hidden units, R the gate's rank, K classes, D the size of a v
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from oat_kernels._compile import Floats, Ints, kernel
+from oat_kernels._compile import Floats, Ints, helper, kernel
 from oat_kernels._pooling import add_product
 
 
@@ -33,70 +34,86 @@ class Heads(NamedTuple):
     consequence: Floats  # (M, D, D): from the action to the observation
 
 
+class ObservationHead(NamedTuple):
+    """The members' mean of the observation's part of `Heads`, which is linear in their states."""
+
+    by_class: Floats  # (K, D)
+    by_state: Floats  # (M * H, D)
+    by_action: Floats  # (D, D)
+
+
+@helper
+def move(field: Field, before: Floats, after: Floats, class_: int, increment: Floats, scratch: Floats) -> None:
+    """Take the members' states (M, H) over one increment, whose first channel is time. `scratch` is (3, H).
+
+    The class's channel moves as far as time does.
+    """
+    drive, gate, narrow = scratch[0], scratch[1], scratch[2, : field.down.shape[2]]
+    elapsed, one = increment[0], np.float32(1)
+    for member in range(len(before)):
+        state = before[member]
+        for unit in range(len(state)):
+            drive[unit] = elapsed * field.by_class[member, class_, unit]
+            gate[unit] = scratch[2, unit] = 0
+        add_product(drive, increment, field.by_channel[member])
+        add_product(narrow, state, field.down[member])
+        add_product(gate, narrow, field.up[member])
+        for unit in range(len(state)):
+            opening = one + gate[unit] / (one + abs(gate[unit]))
+            after[member, unit] = state[unit] + (
+                opening * drive[unit] - elapsed * field.leak[member, unit] * state[unit]
+            )
+
+
+@helper
+def predict_class(choice: Floats, bias: Floats, states: Floats, squashed: Floats, chances: Floats) -> None:
+    """Leave softsign of the states in `squashed` (M * H), and the members' mean probabilities in `chances[0]`."""
+    members, hidden = states.shape
+    mean, logits = chances[0], chances[1]
+    for class_ in range(len(mean)):
+        mean[class_] = 0
+    for member in range(members):
+        own = squashed[member * hidden : (member + 1) * hidden]
+        for unit in range(hidden):
+            own[unit] = states[member, unit] / (np.float32(1) + abs(states[member, unit]))
+        for class_ in range(len(mean)):
+            logits[class_] = bias[member, class_]
+        add_product(logits, own, choice[member])
+        highest, total = logits[0], np.float32(0)
+        for logit in logits:
+            highest = max(highest, logit)
+        for class_ in range(len(mean)):
+            logits[class_] = math.exp(logits[class_] - highest)
+            total += logits[class_]
+        for class_ in range(len(mean)):
+            mean[class_] += logits[class_] / (total * np.float32(members))
+
+
+@helper
+def observation_error(head: ObservationHead, squashed: Floats, class_: int, vectors: Floats, scratch: Floats) -> float:
+    """The mean square by which the observation misses its prediction. `vectors` is the action, then the observation."""
+    size = len(head.by_action)
+    missed = scratch[:size]
+    for column in range(size):
+        missed[column] = head.by_class[class_, column] - vectors[size + column]
+    add_product(missed, squashed, head.by_state)
+    add_product(missed, vectors[:size], head.by_action)
+    squares = 0.0
+    for part in missed:
+        squares += part * part
+    return squares / size
+
+
 @kernel
 def integrate(field: Field, starts: Floats, classes: Ints, increments: Floats, bounds: Ints) -> tuple[Floats, Floats]:
-    """From each path's start (paths, M, H), give the state before each increment and the state at each end.
-
-    The first channel of `increments` is time. The class's channel moves as far as time does.
-    """
+    """From each path's start (paths, M, H), give the state before each increment and the state at each end."""
     members, hidden = field.leak.shape
-    before = np.empty((len(classes), members, hidden), np.float32)
-    ends = starts.copy()
-    drive = np.empty(hidden, np.float32)
-    gate = np.empty(hidden, np.float32)
-    narrow = np.empty(field.down.shape[2], np.float32)
-    one = np.float32(1)
-    for member in range(members):  # Outermost, so that one member's weights stay in the cache.
-        by_channel, down, up, leak = field.by_channel[member], field.down[member], field.up[member], field.leak[member]
-        for path in range(len(starts)):
-            state = ends[path, member]
-            for step in range(bounds[path], bounds[path + 1]):
-                elapsed = increments[step, 0]
+    before, ends = np.empty((len(classes), members, hidden), np.float32), starts.copy()
+    scratch = np.empty((3, hidden), np.float32)
+    for path in range(len(starts)):
+        for step in range(bounds[path], bounds[path + 1]):
+            for member in range(members):
                 for unit in range(hidden):
-                    before[step, member, unit] = state[unit]
-                    drive[unit] = elapsed * field.by_class[member, classes[step], unit]
-                    gate[unit] = 0
-                narrow[:] = 0
-                add_product(drive, increments[step], by_channel)
-                add_product(narrow, state, down)
-                add_product(gate, narrow, up)
-                for unit in range(hidden):
-                    opening = one + gate[unit] / (one + abs(gate[unit]))
-                    state[unit] += opening * drive[unit] - elapsed * leak[unit] * state[unit]
+                    before[step, member, unit] = ends[path, member, unit]
+            move(field, before[step], ends[path], classes[step], increments[step], scratch)
     return before, ends
-
-
-@kernel
-def predict(heads: Heads, states: Floats, classes: Ints, actions: Floats) -> tuple[Floats, Floats]:
-    """Give the members' mean class probabilities (steps, K), and mean action and observation (steps, 2D)."""
-    members, hidden, choices = heads.choice.shape
-    size = actions.shape[1]
-    chances = np.zeros((len(states), choices), np.float32)
-    vectors = np.zeros((len(states), 2 * size), np.float32)
-    squashed = np.empty(hidden, np.float32)
-    logits = np.empty(choices, np.float32)
-    one, share = np.float32(1), np.float32(1 / members)
-    for member in range(members):
-        for step in range(len(states)):
-            for unit in range(hidden):
-                squashed[unit] = states[step, member, unit] / (one + abs(states[step, member, unit]))
-            for choice in range(choices):
-                logits[choice] = heads.choice_bias[member, choice]
-            add_product(logits, squashed, heads.choice[member])
-            highest, total = logits[0], np.float32(0)
-            for choice in range(choices):
-                highest = max(highest, logits[choice])
-            for choice in range(choices):
-                logits[choice] = np.exp(logits[choice] - highest)
-                total += logits[choice]
-            for choice in range(choices):
-                chances[step, choice] += share * logits[choice] / total
-            out = vectors[step]
-            for column in range(2 * size):
-                out[column] += heads.vector_bias[member, classes[step], column]
-            add_product(out, squashed, heads.vectors[member])
-            add_product(out[size:], actions[step], heads.consequence[member])
-    for step in range(len(states)):
-        for column in range(2 * size):
-            vectors[step, column] *= share
-    return chances, vectors

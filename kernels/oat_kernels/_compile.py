@@ -15,6 +15,7 @@ from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
@@ -40,12 +41,18 @@ def in_place(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compiles a function that allocates nothing and that only kernels call. Python must call its `py_func`."""
+    """Compiles a function that allocates nothing and that only kernels call. Python must call it `in_python`."""
     compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if typed := getattr(compiled, "get_call_template", None):  # Absent under NUMBA_DISABLE_JIT.
         # numba would compile it again for each constant that it is passed.
         compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
     return cast(Function, compiled)
+
+
+def in_python(compiled: Any) -> Callable[..., Any]:
+    """Gives a helper as Python runs it, on numbers or on whole arrays."""
+    function: Callable[..., Any] = getattr(compiled, "py_func", compiled)  # Absent under NUMBA_DISABLE_JIT.
+    return function
 
 
 def inlined(function: Function) -> Function:

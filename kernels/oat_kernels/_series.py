@@ -6,11 +6,8 @@ Each takes the state that every episode has reached, (episodes, columns), and le
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oat_kernels._compile import Floats, Ints, kernel
-
-Doubles = NDArray[np.float64]
+from oat_kernels._compile import Doubles, Floats, Ints, kernel
 
 
 @kernel

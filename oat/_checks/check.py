@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from oat._checks.history import History
-from oat._checks.steps import Action, StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import Action, StepView
 from oat._io.text import one_line
 
 _LONGEST_QUOTE = 160

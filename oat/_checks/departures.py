@@ -7,10 +7,10 @@ from functools import partial
 from operator import itemgetter
 
 from oat._checks.check import Check, Finding, Findings, Found, Wording, quoted
-from oat._checks.steps import Action, StepView
 from oat._data.diagnosis import Quote
 from oat._features.answers import agreement, answer_tokens
 from oat._features.arguments import flatten
+from oat._features.steps import Action, StepView
 from oat._io.text import one_line
 from oat._precedents.diff import PAIRING, Pair, diff, on_the_same_thing, shared_turns
 from oat._precedents.library import Library

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
 from oat._checks.speech import agrees, claim_in
-from oat._checks.steps import StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import StepView
 
 _ALIKE = 0.5
 _CLEARLY = 2.0

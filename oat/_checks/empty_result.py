@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from oat._checks.check import Check, Finding
 from oat._checks.history import History
-from oat._features.facts import is_empty
+from oat._features.shapes import is_empty
 
 
 def _find(history: History) -> Iterator[Finding]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from oat._checks.check import Check, Finding, Findings, quoted
 from oat._data.diagnosis import Quote
-from oat._features.facts import Fact, fact_key
-from oat._features.kinds import LIKELY
-from oat._features.roles import Source
-from oat._forecast.surprises import Surprises
+from oat._features.batch import Batch
+from oat._features.steps import StepView
 from oat._io.text import only
+from oat._precedents.turn_index import TurnIndex
+from oat_kernels import LIKELY, MOSTLY, Fact, Forecast, Source, fact_keys
 
 UNEXPECTED_WRITE = Check("unexpected_write", "Makes a change that similar requests did not need", cites_successes=True)
 UNUSUAL_ARGUMENT = Check(
@@ -24,105 +24,96 @@ EXPECTED_ARGUMENT = Check(
 )
 CHECKS = UNEXPECTED_WRITE, UNUSUAL_ARGUMENT, EXPECTED_CALL, EXPECTED_ARGUMENT
 
-_RARELY, _OFTEN, _MOSTLY, _NEARLY_ALL = 0.2, 0.3, 0.65, 0.85
+_RARELY = 0.2
 _OF_A_READ = 0.5
 _FEWEST_COUNTED = 3
-_SURPRISING = 0.7
-_IS_SPOKEN = np.isin(range(Fact.NEXT + 1), [Fact.CALLS, Fact.CALLS_AGAIN, Fact.ARGUMENT, Fact.VALUE])
 
 
-def expectations(surprises: Surprises, ended: bool) -> list[Findings]:
-    """For each run of the batch."""
-    batch = surprises.batch
-    found = [Findings([], [], []) for _ in batch.runs]
-    for step, check, finding in _unexpected(surprises) if batch.calls else ():
-        own = found[batch.run[step]]
-        (own.after_result if check is UNEXPECTED_WRITE else own.before_call).append((check, finding))
-        if ended and not batch.failed[step] and not batch.repeats.is_superseded[step]:
-            own.final.append((check, finding))
-    for step, check, finding in _lacking(surprises) if ended else ():
-        found[batch.run[step]].final.append((check, finding))
-    return found
+class _Expectation(NamedTuple):
+    """A record of `Forecast.expectations`."""
+
+    step: int
+    type: int
+    item: int
+    having: int
+    compared: int
+    chance: float
+    is_idle: bool
+
+    @property
+    def similar(self) -> str:
+        return f"the {self.compared} most similar requests"
 
 
-def _unexpected(surprises: Surprises) -> Iterator[tuple[int, Check, Finding]]:
-    batch, facts = surprises.batch, surprises.batch.facts
-    odd = np.flatnonzero((surprises.of_facts > _SURPRISING) & _IS_SPOKEN[facts.type])
-    counts = (
-        surprises.neighbours.counts(facts.turn[odd], facts.key[odd], facts.condition[odd]) if len(odd) else ((), ())
-    )
-    for fact, having, compared in zip(odd.tolist(), *counts, strict=True):
-        type_, item, step = facts.type[fact], int(facts.item[fact]), int(facts.step[fact])
-        call = item if type_ < Fact.ARGUMENT else int(batch.value_call[item])
-        if (
-            compared < _FEWEST_COUNTED
-            or having > _RARELY * compared
-            or batch.call_kind[call] != batch.call_family[call]
-        ):
+def add_expectations(findings: list[Findings], batch: Batch, forecast: Forecast, index: TurnIndex) -> None:
+    """To the findings of each run of the batch."""
+    for fact in map(_Expectation._make, forecast.expectations[: forecast.filled[0]].tolist()):
+        if not (found := _lacking(fact, batch, index) if fact.chance else _unexpected(fact, batch)):
             continue
-        tool, index, size = batch.call_kinds[call].name, int(batch.position[step]), 1 - having / compared
-        similar = f"the {compared} most similar requests"
-        if type_ == Fact.CALLS:
-            reason = f"It calls `{tool}`. Of {similar} in successes, {only(having)} led to that call."
-            yield step, UNEXPECTED_WRITE, Finding(index, reason, [_request(surprises, step)], tool, size=size)
-        elif type_ == Fact.CALLS_AGAIN:
-            reason = f"It calls `{tool}` once more. Of {similar} for which successes got this far, {only(having)} did."
-            yield step, UNEXPECTED_WRITE, Finding(index, reason, [], tool, variant="again", size=size)
-        else:
-            path, value = batch.value_paths[item], batch.values[item]
-            if type_ == Fact.VALUE and batch.value_source[item] in (Source.REQUEST, Source.RESULT):
-                continue  # The run itself says why it differs.
-            what = "set it" if type_ == Fact.ARGUMENT else "used that value"
-            reason = (
-                f"`{tool}` is given {quoted(value)} as `{path}`. "
-                f"Of {similar} for which successes called it, {only(having)} {what}."
-            )
-            quotes = [Quote(index, "arguments", value[:200], batch.call_places[call])]
-            size *= 1.0 if batch.call_changes[call] > LIKELY else _OF_A_READ
-            yield step, UNUSUAL_ARGUMENT, Finding(index, reason, quotes, tool, path, what, size)
+        record = batch.trace.steps[fact.step]
+        own = findings[record["run"]]
+        if not fact.chance:
+            (own.after_result if found[0] is UNEXPECTED_WRITE else own.before_call).append(found)
+        if fact.chance or (batch.ended and not record["failed"] and not record["is_superseded"]):
+            own.final.append(found)
 
 
-def _lacking(surprises: Surprises) -> Iterator[tuple[int, Check, Finding]]:
-    batch, lacking, neighbours = surprises.batch, surprises.lacking, surprises.neighbours
-    index, absent = neighbours.index, neighbours.absent
-    # Where a request gets no call at all, the likeliest call is worth naming even if it is far from certain.
-    is_idle = np.isin(absent.turns, absent.turns[lacking["no_call"] & (absent.chances > _NEARLY_ALL)])
-    is_likely = absent.chances > np.where(is_idle, _OFTEN, _MOSTLY)
-    expected = np.flatnonzero(is_likely & (lacking["lacks_call"] | lacking["lacks_argument"]))
-    facts, turns = absent.facts[expected], absent.turns[expected]
-    counts = neighbours.counts(turns, index.facts.keys[facts], index.fact_conditions[facts])
-    for number, fact, having, compared in zip(expected.tolist(), facts.tolist(), *counts, strict=True):
-        subject, step = int(index.fact_subjects[fact]), int(surprises.blamed[number])
-        if subject not in index.names:
-            continue  # Only a forged model lacks it.
-        name, is_clear = index.names[subject], having >= max(_FEWEST_COUNTED, _MOSTLY * compared)
-        similar, size = f"the {compared} most similar requests", float(absent.chances[number])
-        finding = Finding(int(batch.position[step]), "", [_request(surprises, step)], name, size=size)
-        so_far = slice(batch.calls_of_run[batch.run[step]], batch.calls_of_step[step + 1])
-        if lacking["lacks_argument"][number] and is_clear:
-            calls = batch.calls_of(step)
-            tried = fact_key(Fact.TRIES, batch.call_kind[calls]) == index.fact_conditions[fact]
-            finding.tool, finding.argument = batch.call_kinds[calls[int(tried.argmax())]].name, name
-            finding.reason = (
-                f"`{finding.tool}` leaves `{name}` out, empty or at its default. "
-                f"Of {similar} for which successes called it, {having} set that."
-            )
-            yield step, EXPECTED_ARGUMENT, finding
-        # A command line is named by its first program alone, so a run may well have it under another name.
-        elif lacking["lacks_call"][number] and " " not in name and subject not in batch.call_kind[so_far]:
-            is_write = batch.features.changes_of(name) > LIKELY
-            finding.size *= 1.0 if is_write else _OF_A_READ
-            if is_idle[number] and having >= _FEWEST_COUNTED - 1:
-                finding.reason = f"No call answers this request. In successes, {having} of {similar} led to `{name}`."
-                finding.variant, finding.size = "no call", finding.size**0.5
-                yield step, EXPECTED_CALL, finding
-            elif is_clear:
-                finding.reason = f"It has not called `{name}`. In successes, {having} of {similar} led to that call."
-                yield step, EXPECTED_CALL, finding
+def _unexpected(fact: _Expectation, batch: Batch) -> tuple[Check, Finding] | None:
+    if fact.compared < _FEWEST_COUNTED or fact.having > _RARELY * fact.compared:
+        return None
+    step, size, having = batch.steps[fact.step], 1 - fact.having / fact.compared, only(fact.having)
+    value = batch.values[fact.item] if fact.type in (Fact.ARGUMENT, Fact.VALUE) else None
+    action = next(own for own in step.actions if value in own.values) if value else batch.calls[fact.item]
+    if action.is_command:
+        return None
+    tool = action.tool
+    if fact.type == Fact.CALLS:
+        reason = f"It calls `{tool}`. Of {fact.similar} in successes, {having} led to that call."
+        return UNEXPECTED_WRITE, Finding(step.index, reason, [_request(step)], tool, size=size)
+    if not value:
+        reason = f"It calls `{tool}` once more. Of {fact.similar} for which successes got this far, {having} did."
+        return UNEXPECTED_WRITE, Finding(step.index, reason, [], tool, variant="again", size=size)
+    if fact.type == Fact.VALUE and value.source in (Source.REQUEST, Source.RESULT):
+        return None  # The run itself says why it differs.
+    what = "set it" if fact.type == Fact.ARGUMENT else "used that value"
+    reason = (
+        f"`{tool}` is given {quoted(value.text)} as `{value.path}`. "
+        f"Of {fact.similar} for which successes called it, {having} {what}."
+    )
+    quotes, size = (
+        [Quote(step.index, "arguments", value.text[:200], action.place)],
+        size * (action.writes or _OF_A_READ),
+    )
+    return UNUSUAL_ARGUMENT, Finding(step.index, reason, quotes, tool, value.path, what, size)
 
 
-def _request(surprises: Surprises, step: int) -> Quote:
-    turns = surprises.batch.turns
-    turn = turns.of_step[step]
-    place = turns.asked_at[turn]
-    return Quote(place, "task" if place is None else "reply", turns.requests[turn][:200])
+def _lacking(fact: _Expectation, batch: Batch, index: TurnIndex) -> tuple[Check, Finding] | None:
+    is_clear = fact.having >= max(_FEWEST_COUNTED, MOSTLY * fact.compared)
+    is_idle = fact.is_idle and fact.having >= _FEWEST_COUNTED - 1
+    if not (is_clear or is_idle) or (name := index.names.get(subject := int(index.fact_subjects[fact.item]))) is None:
+        return None
+    step, counted = batch.steps[fact.step], f"In successes, {fact.having} of {fact.similar} led to"
+    if fact.type == Fact.ARGUMENT:
+        kinds = np.array([action.kind.key for action in step.actions])
+        tool = step.actions[(fact_keys(Fact.TRIES, kinds) == index.fact_conditions[fact.item]).argmax()].tool
+        reason = (
+            f"`{tool}` leaves `{name}` out, empty or at its default. "
+            f"Of {fact.similar} for which successes called it, {fact.having} set that."
+        )
+        found = Finding(step.index, reason, [_request(step)], tool, name, size=fact.chance)
+        return (EXPECTED_ARGUMENT, found) if is_clear else None
+    # A command line is named by its first program alone, so a run may well have it under another name.
+    so_far = batch.steps[fact.step - step.index : fact.step + 1]
+    if " " in name or any(action.kind.key == subject for earlier in so_far for action in earlier.actions):
+        return None
+    size = fact.chance * (1.0 if batch.features.changes_of(name) > LIKELY else _OF_A_READ)
+    if is_idle:
+        reason = f"No call answers this request. {counted} `{name}`."
+        return EXPECTED_CALL, Finding(step.index, reason, [_request(step)], name, variant="no call", size=size**0.5)
+    reason = f"It has not called `{name}`. {counted} that call."
+    return EXPECTED_CALL, Finding(step.index, reason, [_request(step)], name, size=size)
+
+
+def _request(step: StepView) -> Quote:
+    place = step.request.asked_at
+    return Quote(place, "task" if place is None else "reply", step.request.text[:200])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
-from oat._checks.steps import Action, StepView
+from oat._features.steps import Action, StepView
 
 _OF_A_READ = 0.5
 _SO_FAR = 0.4

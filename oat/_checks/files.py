@@ -16,7 +16,7 @@ from oat._data.diagnosis import Quote
 from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._precedents.run_vectors import rarity_of
-from oat._precedents.summary import LAST_RESULTS, RunSummary, last_result_words, short_hashes, writes_by_file
+from oat._precedents.summary import LAST_RESULTS, Files, RunSummary, last_result_words, short_hashes
 from oat_embed import Words
 
 OMITTED_WORDS = Check("omitted_words", "Writes a file without something that the task names")
@@ -53,15 +53,14 @@ def _share_lacking(expected: frozenset[int], own: Iterable[int], rarity: Average
     return float(weights[[word in lacking for word in words]].sum() / (weights.sum() + _STEADYING))
 
 
-def file_findings(batch: Batch, run: int, successes: Sequence[RunSummary]) -> Iterator[tuple[Check, Finding]]:
-    task = batch.runs[run].task
+def file_findings(task: str, files: Files, successes: Sequence[RunSummary]) -> Iterator[tuple[Check, Finding]]:
     theirs = "the one success of this task" if len(successes) == 1 else f"all {len(successes)} successes of this task"
-    for key, all_writes in writes_by_file(batch, run).items():
-        if not (writes := [write for write in all_writes if not batch.call_failed[write[0]]]):
+    for key, all_writes in files.items():
+        if not (writes := [write for write in all_writes if not write[0].failed]):
             continue
-        call, change = writes[0]
-        step, name = int(batch.position[batch.call_step[call]]), change.name
-        quotes = [Quote(step, "arguments", change.path, batch.call_places[call])]
+        action, change = writes[0]
+        step, name = action.step, change.name
+        quotes = [Quote(step, "arguments", change.path, action.place)]
         if not any(key in success.files for success in successes):
             if not (change.is_whole or change.is_scratch):
                 reason = f"It changes {quoted(change.path)}. oat saw no change to a file of that name in {theirs}."

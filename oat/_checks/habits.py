@@ -10,7 +10,7 @@ from itertools import combinations
 
 import msgspec
 
-from oat._checks.steps import Action, StepView
+from oat._features.steps import Action, StepView
 from oat._features.values import Respelled
 
 _MOSTLY = 0.6

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from oat._checks.habits import Habits
-from oat._checks.steps import Action, StepView
 from oat._data.runs import Run
 from oat._features.cues import Cues
-from oat._features.roles import Source
+from oat._features.steps import Action, StepView
+from oat_kernels import Source
 
 _MOST_SEARCHED = 200_000
 """Characters of earlier text. This keeps a step's cost from growing with its run."""

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
 from oat._checks.speech import claim_in, proposes
-from oat._checks.steps import Action, StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import Action, StepView
 
 _LONG_WORD = re.compile(r"[^\W\d_]{5,}")
 

@@ -7,12 +7,12 @@ from functools import partial
 
 from oat._checks.check import Check, Finding, Wording, quoted
 from oat._checks.history import History
-from oat._checks.steps import Action, StepView, Value
 from oat._data.masking import MASK
-from oat._features.roles import Source
+from oat._features.steps import Action, StepView, Value
 from oat._features.values import size_of, spellings_of
+from oat_kernels import Source
 
-_NOWHERE = Source.NOWHERE.value
+_NOWHERE = Source.NOWHERE
 _SIZES = {"id": 1.0, "number": 0.7, "words": 0.6}
 """An agent may work out amounts and choose words all day, and yet never make up an id."""
 _OF_A_READ = 0.5

@@ -8,8 +8,8 @@ import msgspec
 
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
-from oat._checks.steps import Action, StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import Action, StepView
 
 _LOOP, _LONG_LOOP, _ENDLESS = 3, 5, 10
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from oat._checks.check import Check, Finding, Found
-from oat._checks.steps import StepView
+from oat._features.steps import StepView
 
 SELDOM = 0.25
 """A finding counts for nothing at this rate, and for more the rarer it is."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
 from oat._checks.speech import proposes, refuses
-from oat._checks.steps import StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import StepView
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:

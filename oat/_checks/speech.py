@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from oat._checks.steps import StepView
 from oat._data.runs import Step
 from oat._features.cues import Cues
 from oat._features.phrases import Phrases
+from oat._features.steps import StepView
 
 # With the space first, `re` skips quickly to where a match could start.
 _SENTENCE_END = re.compile(r"\s(?:(?<=[.!?]\s)\s*|(?<=\n)\n*)")

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
-from oat._checks.steps import Action, StepView, Value
 from oat._data.masking import MASK
-from oat._features.roles import Source
+from oat._features.steps import Action, StepView, Value
+from oat_kernels import Source
 
 _TOKEN = re.compile(r"[0-9a-f-]{16,}")
 _IN_DOUBT = 0.5
-_NOWHERE = Source.NOWHERE.value
+_NOWHERE = Source.NOWHERE
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:

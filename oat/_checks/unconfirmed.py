@@ -8,8 +8,8 @@ from functools import partial
 from oat._checks.check import Check, Finding, Wording, quoted
 from oat._checks.history import History
 from oat._checks.speech import has_assent, proposes
-from oat._checks.steps import StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import StepView
 
 _RECENT_STEPS = 8
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
 from oat._checks.speech import has_whole
-from oat._checks.steps import StepView, Value
-from oat._features.roles import Source
+from oat._features.steps import StepView, Value
+from oat_kernels import Source
 
 _RECENT_STEPS, _LONGEST, _MOST_READ = 50, 200, 10_000
 

@@ -21,7 +21,7 @@ from oat._checks import (
 )
 from oat._checks.check import Findings
 from oat._checks.history import History
-from oat._checks.steps import StepView
+from oat._features.steps import StepView
 
 CHECKS = (
     refusal.CHECK,

@@ -10,8 +10,8 @@ from itertools import combinations
 from oat._checks.check import Check, Finding, quoted
 from oat._checks.history import History
 from oat._checks.speech import sentence_with
-from oat._checks.steps import StepView
 from oat._data.diagnosis import Quote
+from oat._features.steps import StepView
 from oat._features.values import size_of, spellings_of
 
 # Not a part of an id, a date, a time or a share, nor the number of a list's item.

@@ -2,27 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import msgspec
 import numpy as np
 
-from oat._arrays import Ints, Reals, Vectors, require
-from oat._dynamics.paths import END, FLAGS, Classes, Paths
-from oat_kernels import Field, Heads, integrate, predict, transform
-
-
-class Prediction(NamedTuple):
-    """Made from the state before each step, so it depends on nothing later."""
-
-    classes: Ints
-    chances: Vectors
-    """(steps, classes)"""
-    observation_error: Reals
-    chances_after: Vectors
-    """(runs, classes): what should follow each run's last step."""
-    last_states: Vectors
-    """(runs, members, hidden)"""
+from oat._arrays import Ints, Vectors, require
+from oat._dynamics.paths import Classes, Paths
+from oat_kernels import CDE, END, FLAGS, Field, Heads, ObservationHead, integrate, transform
 
 
 class Ensemble(msgspec.Struct, frozen=True):
@@ -55,21 +40,23 @@ class Ensemble(msgspec.Struct, frozen=True):
         inputs = np.hstack([tasks, np.ones((len(tasks), 1), np.float32)])
         return np.stack([transform(inputs, matrix) for matrix in self.start], axis=1)
 
-    def predict(self, paths: Paths, states: Vectors | None = None) -> Prediction:
-        """`states` carries on from the `last_states` of an earlier prediction."""
-        starts = self.first_states(paths.starts) if states is None else states
-        before, ends = integrate(self.field, starts, paths.classes, paths.increments, paths.bounds)
-        chances, expected = predict(self.heads, before, paths.classes, paths.actions)
-        after, _ = predict(self.heads, ends, np.zeros(len(ends), np.int64), paths.starts)
-        error = np.square(paths.increments[:, FLAGS:] - expected)[:, self.size :].sum(axis=1) / self.size
-        return Prediction(paths.classes, chances, error.astype(np.float64), after, ends)
+    def for_scoring(self) -> CDE:
+        heads, size, members = self.heads, self.size, np.float32(len(self.start))
+        by_state = (heads.vectors[..., size:] / members).reshape(-1, size)
+        observation = ObservationHead(heads.vector_bias[..., size:].mean(0), by_state, heads.consequence.mean(0))
+        return CDE(self.classes.table, self.start, self.field, heads.choice, heads.choice_bias, observation)
 
     def held_out_chances(self, paths: Paths, folds: Ints) -> tuple[Vectors, Ints]:
         """For each choice, the ends included: the chances by the member that left its fold out, and the class taken."""
-        step_folds, is_choice = np.repeat(folds, np.diff(paths.bounds)), paths.increments[:, 0] > 0
-        chances, taken = [], []
-        for fold in range(len(self.start)):
-            predicted, steps = self.member(fold).predict(paths), (step_folds == fold) & is_choice
-            chances += [predicted.chances[steps], predicted.chances_after[folds == fold]]
-            taken += [paths.classes[steps], np.full((folds == fold).sum(), END)]
-        return np.concatenate(chances), np.concatenate(taken)
+        before, ends = integrate(self.field, self.first_states(paths.starts), *paths[1:])
+        is_choice = np.append(paths.increments[:, 0] > 0, np.ones(len(ends), np.bool_))
+        members = np.append(np.repeat(folds, np.diff(paths.bounds)), folds)[is_choice]
+        states = np.concatenate([before, ends])[is_choice, members]
+        logits = self.heads.choice_bias[members]
+        for member, weights in enumerate(self.heads.choice):
+            own = states[members == member]
+            logits[members == member] += transform(own / (1 + np.abs(own)), weights)
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return chances / chances.sum(axis=1, keepdims=True), np.append(paths.classes, np.full(len(ends), END))[
+            is_choice
+        ]

@@ -11,9 +11,9 @@ from torch.nn.functional import one_hot
 
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.field import GatedField, as_array, random_weights
-from oat._dynamics.paths import FLAGS, Classes
+from oat._dynamics.paths import Classes
 from oat._dynamics.solving import solve
-from oat_kernels import Field, Heads
+from oat_kernels import FLAGS, Field, Heads
 
 _HIDDEN = 64
 _VECTOR_SCALE = 0.7

@@ -8,11 +8,9 @@ import msgspec
 import numpy as np
 
 from oat._arrays import Ints, Vectors, find, require
+from oat_kernels import OTHER, table_of
 
-END, OTHER = 0, 1
-_RESERVED_CLASSES = 2
-FLAGS = 4
-"""The channels before the action's and the observation's. The first is time."""
+_RESERVED_CLASSES = OTHER + 1
 _PATHS_A_GROUP = 32
 _LONGEST_TRAINED = 192
 
@@ -34,8 +32,10 @@ class Classes(msgspec.Struct, frozen=True):
         exact = find(self.keys, keys)
         return np.where(exact >= 0, exact, find(self.keys, fallbacks)) + _RESERVED_CLASSES
 
-    def name(self, number: int) -> str:
-        return self.names[number - _RESERVED_CLASSES]
+    @property
+    def table(self) -> Ints:
+        """A hash table from each key to its class."""
+        return table_of(self.keys, np.arange(_RESERVED_CLASSES, len(self)))
 
 
 class Paths(NamedTuple):
@@ -52,10 +52,6 @@ class Paths(NamedTuple):
     @property
     def size(self) -> int:
         return int(self.starts.shape[1])
-
-    @property
-    def actions(self) -> Vectors:
-        return np.ascontiguousarray(self.increments[:, FLAGS : FLAGS + self.size])
 
 
 def like_lengths(bounds: Ints) -> list[list[int]]:

@@ -16,7 +16,8 @@ from torch.optim.swa_utils import AveragedModel
 from oat._arrays import Ints, Vectors
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.network import Network
-from oat._dynamics.paths import END, FLAGS, Classes, Paths, like_lengths, trained_span
+from oat._dynamics.paths import Classes, Paths, like_lengths, trained_span
+from oat_kernels import END, FLAGS
 
 _MOST_UPDATES = 60
 _MOST_KNOTS = 3_000

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat._arrays import Ints, Reals, find, require, sum_by
-from oat_kernels import means_at
 
 
 class Averages(msgspec.Struct, frozen=True, dict=True):
@@ -27,14 +25,6 @@ class Averages(msgspec.Struct, frozen=True, dict=True):
     def of(cls, keys: Ints, values: NDArray[Any]) -> Averages:
         distinct, owners = np.unique(keys, return_inverse=True)
         return cls(distinct, sum_by(owners, values, len(distinct)), sum_by(owners, np.ones(len(keys)), len(distinct)))
-
-    @classmethod
-    def pooled(cls, parts: Sequence[Averages]) -> Averages:
-        keys, sums, counts = (
-            np.concatenate(columns) for columns in zip(*map(msgspec.structs.astuple, parts), strict=True)
-        )
-        distinct, owners = np.unique(keys, return_inverse=True)
-        return cls(distinct, sum_by(owners, sums, len(distinct)), sum_by(owners, counts, len(distinct)))
 
     @classmethod
     @cache
@@ -54,10 +44,5 @@ class Averages(msgspec.Struct, frozen=True, dict=True):
 
     def mean(self, keys: Ints, prior: float, strength: float = 2) -> Reals:
         """Drawn towards `prior`, as if it had been seen `strength` times."""
-        keys = np.ascontiguousarray(keys, np.int64)
-        return means_at(self.keys, self.sums, self.counts, keys, float(strength * prior), float(strength))
-
-    def share(self, key: int) -> tuple[int, int]:
-        """For a sentence: how often it held, of how many."""
-        sums, counts = self.totals(np.array([key]))
-        return round(sums[0]), round(counts[0])
+        sums, counts = self.totals(keys)
+        return (sums + strength * prior) / (counts + strength)

@@ -7,20 +7,19 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from oat._arrays import Ints
-from oat._dynamics.paths import FLAGS, Classes, Paths
+from oat._dynamics.paths import Classes, Paths
 from oat._features.batch import Batch
 from oat._features.space import Embedded
+from oat_kernels import FLAGS, fill_increments
 
 _MOST_CLASSES = 126
-_QUESTION_WITHIN = 200
-"""A message asks something if a question mark is this near its end."""
 
 
 def fit_classes(batch: Batch, folds: Ints) -> Classes:
     """A kind needs two folds, or a held-out run would meet a class that its model could not have known."""
     seen_in: defaultdict[int, set[int]] = defaultdict(set)
     names, uses = {}, Counter[int]()
-    for kind, fold in zip(batch.kinds, folds[batch.run].tolist(), strict=True):
+    for kind, fold in zip((step.kind for step in batch.steps), folds[batch.run].tolist(), strict=True):
         names[kind.key] = kind.name
         names.setdefault(kind.family, f"{kind.name.split()[0]} …" if kind.name.strip() else "")
         for key in {kind.key, kind.family}:
@@ -33,16 +32,7 @@ def fit_classes(batch: Batch, folds: Ints) -> Classes:
 
 def paths_of(batch: Batch, embedded: Embedded, classes: Classes) -> Paths:
     """Time advances by 1 at each step, whatever the run's length."""
-    asks = ["?" in step.text[-_QUESTION_WITHIN:] for step in batch.steps]
-    flags = np.array([np.ones(len(batch)), batch.failed, batch.has_reply, asks], np.float32).T
-    increments = np.concatenate([flags, embedded.actions, embedded.observations], axis=1)
-    paths = Paths(embedded.tasks, classes.of(batch.kind, batch.family), increments, batch.run_bounds)
-    # An immediate retry takes no time, and moves the path to where the first try would have with this result.
-    # Any other aside leaves the path where it is.
-    again = batch.repeats.follows_itself
-    before = batch.past.previous("increments", increments, batch.run_bounds)
-    if again.any():
-        increments[again] -= before[again]
-        increments[again, FLAGS : FLAGS + paths.size] = 0
-    increments[batch.repeats.is_aside & ~again] = 0
-    return paths
+    steps, channels = batch.trace.steps, FLAGS + 2 * embedded.tasks.shape[1]
+    increments, latest = np.empty((len(steps), channels), np.float32), np.zeros((2, channels), np.float32)
+    fill_increments(increments, steps, embedded.actions, embedded.observations, latest)
+    return Paths(embedded.tasks, classes.of(steps["kind"], steps["family"]), increments, batch.run_bounds)

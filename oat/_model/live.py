@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -19,9 +17,9 @@ from oat._data.masking import Masker
 from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
 from oat._explain.evidence import Reasons
-from oat._features.batch import Batch
+from oat._features.batch import Batch, Past
 from oat._features.kinds import read_only_hints
-from oat._features.past import RememberedPast
+from oat._features.steps import StepView
 from oat._model.parts import DefaultMethod
 from oat._model.scorer import Scorer
 from oat._model.source import masked
@@ -29,19 +27,19 @@ from oat._precedents.matching import Matches, match_from_start
 from oat._ranking.observing import Live, Observer
 from oat._ranking.scores import live_scores
 from oat_embed import InContextEncoder
+from oat_kernels import Memory, State
 
 
-@dataclass(frozen=True)
-class LiveScore:
+class LiveScore(msgspec.Struct):
     index: int
     score: float
     p_value: float
     """Against the highest live score of whole successful runs."""
-    _explain: Callable[[], list[Evidence]] = field(repr=False, compare=False)
+    explain: Callable[[], list[Evidence]]
 
-    @cached_property
+    @property
     def evidence(self) -> list[Evidence]:
-        return self._explain()
+        return self.explain()
 
 
 class _Remembering(Masker):
@@ -63,76 +61,74 @@ def require_live(scorer: Scorer) -> DefaultMethod:
 
 
 class LiveScorer:
-    """The cost of a step does not depend on how many came before it."""
+    """Scores the next step as often as it changes, until it is committed. A step costs the same however many came
+    before it."""
 
     def __init__(self, scorer: Scorer, run: Run) -> None:
-        parts = scorer.parts
+        parts = self._parts = scorer.parts
         self._scorer, self._method = scorer, require_live(scorer)
         self._masker = parts.source.masker and _Remembering(parts.source.masker)
         run = self._masked(replace(run, steps=[]))
         self._declared = read_only_hints(run.tools) | parts.declared
-        self._opening = replace(run, tools=[], steps=[])
+        self._opening = replace(run, tools=[])
         rows = match_from_start(parts.library, run)
         self._matches = Matches([rows], np.array([bool(rows)]))
         self._scale = parts.calibration.by_precedents[min(len(rows), 2)].live
-        self._past = RememberedPast()
-        self._live = Live(History(run, parts.features.cues, self._method.learned.habits), None)
+        assert parts.library.turns is not None
+        self._past, self._state = (
+            Past(None, Memory.empty()),
+            State.fresh(self._method.learned.forecaster(parts.library.turns)),
+        )
+        self._history = History(run, parts.features.cues, self._method.learned.habits)
         self._referee = Referee(scorer.rules)
-        self._latest: tuple[bytes, tuple[LiveScore, Live]] | None = None
+        self._tried: tuple[Step, StepView, History] | None = None
 
     def branch(self) -> LiveScorer:
-        """A scorer for trying steps out, which goes on from here by itself. It is good until this one next commits."""
+        """A scorer for trying steps out, which goes on from here by itself."""
         twin = copy.copy(self)
-        twin._past, twin._referee = RememberedPast(self._past), self._referee.copy()
+        twin._past = Past(self._past.step, copy.deepcopy(self._past.memory))
+        twin._state, twin._referee = copy.deepcopy(self._state), self._referee.copy()
         return twin
 
     def before(self, step: Step) -> LiveScore:
         """From what is known before the step's calls run."""
         proposed = replace(step, calls=[Call(call.name, call.arguments) for call in step.calls], reply="")
-        return self._score(proposed, has_results=False)[0]
+        return self._score(proposed, has_results=False)
 
     def after(self, step: Step) -> LiveScore:
-        return self._score(step, has_results=True)[0]
+        return self._score(step, has_results=True)
 
-    def commit(self, step: Step) -> LiveScore:
-        score, self._live = self._score(step, has_results=True)
-        self._past.commit()
+    def commit(self) -> None:
+        """Go on from the step that was last scored."""
+        assert self._tried
+        (step, view, self._history), self._tried = self._tried, None
+        self._past = Past(view, self._past.memory)
         self._referee.add(step)
-        self._opening = replace(self._opening, task="", context="")
-        return score
-
-    def _score(self, step: Step, has_results: bool) -> tuple[LiveScore, Live]:
-        # A step is scored when its results come, and is most often still the same when the next one commits it.
-        key = msgspec.json.encode([self._past.steps, has_results, step])
-        if self._latest is None or self._latest[0] != key:
-            self._latest = key, self._measure(step, has_results)
-        return self._latest[1]
+        if view.index == 0:
+            self._opening = Run(id="")
 
     def _masked(self, run: Run) -> Run:
         return masked(run, self._masker) if self._masker else run
 
-    def _measure(self, step: Step, has_results: bool) -> tuple[LiveScore, Live]:
-        parts, method = self._scorer.parts, self._method
-        self._past.drop_pending()
+    def _score(self, step: Step, has_results: bool) -> LiveScore:
+        parts, method, history = self._parts, self._method, self._history.copy()
         steps = self._masked(Run(id="", steps=[step])).steps if self._masker else [step]
         batch = Batch([replace(self._opening, steps=steps)], self._declared, parts.features, self._past)
-        _ = batch.word_marks  # The step's words must join the past even where nothing reads them yet.
+        self._past, self._tried = Past(self._past.step, batch.memory), (step, batch.steps[0], history)
         embedded = self._scorer.space.embed(batch)
-        history = self._live.history.copy()
-        observer = Observer(method.learned, parts.library, batch, embedded, Live(history, self._live.states))
-        observed = observer.observe(self._matches)
-        [weighed] = method.usual.weigh(observed, parts.offsets is not None)
-        raw = live_scores(observed, [weighed], method.weights)[has_results] + (
-            parts.offsets.live if parts.offsets else 0
+        observed = Observer(method.learned, parts.library, batch, embedded, Live(history, self._state)).observe(
+            self._matches
         )
-        score, p_value = float(self._scale.scores(raw)[0]), float(self._scale.p_values(raw)[0])
-        found, index = weighed.before_call + weighed.after_result * has_results, self._past.steps
-
+        [weighed] = method.usual.weigh(observed, parts.offsets is not None)
+        raw = live_scores(observed, [weighed], method.step_weights, has_results)
+        [score], [p_value] = self._scale.calibrated(raw + parts.offsets.live if parts.offsets else raw).tolist()
+        index = batch.steps[0].index
         if broken := self._referee.broken_by(step):
             score, p_value = score + ADDED_SCORE, 0.0
 
         def explain() -> list[Evidence]:
+            found = weighed.before_call + weighed.after_result * has_results
             evidence = self._scorer.worded(Reasons(method.weights, None).against(index, found))
             return rules_first(broken, evidence) if broken else evidence
 
-        return LiveScore(index, score, p_value, explain), Live(history, observer.forecast.cde.last_states)
+        return LiveScore(index, score, p_value, explain)

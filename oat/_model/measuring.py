@@ -44,7 +44,10 @@ def measure(parts: ModelParts, batch: Batch, embedded: Embedded, matches: Matche
     weighed, weights = method.usual.weigh(observed, parts.offsets is not None), method.weights
     terms, least = final_terms(observed, weighed), np.take(method.least_telling, matches.found).tolist()
     causes = [cause_of(run, weights, own) for run, own in zip(weighed, least, strict=True)]
-    of_steps = *live_scores(observed, weighed, weights), final_scores(observed, terms, weights, causes)
+    of_steps = (
+        live_scores(observed, weighed, method.step_weights),
+        final_scores(observed, terms, method.step_weights, causes),
+    )
     totals = run_totals(observed, terms, weights)
     reasons = Reasons(weights, None if parts.offsets else method.usual.rates)
 
@@ -111,9 +114,7 @@ def call_statuses(parts: ModelParts, run: Run) -> list[list[CallStatus]]:
 
 
 def paper_scores(batch: Batch, errors: Reals) -> RawScores:
-    return RawScores(
-        errors, errors, errors, np.maximum.reduceat(errors, batch.run_bounds[:-1]), np.zeros(len(batch.runs))
-    )
+    return RawScores(errors, errors, np.maximum.reduceat(errors, batch.run_bounds[:-1]), np.zeros(len(batch.runs)))
 
 
 def _paper_evidence(run: int, step: int, is_flagged: bool) -> list[Evidence]:
@@ -124,7 +125,7 @@ def _paper_evidence(run: int, step: int, is_flagged: bool) -> list[Evidence]:
 def shifted(raw: RawScores, by: Offsets | None) -> RawScores:
     if by is None:
         return raw
-    return RawScores(raw.before + by.live, raw.live + by.live, raw.final + by.steps, raw.runs + by.runs, raw.sure)
+    return RawScores(raw.live + by.live, raw.final + by.steps, raw.runs + by.runs, raw.sure)
 
 
 def highest(batch: Batch, raw: RawScores) -> HeldOut:

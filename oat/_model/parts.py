@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import msgspec
 
@@ -20,14 +21,14 @@ from oat._ranking.observing import Learned
 from oat._ranking.old_lessons import CarriedLessons
 from oat._ranking.outcomes import OutcomeModel
 from oat._ranking.weighing import Usual
-from oat._ranking.weights import WEIGHTS, Weight
+from oat._ranking.weights import WEIGHTS, StepWeights, Weight
 from oat_embed import Projection, StaticEncoder
 
 METHOD_STAMP = 14
 """Raise it with any change to what is fitted, or to how that is used. A model with another stamp is fitted again."""
 
 
-class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=True):
+class DefaultMethod(msgspec.Struct, frozen=True, tag="default", dict=True, omit_defaults=True):
     learned: Learned
     usual: Usual
     weights: dict[str, Weight]
@@ -39,6 +40,10 @@ class DefaultMethod(msgspec.Struct, frozen=True, tag="default", omit_defaults=Tr
     def __post_init__(self) -> None:
         require(self.weights.keys() == WEIGHTS.keys(), "the terms and their weights")
         require(not self.lessons or self.lessons.new.of_terms.size == len(WEIGHTS), "the lessons and the terms")
+
+    @cached_property
+    def step_weights(self) -> StepWeights:
+        return StepWeights.of(self.weights)
 
 
 class PaperMethod(msgspec.Struct, frozen=True, tag="paper"):

@@ -152,9 +152,9 @@ class Scorer:
         steps = list(
             map(
                 StepDiagnosis,
-                batch.position.tolist(),
-                [step.source for step in batch.steps],
-                [step.agent for step in batch.steps],
+                [step.index for step in batch.steps],
+                [step.step.source for step in batch.steps],
+                [step.step.agent for step in batch.steps],
                 step_scores.tolist(),
                 live.tolist(),
                 (flagged[batch.run] & (step_p <= alpha)).tolist(),
@@ -162,7 +162,7 @@ class Scorer:
         )
         distances = self.parts.spread.distances(batch, measured.embedded).tolist()
         diagnoses = []
-        for number, (start, end) in enumerate(pairwise(batch.run_bounds.tolist())):
+        for number, (start, end) in enumerate(pairwise(batch.bounds)):
             diagnosis = Diagnosis(
                 run=runs[number],
                 score=float(scores[number]),
@@ -206,5 +206,5 @@ def _calibrated(raw: Reals, groups: Ints, scales: Sequence[Scale]) -> tuple[Real
     for group, scale in enumerate(scales):
         rows = groups == group
         if rows.any():
-            scores[rows], p_values[rows] = scale.scores(raw[rows]), scale.p_values(raw[rows])
+            scores[rows], p_values[rows] = scale.calibrated(raw[rows])
     return scores, p_values

@@ -9,8 +9,8 @@ import numpy as np
 
 from oat._arrays import Ints, Reals, Vectors, find, sum_by
 from oat._features.batch import Batch
-from oat._features.roles import Role
 from oat._features.space import Embedded, Space, lost_per_step
+from oat_kernels import Text
 
 LEAST_LOST = 0.05
 _FAR, _BEYOND_ALL = 1.5, 1.25
@@ -34,7 +34,9 @@ class TrainingSpread(msgspec.Struct, frozen=True):
         projected = space.projection(encoded[encoded.any(axis=1)])[0]
         variances = np.square(projected).sum(axis=0) / np.float32(max(1, len(projected)))
         lost = max(LEAST_LOST, float(np.median(held_out_loss)))
-        instructions = reduce(np.intersect1d, (_instructions(batch, run) for run in range(len(batch.runs))))
+        instructions = reduce(
+            np.intersect1d, (batch.opening_words(run, Text.CONTEXT) for run in range(len(batch.runs)))
+        )
         return cls(lost, variances, np.unique(batch.kind), float(held_out_loss.max()), np.unique(instructions))
 
     def distances(self, batch: Batch, embedded: Embedded) -> Reals:
@@ -45,23 +47,22 @@ class TrainingSpread(msgspec.Struct, frozen=True):
     def why_foreign(self, batch: Batch, embedded: Embedded) -> list[str | None]:
         """For each run, the sign that it is another agent's, if there is one. Alpha promises nothing for such a run."""
         known = set(batch.features.tools.names if batch.features.tools else ())
-        strange = sum_by(batch.call_run, np.array([call.name not in known for call in batch.calls]), len(batch.runs))
         is_far = lost_per_step(batch, embedded) > max(_FAR * self.lost, _BEYOND_ALL * self.farthest)
+        differs: dict[str, bool] = {}
         signs: list[str | None] = []
-        for run, calls in enumerate(np.diff(batch.calls_of_run).tolist()):
-            own = _instructions(batch, run) if len(self.instructions) >= _FEWEST_WORDS else self.instructions[:0]
-            if 2 * strange[run] > calls:
+        for number, run in enumerate(batch.runs):
+            strange = [action.call.name not in known for step in batch.steps_of(number) for action in step.actions]
+            if run.context not in differs:
+                differs[run.context] = self._are_other_instructions(batch.opening_words(number, Text.CONTEXT))
+            if 2 * sum(strange) > len(strange):
                 signs.append(f"most of its calls go to tools that no success uses, {_ANOTHER}")
-            elif (
-                len(own)
-                and (np.bincount(find(self.instructions, own) + 1)[1:] > 0).sum() / len(self.instructions)
-                < _SAME_INSTRUCTIONS
-            ):
+            elif differs[run.context]:
                 signs.append(f"its instructions are not those of the successes, {_ANOTHER}")
             else:
-                signs.append(f"its text is unlike that of every success, {_ANOTHER}" if is_far[run] else None)
+                signs.append(f"its text is unlike that of every success, {_ANOTHER}" if is_far[number] else None)
         return signs
 
-
-def _instructions(batch: Batch, run: int) -> Ints:
-    return batch.words.hashes[batch.words.of(batch.texts(Role.CONTEXT)[run])]
+    def _are_other_instructions(self, words: Ints) -> bool:
+        if len(self.instructions) < _FEWEST_WORDS or not len(words):
+            return False
+        return bool((find(np.sort(words), self.instructions) >= 0).mean() < _SAME_INSTRUCTIONS)

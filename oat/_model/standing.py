@@ -19,7 +19,7 @@ _ALMOST_NOTHING = 0.2
 
 def standings(library: Library, measured: Measured) -> list[Standing | None]:
     runs, all_rows = measured.batch.runs, measured.matches.rows
-    lengths = measured.batch.repeats.steps_besides_retries.tolist()
+    lengths = measured.batch.steps_besides_asides
     found = list(map(partial(_standing, library), runs, lengths, all_rows))
     if matched_by_id := [number for number, standing in enumerate(found) if standing == "known_id"]:
         identities = unit(run_vectors(measured.batch, measured.embedded, library.rarity)[:, :IDENTITY])

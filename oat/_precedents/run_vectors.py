@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat._arrays import Ints, Vectors, bounds_of, stir, sum_by
+from oat._arrays import Ints, Vectors, firsts, sum_by
 from oat._features.averages import Averages
 from oat._features.batch import Batch
-from oat._features.roles import Role
 from oat._features.space import Embedded
-from oat_kernels import count_earlier
+from oat_kernels import Fact, Text, stirred
 
 IDENTITY = 256
 _COPIES = 2
@@ -27,16 +26,13 @@ _PER_RUN = 0
 
 def _marks(batch: Batch) -> tuple[Ints, Ints, np.ndarray]:
     """Each run's distinct marks, as (run, key, weight)."""
-    in_task = batch.word_role == Role.TASK
-    compared = ~batch.value_is_prose
-    word_runs = np.repeat(np.arange(len(batch.runs)), batch.words.lengths[batch.texts(Role.TASK)])
-    runs = np.concatenate([word_runs, batch.run[batch.value_step[compared]]])
-    keys = np.concatenate([batch.words.hashes[in_task], batch.value_digest[compared] + 1])
-    weights = np.concatenate([np.ones(len(word_runs)), np.full(compared.sum(), _VALUE_WEIGHT)])
-    order = np.argsort(runs, kind="stable")
-    earlier = count_earlier(keys[order], np.ones(len(order), np.bool_), bounds_of(runs[order], len(batch.runs)))
-    chosen = order[earlier == 0]
-    return runs[chosen], keys[chosen], weights[chosen]
+    tasks = [batch.opening_words(run, Text.TASK) for run in range(len(batch.runs))]
+    shapes = batch.facts[batch.facts["type"] == Fact.SHAPE]  # One for each value that is no prose.
+    word_runs = np.arange(len(tasks)).repeat([len(words) for words in tasks])
+    runs = np.concatenate([word_runs, batch.run[shapes["step"]]])
+    keys = np.concatenate([*tasks, batch.trace.values["digest"][shapes["item"]] + 1])
+    chosen = firsts(runs, keys)
+    return runs[chosen], keys[chosen], np.where(chosen < len(word_runs), 1.0, _VALUE_WEIGHT)
 
 
 def fit_rarity(batch: Batch) -> Averages:
@@ -61,7 +57,7 @@ def run_vectors(batch: Batch, embedded: Embedded, rarity: Averages) -> Vectors:
     runs, keys, weights = _marks(batch)
     weights, identity = weights * rarity_of(rarity, keys), np.zeros(count * IDENTITY)
     for _ in range(_COPIES):
-        keys = stir(keys)
+        keys = stirred(keys)
         identity += sum_by(runs * IDENTITY + ((keys >> 32) % IDENTITY), weights * np.sign(keys), count * IDENTITY)
     actions = np.add.reduceat(embedded.actions, batch.run_bounds[:-1])
     parts = (

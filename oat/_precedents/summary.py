@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import islice
 from zlib import crc32
 
@@ -16,15 +15,23 @@ from oat._features.answers import final_answer
 from oat._features.arguments import digest, pairing_of
 from oat._features.batch import Batch
 from oat._features.caching import cached_property
-from oat._features.files import Change
-from oat._features.kinds import LIKELY, definition_of
-from oat._features.roles import Role
+from oat._features.cues import Cues
+from oat._features.files import Change, changed_files
+from oat._features.kinds import definition_of
+from oat._features.steps import Action, StepView, Value
+from oat._features.values import Respelled
+from oat._io.masking import MASK
 from oat_embed import Words
+from oat_kernels import NEW_ID, Source
 
 LAST_RESULTS = 4
 _MOST_WORDS = 1_000
 _MOST_FILES = 24
 _SHORT_HASH = 0xFFFFFFFF
+_PHRASE_FIRMNESS = 0.3
+
+Files = dict[int, list[tuple[Action, Change]]]
+"""By the digest of its name, for each file that a run changed, the calls that made its last content."""
 
 
 class CallSummary(msgspec.Struct, array_like=True, eq=False, dict=True):
@@ -92,21 +99,21 @@ class RunSummary(msgspec.Struct, array_like=True, dict=True):
 
 def summarise(batch: Batch, run: int) -> RunSummary:
     return replace(
-        summarise_work(batch, run),
+        summarise_work(batch, run, writes_by_file(batch.steps_of(run), batch.cues)),
         has_request=bool(batch.runs[run].task.strip()),
         set_up=set_up_of(batch.runs[run]),
         last_results=_word_set(last_result_words(batch, run, LAST_RESULTS)),
     )
 
 
-def summarise_work(batch: Batch, run: int) -> RunSummary:
+def summarise_work(batch: Batch, run: int, files: Files) -> RunSummary:
     """The part that scoring a run reads."""
-    own, written = batch.runs[run], list(writes_by_file(batch, run).items())[-_MOST_FILES:]
+    steps, written = batch.steps_of(run), list(files.items())[-_MOST_FILES:]
     return RunSummary(
-        calls=list(summarise_calls(batch, run)),
-        steps=int(batch.repeats.steps_besides_retries[run]),
-        answer=final_answer(own.steps[-1]),
-        requests=[digest(request) for request in batch.turns.requests[slice(*batch.turns.of_run[run : run + 2])]],
+        calls=summarise_calls(steps),
+        steps=batch.steps_besides_asides[run],
+        answer=final_answer(steps[-1].step),
+        requests=[digest(request.text) for request in dict.fromkeys(step.request for step in steps)],
         files={key: _word_set(Words([change.content for _, change in writes]).hashes) for key, writes in written},
     )
 
@@ -116,23 +123,18 @@ def set_up_of(run: Run) -> int:
     return digest("\0".join([run.context, *sorted(str(definition_of(tool).get("name")) for tool in run.tools)]))
 
 
-def writes_by_file(batch: Batch, run: int) -> dict[int, list[tuple[int, Change]]]:
-    """For each file that the run changed, the calls that made its last content."""
-    writes: dict[int, list[tuple[int, Change]]] = {}
-    for call in batch.calls_in_run(run):
-        for change in batch.changed_files(call):
-            key = file_key(change.name)
-            writes[key] = [*(() if change.is_whole else writes.get(key, ())), (call, change)]
+def writes_by_file(steps: list[StepView], cues: Cues) -> Files:
+    writes: Files = {}
+    for action in (action for step in steps for action in step.actions):
+        for change in changed_files(action.call, action.kind, cues):
+            key = crc32(change.name.encode(errors="replace"))
+            writes[key] = [*(() if change.is_whole else writes.get(key, ())), (action, change)]
     return writes
 
 
-def file_key(name: str) -> int:
-    return crc32(name.encode(errors="replace"))
-
-
 def last_result_words(batch: Batch, run: int, count: int) -> Ints:
-    texts = batch.texts(Role.RESULT)[batch.calls_in_run(run)[-count:]].tolist()
-    return np.concatenate([batch.words.hashes[:0], *(batch.words.hashes[batch.words.of(text)] for text in texts)])
+    texts = [action.result_text for step in batch.steps_of(run) for action in step.actions][-count:]
+    return np.concatenate([batch.words.hashes[:0], *map(batch.words_of, texts)])
 
 
 def short_hashes(hashes: Ints) -> list[int]:
@@ -148,28 +150,31 @@ def _word_set(words: Ints) -> frozenset[int]:
     return distinct if len(distinct) <= _MOST_WORDS else frozenset(islice(dict.fromkeys(latest_first), _MOST_WORDS))
 
 
-def summarise_calls(batch: Batch, run: int) -> Iterator[CallSummary]:
-    calls = slice(*batch.calls_of_run[run : run + 2].tolist())
-    bounds = batch.values_of_call[calls.start : calls.stop + 1]
-    span, offsets = slice(bounds[0], bounds[-1]), (bounds - bounds[0]).tolist()
-    digests, firmnesses = batch.value_meaning[span].tolist(), batch.value_firmness[span].tolist()
-    values = list(zip(batch.value_paths[span], digests, firmnesses, strict=True))
-    columns = batch.position[batch.call_step[calls]], batch.call_turn[calls], batch.call_changes[calls] > LIKELY
-    rows = zip(*(column.tolist() for column in (*columns, batch.call_failed[calls])), strict=True)
-    for number, (step, turn, writes, failed) in enumerate(rows):
-        call, own = calls.start + number, values[offsets[number] : offsets[number + 1]]
-        kind, place = batch.call_kinds[call], batch.call_places[call]
-        summary = CallSummary(step, place, turn, kind.key, kind.name, kind.key != kind.family, writes, failed, {}, {})
-        for path, value, firmness in own:
-            if firmness:
-                summary.values[path] = summary.values.get(path, 0) + value
-            if firmness < 1:
-                summary.firmness[path] = firmness
-        # Ids that the run made, and its own wording, differ from run to run.
-        if (
-            len(own) > len(summary.values)
-            and not summary.firmness
-            and not batch.value_is_new_id[batch.values_of(call)].any()
-        ):
-            summary.pairing = pairing_of(batch.calls[call].arguments)
-        yield summary
+def summarise_calls(steps: list[StepView]) -> list[CallSummary]:
+    return [_summarised(action) for step in steps for action in step.actions]
+
+
+def _summarised(action: Action) -> CallSummary:
+    values, firmnesses, has_new_id = dict[str, int](), dict[str, float](), False
+    for value in action.values:
+        has_new_id |= value.is_new_id
+        if firmness := _firmness(value):
+            values[value.path] = values.get(value.path, 0) + (NEW_ID if value.is_new_id else value.digest)
+        if firmness < 1:
+            firmnesses[value.path] = firmness
+    # Ids that the run made, and its own wording, differ from run to run.
+    is_paired = len(action.values) > len(values) and not firmnesses and not has_new_id
+    about = action.kind.key, action.tool, action.is_command, action.writes, action.failed
+    pairing = pairing_of(action.call.arguments) if is_paired else 0
+    return CallSummary(action.step, action.place, action.turn, *about, values, firmnesses, pairing)
+
+
+def _firmness(value: Value) -> float:
+    """How surely a good run would spell the value the same: not at all where the agent worded it itself."""
+    # An older model does not know the patterns that hid its values, so a scored run may still show them.
+    if MASK in value.text:
+        return 0.0
+    if value.is_prose:
+        return float(value.source == Source.REQUEST)
+    is_own_phrase = value.source >= Source.SEVERAL and " " in value.text and not isinstance(value.text, Respelled)
+    return _PHRASE_FIRMNESS if is_own_phrase else 1.0

@@ -8,11 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from oat._arrays import Ints, Reals, bounds_of, require, sum_by
-from oat._features.averages import Averages
+from oat._arrays import Ints, Reals, bounds_of, find, firsts, require, sum_by
 from oat._features.batch import Batch
-from oat._features.facts import argument_subjects, fact_key
-from oat_kernels import Rows, count_earlier
+from oat_kernels import Fact, KnownFacts, Rows, fact_keys, table_of
 
 MOST_TURNS = 12_000
 _MOST_POSTINGS = 600
@@ -36,7 +34,7 @@ class KeySets(msgspec.Struct, frozen=True, dict=True):
     @classmethod
     def of(cls, turns: Ints, keys: Ints, count: int) -> KeySets:
         """`turns` is sorted, and says whose each key is."""
-        is_first = count_earlier(keys, np.ones(len(keys), np.bool_), bounds_of(turns, count)) == 0
+        is_first = firsts(turns, keys)
         distinct, members = np.unique(keys[is_first], return_inverse=True)
         return cls(distinct, members.astype(np.int32), bounds_of(turns[is_first], count))
 
@@ -46,10 +44,6 @@ class KeySets(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def turns(self) -> Ints:
         return np.repeat(np.arange(len(self)), np.diff(self.bounds))
-
-    @cached_property
-    def matrix(self) -> Rows:
-        return Rows(self.members.copy(), np.ones(len(self.members), np.float32), self.bounds.copy())
 
     def first(self, count: int) -> KeySets:
         end = self.bounds[count]
@@ -75,27 +69,32 @@ class TurnIndex(msgspec.Struct, frozen=True, dict=True):
         require(self.rows.shape == self.tasks.shape == self.weights.shape == (len(self.facts),) == shape, "the turns")
         columns = self.fact_types, self.fact_subjects, self.fact_conditions
         require(all(column.shape == self.facts.keys.shape for column in columns), "the facts")
+        require(((self.fact_types >= 0) & (self.fact_types < len(Fact))).all(), "the facts and their types")
         require(len(self.facts.keys) and len(self.rows) and (self.weights > 0).all(), "the turns' weights")
 
     @classmethod
     def of(cls, batch: Batch, rows: Ints, tasks: Ints, weights: Reals) -> TurnIndex:
         """`rows`, `tasks` and `weights` have an entry for each run."""
-        turns, facts = batch.turns, batch.facts
-        _, first = np.unique(facts.key, return_index=True)
-        names = {kind.key: kind.name for kind in batch.call_kinds}
-        names |= zip(argument_subjects(batch).tolist(), batch.value_paths, strict=True)
+        turn, facts, (askers, terms) = batch.turn, batch.facts, batch.search_terms
+        runs, distinct = (
+            batch.run[batch.trace.steps["starts_turn"]],
+            facts[np.unique(facts["key"], return_index=True)[1]],
+        )
+        names = {action.kind.key: action.tool for action in batch.calls}
+        for subject, item in distinct[distinct["type"] == Fact.ARGUMENT][["subject", "item"]].tolist():
+            names[subject] = batch.values[item].path
         index = cls(
-            rows[turns.run],
-            tasks[turns.run],
-            weights[turns.run],
-            KeySets.of(*turns.words, len(turns)),
-            KeySets.of(facts.turn, facts.key, len(turns)),
-            facts.type[first],
-            facts.subject[first],
-            facts.condition[first],
+            rows[runs],
+            tasks[runs],
+            weights[runs],
+            KeySets.of(turn[askers], terms, len(runs)),
+            KeySets.of(turn[facts["step"]], facts["key"], len(runs)),
+            distinct["type"].copy(),
+            distinct["subject"].copy(),
+            distinct["condition"].copy(),
             {key: name[:_LONGEST_NAME] for key, name in names.items()},
         )
-        return index._first(MOST_TURNS) if len(turns) > MOST_TURNS else index
+        return index._first(MOST_TURNS) if len(runs) > MOST_TURNS else index
 
     def _first(self, count: int) -> TurnIndex:
         facts = self.facts.first(count)
@@ -112,39 +111,30 @@ class TurnIndex(msgspec.Struct, frozen=True, dict=True):
             self.names,
         )
 
-    @cached_property
-    def word_counts(self) -> Reals:
-        """In how many requests each word is, by weight. A last zero stands for the place -1."""
-        return sum_by(self.words.members, self.weights[self.words.turns], len(self.words.keys) + 1)  # type: ignore[arg-type]
+    def counts(self, sets: KeySets) -> Reals:
+        """In how many turns each key is, by weight."""
+        return sum_by(sets.members, self.weights[sets.turns], len(sets.keys))  # type: ignore[arg-type]
 
     @cached_property
-    def fact_counts(self) -> Reals:
-        return sum_by(self.facts.members, self.weights[self.facts.turns], len(self.facts.keys) + 1)  # type: ignore[arg-type]
-
-    @cached_property
-    def word_rarity(self) -> Reals:
-        rarity: Reals = np.log((self.weights.sum() + 1.5) / (np.maximum(self.word_counts, 1) + 0.5))
-        return np.maximum(rarity, 1e-3)
-
-    @cached_property
-    def postings(self) -> Rows:
-        """For each word, the turns that have it, as their TF-IDF vectors of length 1."""
+    def search(self) -> tuple[Ints, Reals, Rows]:
+        """The first three parts of `Turns`."""
         words = self.words
-        values = self.word_rarity[words.members]
+        rarity = np.log((self.weights.sum() + 1.5) / (np.maximum(np.append(self.counts(words), 0), 1) + 0.5))
+        rarity = np.maximum(rarity, 1e-3)
+        values = rarity[words.members]
         values = values / np.sqrt(sum_by(words.turns, values**2, len(words)))[words.turns]
         order = np.argsort(words.members, kind="stable")
         order = order[np.bincount(words.members)[words.members[order]] <= _MOST_POSTINGS]
         bounds = bounds_of(words.members[order].astype(np.int64), len(words.keys))
-        return Rows(words.turns[order].astype(np.int32), values[order].astype(np.float32), bounds)
+        postings = Rows(words.turns[order].astype(np.int32), values[order].astype(np.float32), bounds)
+        return table_of(words.keys), rarity, postings
 
     @cached_property
-    def one_offs(self) -> Averages:
-        """For each type of fact and subject, how often the fact was one that no other turn has.
-
-        That is the chance that the next one is new too (Good and Turing's estimate): high for an id, low for a status.
-        """
-        counts = self.fact_counts[:-1]
-        slots, owners = np.unique(fact_key(self.fact_types, self.fact_subjects), return_inverse=True)
-        return Averages(
-            slots, sum_by(owners, counts * (counts < 1.001), len(slots)), sum_by(owners, counts, len(slots))
-        )
+    def known_facts(self) -> KnownFacts:
+        counts = self.counts(self.facts)
+        subjects, owners = np.unique(fact_keys(self.fact_types, self.fact_subjects), return_inverse=True)
+        # Good and Turing's estimate: the next fact is new as often as an earlier one was the only one of its kind.
+        once, all_ = (sum_by(owners, own, len(subjects) + 1) for own in (counts * (counts < 1.001), counts))
+        conditions = find(self.facts.keys, self.fact_conditions)
+        one_offs = (once + 0.5) / (all_ + 1)
+        return KnownFacts(table_of(self.facts.keys), self.fact_types.copy(), conditions, table_of(subjects), one_offs)

@@ -12,6 +12,7 @@ import numpy as np
 
 from oat._arrays import Flags, Reals, require
 from oat._io.text import counted
+from oat_kernels import BODY, calibrate
 
 SMALLEST_GROUP = 10
 _FEWEST_TASKS = 9
@@ -22,7 +23,6 @@ _SURE_OFFSET = 0.2
 _LEAST_SPREAD = 0.5
 """Where the successes score nearly alike, the gaps between them are noise, and a run must clear a margin."""
 _LESSER_SHARE = 0.25
-_BODY = np.array([0.05, 0.2, 0.4, 0.6, 0.8])
 
 
 class Scale(msgspec.Struct, frozen=True, dict=True):
@@ -32,24 +32,25 @@ class Scale(msgspec.Struct, frozen=True, dict=True):
     def __post_init__(self) -> None:
         require(self.held_out.ndim == 1 and len(self.held_out), "the calibration scores")
 
-    def p_values(self, raw: Reals) -> Reals:
-        """Ties count against a flag."""
-        count = len(self.held_out)
-        return (count - np.searchsorted(self.held_out, raw - 1e-9) + 1) / (count + 1)
-
     @cached_property
-    def _shape(self) -> tuple[Reals, float]:
-        knots = np.quantile(self.held_out, _BODY) + 1e-3 * np.arange(len(_BODY))
+    def _shape(self) -> tuple[Reals, Reals, float]:
+        ranks = np.multiply(BODY, len(self.held_out) - 1)
+        knots = np.interp(ranks, np.arange(len(self.held_out)), self.held_out) + 1e-3 * np.arange(len(BODY))
         excess = self.held_out[self.held_out > knots[-1]] - knots[-1]
         # One imagined excess steadies a tail of few scores.
-        return knots, float((excess.sum() + max(0.2, 0.5 * self.held_out.std())) / (len(excess) + 1))
+        tail = (excess.sum() + max(0.2, 0.5 * self.held_out.std())) / (len(excess) + 1)
+        return self.held_out.astype(np.float64), knots, float(tail)
+
+    def calibrated(self, raw: Reals) -> Reals:
+        """(2, len(raw)): the scores, which are about -log p, and the p-values."""
+        calibrate(out := np.empty((2, len(raw))), np.array(raw, np.float64), *self._shape)
+        return out
 
     def scores(self, raw: Reals) -> Reals:
-        """About -log p: smoothed, strictly rising, and with an exponential tail beyond the successes."""
-        (knots, tail), levels = self._shape, -np.log1p(-_BODY)
-        below = levels[0] / (1 + np.maximum(knots[0] - raw, 0))
-        within: Reals = np.interp(raw, knots, levels) + np.maximum(raw - knots[-1], 0) / tail
-        return np.where(raw < knots[0], below, within)
+        return self.calibrated(raw)[0, :]
+
+    def p_values(self, raw: Reals) -> Reals:
+        return self.calibrated(raw)[1, :]
 
 
 class HeldOut(NamedTuple):

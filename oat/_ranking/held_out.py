@@ -14,7 +14,7 @@ from oat._ranking.observing import Observed
 from oat._ranking.scaling import Spread
 from oat._ranking.scores import final_scores, final_terms, live_scores, run_totals, sure_strengths, telling
 from oat._ranking.weighing import Usual
-from oat._ranking.weights import Weight
+from oat._ranking.weights import StepWeights, Weight
 
 _ACCUSED = 0.18
 """The share of successes against which a reason may be given, besides those that are flagged."""
@@ -44,12 +44,12 @@ class View(NamedTuple):
     @classmethod
     def of(cls, observed: Observed, usual: Usual, weights: Mapping[str, Weight]) -> View:
         weighed = usual.weigh(observed)
-        terms = final_terms(observed, weighed)
+        terms, of_steps = final_terms(observed, weighed), StepWeights.of(weights)
         steps = (
-            final_scores(observed, terms, weights, [None] * len(weighed)),
-            live_scores(observed, weighed, weights)[1],
+            final_scores(observed, terms, of_steps, [None] * len(weighed)),
+            live_scores(observed, weighed, of_steps),
         )
-        highest, highest_live = (np.maximum.reduceat(scores, observed.bounds[:-1]) for scores in steps)
+        highest, highest_live = (np.maximum.reduceat(scores, observed.batch.bounds[:-1]) for scores in steps)
         return cls(
             run_totals(observed, terms, weights),
             highest,

@@ -2,34 +2,37 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from oat._arrays import Flags, Ints, Reals, Vectors
+from oat._arrays import Reals
 from oat._checks.check import Findings
 from oat._checks.departures import EXTRA, Departures
-from oat._checks.expectations import expectations
+from oat._checks.expectations import add_expectations
 from oat._checks.files import file_findings, lacking_in_files, lacking_in_results
 from oat._checks.habits import Habits
 from oat._checks.history import History
-from oat._checks.steps import StepView, steps_of
 from oat._checks.walk import walk
 from oat._dynamics.ensemble import Ensemble
 from oat._features.batch import Batch
 from oat._features.space import Embedded
-from oat._forecast import stakes
-from oat._forecast.forecast import Blend, Forecast, Transitions
+from oat._forecast.forecast import Blend, Ending, Transitions, forecaster_of
 from oat._forecast.novelty import Novelty
-from oat._forecast.surprises import Ending, Surprises, Terms
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
-from oat._precedents.neighbours import Neighbours
-from oat._precedents.summary import RunSummary, summarise_calls, summarise_work
+from oat._precedents.summary import Files, RunSummary, summarise_calls, summarise_work, writes_by_file
+from oat._precedents.turn_index import TurnIndex
+from oat._ranking.weights import COLUMNS
+from oat_kernels import Embedding, Forecast, Forecaster, Hidden, State, forecast
+
+_NOVELTY_SCALE = 3
+"""Novelty varies little, and a term's spread has a floor. A run's totals are logarithms, which `expm1` undoes."""
 
 
-class Learned(msgspec.Struct, frozen=True):
+class Learned(msgspec.Struct, frozen=True, dict=True):
     """What the successes show, besides the library."""
 
     ensemble: Ensemble
@@ -39,17 +42,17 @@ class Learned(msgspec.Struct, frozen=True):
     habits: Habits
     blend: Blend = Blend()
 
+    def forecaster(self, index: TurnIndex) -> Forecaster:
+        """It is made once, since a model has one index."""
+        if "made" not in (cache := vars(self)):
+            cache["made"] = forecaster_of(index, self.transitions, self.ensemble, self.blend, self.ending)
+        return cache["made"]  # type: ignore[no-any-return]
+
 
 class Observed(NamedTuple):
-    bounds: Ints
-    """Of each run's steps."""
-    first_step: int
-    """The place in its run of a live step. Otherwise 0."""
-    is_settled: Flags
-    """For each step: no later try has superseded it."""
-    before_call: Terms
-    after_result: Terms
-    at_end: Terms
+    batch: Batch
+    terms: Reals
+    """(steps, COLUMNS), with zeros for the checks."""
     findings: list[Findings]
     departures: list[Findings]
     """What each run does otherwise than the successes of its task."""
@@ -57,83 +60,70 @@ class Observed(NamedTuple):
 
 
 class Live(NamedTuple):
-    """Where a run that is still going has got to. Observing its next step changes the history."""
+    """Where a run that is still going has got to. Observing its next step changes both."""
 
     history: History
-    states: Vectors | None
+    state: State
 
 
 class Observer:
     """It does once what does not depend on which successes are in sight."""
 
     def __init__(
-        self,
-        learned: Learned,
-        library: Library,
-        batch: Batch,
-        embedded: Embedded,
-        live: Live | None = None,
-        steps: list[list[StepView]] | None = None,
+        self, learned: Learned, library: Library, batch: Batch, embedded: Embedded, live: Live | None = None
     ) -> None:
-        self._learned, self._library, self.batch, self._ended = learned, library, batch, live is None
-        self.forecast = Forecast(batch, embedded, learned.ensemble, learned.transitions, live and live.states, not live)
-        self.steps = steps or steps_of(batch)
+        assert library.turns is not None
+        self.learned, self.batch, self._library, self._index = learned, batch, library, library.turns
+        self._vectors, self._state = Embedding(*embedded[:3]), live and live.state
         self._walked = [
-            walk(live.history if live else History(run, batch.cues, learned.habits), own, self._ended)
-            for run, own in zip(batch.runs, self.steps, strict=True)
-        ]
-        self._summaries: dict[int, RunSummary] = {}
-
-    def neighbours(self, matches: Matches) -> Neighbours:
-        assert self._library.turns is not None
-        return Neighbours(self._library.turns, self.batch, matches)
-
-    def observe(self, matches: Matches, blend: Blend | None = None) -> Observed:
-        batch, learned = self.batch, self._learned
-        surprises = Surprises(batch, self.forecast, self.neighbours(matches), blend or learned.blend)
-        at_end: Terms = {}
-        if self._ended:
-            at_end = surprises.at_end(learned.ending, learned.novelty.of(batch, matches)) | stakes.at_end(batch)
-            at_end |= self._beside_task(matches) if matches.found.any() else {}
-        return Observed(
-            batch.run_bounds,
-            batch.past.steps,
-            ~batch.repeats.is_superseded if self._ended else np.ones(len(batch), np.bool_),
-            surprises.before_call() | stakes.before_call(batch),
-            surprises.after_result() | stakes.after_result(batch),
-            at_end,
-            list(map(Findings.joined, self._walked, expectations(surprises, self._ended))),
-            [self._departures(run, rows) for run, rows in enumerate(matches.rows)],
-            matches,
-        )
-
-    def _summary(self, run: int) -> RunSummary:
-        if run not in self._summaries:
-            batch = self.batch
-            self._summaries[run] = (
-                summarise_work(batch, run) if self._ended else RunSummary(list(summarise_calls(batch, run)))
+            walk(
+                live.history if live else History(run, batch.cues, learned.habits), batch.steps_of(number), batch.ended
             )
-        return self._summaries[run]
+            for number, run in enumerate(batch.runs)
+        ]
+        self._work: dict[int, tuple[RunSummary, Files]] = {}
 
-    def _departures(self, run: int, rows: list[int]) -> Findings:
+    def forecast(self, matches: Matches) -> Forecast:
+        batch, model = self.batch, self.learned.forecaster(self._index)
+        out, hidden = (
+            Forecast.blank(batch.trace, batch.turns, len(COLUMNS)),
+            matches.left_out(self._index.rows, self._index.tasks),
+        )
+        forecast(
+            model, self._state or State.fresh(model), batch.trace, self._vectors, Hidden(*hidden), out, batch.ended
+        )
+        return out
+
+    def observe(self, matches: Matches) -> Observed:
+        batch, expected = self.batch, self.forecast(matches)
+        findings = [Findings(*map(list, own)) for own in self._walked]
+        add_expectations(findings, batch, expected, self._index)
+        if batch.ended:
+            novelty = self.learned.novelty.of(batch, matches)
+            expected.terms[batch.last, COLUMNS["novelty"]] = np.expm1(_NOVELTY_SCALE * novelty)
+        departures = [self._departures(run, rows, expected.terms) for run, rows in enumerate(matches.rows)]
+        return Observed(batch, expected.terms, findings, departures, matches)
+
+    def _departures(self, run: int, rows: list[int], terms: Reals) -> Findings:
+        batch, steps = self.batch, self.batch.steps_of(run)
         # Until a run has ended, only a write can depart.
-        if not rows or not (self._ended or any(step.writes for step in self.steps[run])):
+        if not rows or not (batch.ended or steps[0].writes):
             return Findings([], [], [])
-        found = Departures(self._library, rows, self._summary(run), self.steps[run]).findings(self._ended)
-        if excused := self.batch.features.excused:
+        own, files = self._summary(run) if batch.ended else (RunSummary(summarise_calls(steps)), {})
+        found = Departures(self._library, rows, own, steps).findings(batch.ended)
+        if excused := batch.features.excused:
             found = Findings(*([(c, f) for c, f in own if c is not EXTRA or f.tool not in excused] for own in found))
-        if self._ended:
-            found.final.extend(file_findings(self.batch, run, list(map(self._library.summary, rows))))
+        if batch.ended:
+            successes, rarity = list(map(self._library.summary, rows)), self._library.word_rarity
+            found.final.extend(file_findings(batch.runs[run].task, files, successes))
+            last, longest = terms[batch.bounds[run + 1] - 1], max(success.steps for success in successes)
+            last[COLUMNS["other_results"]] = lacking_in_results(batch, run, successes, rarity)
+            last[COLUMNS["other_content"]] = lacking_in_files(own, successes, rarity)
+            last[COLUMNS["longer"]] = max(0.0, math.log((own.steps + 3) / (longest + 3)))
         return found
 
-    def _beside_task(self, matches: Matches) -> Terms:
-        batch, rarity = self.batch, self._library.word_rarity
-        of_runs: Reals = np.zeros((3, len(batch.runs)))
-        for run in np.flatnonzero(matches.found).tolist():
-            own, successes = self._summary(run), list(map(self._library.summary, matches.rows[run]))
-            of_runs[:, run] = (
-                lacking_in_results(batch, run, successes, rarity),
-                lacking_in_files(own, successes, rarity),
-                max(0.0, np.log((own.steps + 3) / (max(success.steps for success in successes) + 3))),
-            )
-        return dict(zip(("other_results", "other_content", "longer"), map(batch.on_last_steps, of_runs), strict=True))
+    def _summary(self, run: int) -> tuple[RunSummary, Files]:
+        if run not in self._work:
+            files = writes_by_file(self.batch.steps_of(run), self.batch.cues)
+            self._work[run] = summarise_work(self.batch, run, files), files
+        return self._work[run]

@@ -8,11 +8,10 @@ from __future__ import annotations
 import msgspec
 import numpy as np
 
-from oat._arrays import Flags, Ints, Reals, Vectors, bounds_of, find, require, sum_by
+from oat._arrays import Flags, Ints, Reals, Vectors, find, firsts, require, sum_by
 from oat._features.batch import Batch
 from oat._precedents.matching import Matches
 from oat._ranking.outcomes import lasting_task_key
-from oat_kernels import count_earlier
 
 _ALL_FOLDS = -1
 
@@ -32,7 +31,8 @@ class KeyModel(msgspec.Struct, frozen=True):
     def scores(self, runs: Ints, keys: Ints, folds: Ints, has_precedent: Flags) -> Reals:
         """Each run is a vector of length 1 over its distinct keys."""
         places = find(self.keys, keys)
-        counted = (places >= 0) & (count_earlier(keys, np.ones(len(keys), np.bool_), bounds_of(runs, len(folds))) == 0)
+        counted = firsts(runs, keys)
+        counted = counted[places[counted] >= 0]
         runs, places = runs[counted], places[counted]
         parts = self.weights[places, folds[runs]] / np.sqrt(np.bincount(runs)[runs])
         trusted: Reals = (self.biases[folds] + sum_by(runs, parts, len(folds))) * np.take(self.trust, has_precedent)
@@ -61,6 +61,6 @@ class CarriedLessons(msgspec.Struct, frozen=True):
         for number, (run, own_row, rows) in enumerate(zip(batch.runs, own_rows, matches.rows, strict=True)):
             by_row = (self.row_folds[row] for row in (own_row, *rows) if row in self.row_folds)
             folds[number] = next(by_row, self.task_folds.get(lasting_task_key(run), _ALL_FOLDS))
-        turns, words = batch.turns.words
-        by_facts = self.facts.scores(batch.run[batch.facts.step], batch.facts.key, folds, has_precedent)
-        return by_facts + self.words.scores(batch.turns.run[turns], words, folds, has_precedent)
+        steps, words = batch.search_terms
+        by_facts = self.facts.scores(batch.run[batch.facts["step"]], batch.facts["key"], folds, has_precedent)
+        return by_facts + self.words.scores(batch.run[steps], words, folds, has_precedent)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from oat._arrays import Flags, Reals
-from oat._forecast.surprises import Terms
 from oat._ranking.calibration import SURE
 from oat._ranking.observing import Observed
 from oat._ranking.weighing import Weighed, WeighedRun
-from oat._ranking.weights import Weight
+from oat._ranking.weights import COLUMNS, StepWeights, Weight
+from oat_kernels import Term
 
 _LEAD = 1e-3
 
@@ -20,10 +21,8 @@ _LEAD = 1e-3
 class RawScores(NamedTuple):
     """Scores that are not yet calibrated."""
 
-    before: Reals
-    """For each step, from what is known before its calls run."""
     live: Reals
-    """With the results too. Never below `before`, so one threshold bounds the alarms of both."""
+    """For each step, from what is known by its results."""
     final: Reals
     runs: Reals
     sure: Reals
@@ -32,26 +31,28 @@ class RawScores(NamedTuple):
     """Each run's score and p-value, where outcomes have taught the model better ones than the calibration gives."""
 
 
-def live_scores(observed: Observed, weighed: list[WeighedRun], weights: Mapping[str, Weight]) -> tuple[Reals, Reals]:
-    """Before each step's calls, and after them."""
-    before, after = (
-        _step_scores(terms | _terms_of(observed, (run[time] for run in weighed)), weights, observed)
-        for time, terms in enumerate((observed.before_call, observed.after_result))
-    )
-    return before, before + np.maximum(after, 0)
+def live_scores(observed: Observed, weighed: list[WeighedRun], weights: StepWeights, has_results: bool = True) -> Reals:
+    """Results never lower a step's score, so one threshold bounds the alarms before its calls and after them."""
+    parts = (observed.terms[:, None, : weights.live.shape[1]] * weights.live).sum(axis=2)
+    for time in 0, 1:
+        for (step, column), strength in _strongest(observed, weighed, time).items():
+            parts[step, time] += weights.final[column] * strength
+    scores: Reals = parts[:, 0] + np.maximum(parts[:, 1], 0) if has_results else parts[:, 0]
+    return scores
 
 
-def final_terms(observed: Observed, weighed: list[WeighedRun]) -> Terms:
+def final_terms(observed: Observed, weighed: list[WeighedRun]) -> Reals:
     """With hindsight, which forgives a try that a later one superseded."""
-    live = observed.before_call | observed.after_result
-    settled = {name: values * observed.is_settled for name, values in live.items()}
-    return settled | observed.at_end | _terms_of(observed, (run.final for run in weighed))
+    terms = observed.terms.copy()
+    terms[observed.batch.trace.steps["is_superseded"], : Term.CRASHED + 1] = 0
+    for cell, strength in _strongest(observed, weighed, 2).items():
+        terms[cell] = strength
+    return terms
 
 
-def run_totals(observed: Observed, terms: Terms, names: Iterable[str]) -> Reals:
+def run_totals(observed: Observed, terms: Reals, names: Iterable[str]) -> Reals:
     """(runs, names). The logarithm keeps many small oddities from outweighing one large one."""
-    zeros = np.zeros(observed.bounds[-1])
-    return np.log1p(np.add.reduceat(np.column_stack([terms.get(name, zeros) for name in names]), observed.bounds[:-1]))
+    return np.log1p(np.add.reduceat(terms, observed.batch.bounds[:-1]).take([COLUMNS[name] for name in names], axis=1))
 
 
 def sure_strengths(weighed: list[WeighedRun], with_departures: bool = True) -> Reals:
@@ -67,12 +68,10 @@ def run_scores(totals: Reals, weights: Mapping[str, Weight], has_precedent: Flag
     return scores
 
 
-def final_scores(
-    observed: Observed, terms: Terms, weights: Mapping[str, Weight], causes: Iterable[Weighed | None]
-) -> Reals:
+def final_scores(observed: Observed, terms: Reals, weights: StepWeights, causes: Iterable[Weighed | None]) -> Reals:
     """For each step. Where a run has a cause, that step comes first."""
-    scores = _step_scores(terms, weights, observed)
-    for start, end, cause in zip(observed.bounds[:-1], observed.bounds[1:], causes, strict=True):
+    scores: Reals = (terms * weights.final).sum(axis=1)
+    for (start, end), cause in zip(pairwise(observed.batch.bounds), causes, strict=True):
         if cause:
             scores[start + cause.finding.step] = scores[start:end].max() + _LEAD
     return scores
@@ -89,20 +88,12 @@ def cause_of(run: WeighedRun, weights: Mapping[str, Weight], least: float) -> We
     return cause if cause and cause.check.sure and cause.strength > SURE and telling(cause, weights) > least else None
 
 
-def _step_scores(terms: Terms, weights: Mapping[str, Weight], observed: Observed) -> Reals:
-    scores = np.zeros(observed.bounds[-1])
-    for name, weight in weights.items():
-        if weight.step and name in terms:
-            scores += weight.step * terms[name]
-    return scores
-
-
-def _terms_of(observed: Observed, of_runs: Iterable[list[Weighed]]) -> Terms:
-    """For each check that found something, its strongest finding at each step."""
-    terms: Terms = {}
-    for start, found in zip((observed.bounds - observed.first_step).tolist(), of_runs, strict=False):
-        for check, finding, strength, _ in found:
-            if check.name not in terms:
-                terms[check.name] = np.zeros(observed.bounds[-1])
-            terms[check.name][start + finding.step] = max(terms[check.name][start + finding.step], strength)
-    return terms
+def _strongest(observed: Observed, weighed: list[WeighedRun], time: int) -> dict[tuple[int, int], float]:
+    """By step and column, the strongest of the findings that are the field `time` of a `WeighedRun`."""
+    strongest: dict[tuple[int, int], float] = {}
+    batch = observed.batch
+    for start, run in zip(batch.bounds, weighed, strict=False):
+        for own in run[time]:
+            cell = start + own.finding.step - batch.steps[start].index, COLUMNS[own.check.name]
+            strongest[cell] = max(strongest.get(cell, 0.0), own.strength)
+    return strongest

@@ -3,7 +3,6 @@
 from oat import Call, Run, Step
 from oat._checks.habits import Habits
 from oat._checks.history import History
-from oat._checks.steps import steps_of
 from oat._checks.walk import walk
 from oat._features.arguments import flatten
 from oat._features.batch import Batch
@@ -30,12 +29,12 @@ def run_of(*steps, task="Please cancel order W1001.", id="run", **fields):
 
 
 def habits_of(successes):
-    return Habits.fit(steps_of(Batch(successes, {})))
+    return Habits.fit([Batch([run], {}).steps for run in successes])
 
 
 def walked(run, habits=None, ended=True):
     batch = Batch([run], {})
-    return walk(History(run, batch.cues, habits or Habits()), steps_of(batch)[0], ended)
+    return walk(History(run, batch.cues, habits or Habits()), batch.steps, ended)
 
 
 def is_in(run, quote):

@@ -5,7 +5,6 @@ import pytest
 from oat._checks.check import Findings
 from oat._checks.habits import Habits
 from oat._checks.history import History
-from oat._checks.steps import steps_of
 from oat._checks.walk import CHECKS, add_step, try_step
 from oat._features.batch import Batch
 from tests.checks import shop
@@ -288,7 +287,7 @@ def test_a_fault_is_found_once_at_its_step_and_quoted(check, case):
 def test_trying_a_step_changes_no_later_finding(check):
     for steps, _, _ in TRIPS[check].values():
         batch = Batch([run := run_of(*steps)], {})
-        history, found, [views] = History(run, batch.cues, HABITS), Findings([], [], []), steps_of(batch)
+        history, found, views = History(run, batch.cues, HABITS), Findings([], [], []), batch.steps
         for view in views:
             for other in views[view.index :]:
                 try_step(history, other, Findings([], [], []))

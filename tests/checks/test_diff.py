@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import pytest
 
 from oat._checks.departures import Departures
-from oat._checks.steps import steps_of
 from oat._features.batch import Batch
 from oat._precedents.diff import PAIRING, diff
 from oat._precedents.summary import summarise
@@ -26,7 +25,7 @@ def book(*seats):
 
 def summaries(*runs):
     batch = Batch(runs, {})
-    return [summarise(batch, number) for number in range(len(runs))], steps_of(batch)[0]
+    return [summarise(batch, number) for number in range(len(runs))], batch.steps_of(0)
 
 
 def differences(ours, theirs):

@@ -8,7 +8,6 @@ import oat
 from oat._checks import refusal, unconfirmed
 from oat._checks.check import Finding
 from oat._checks.rates import Rates, Record, subjects_of
-from oat._checks.steps import steps_of
 from oat._features.batch import Batch
 from tests.checks import shop
 from tests.checks.runs import do, run_of, say, walked
@@ -143,7 +142,7 @@ def test_another_agents_runs_are_not_called_calibrated(shopkeeper):
 
 
 def rates_where(tripping, runs, check=refusal.CHECK, weight=1.0):
-    subjects = subjects_of(steps_of(Batch([run_of(do("cancel_order"))], {}))[0])
+    subjects = subjects_of(Batch([run_of(do("cancel_order"))], {}).steps)
     found = [(check, Finding(0, "", tool="cancel_order"))]
     return Rates.fit(
         [Record(weight if run < tripping else 1.0, subjects, found * (run < tripping)) for run in range(runs)]

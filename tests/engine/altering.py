@@ -3,6 +3,7 @@
 import copy
 
 from oat import Call, Step
+from oat._ranking.observing import Observer
 
 FAILURE = "Error: refused"
 
@@ -40,3 +41,8 @@ def altered(run, rng):
             run.steps.insert(place + 1, Step(0, calls=[Call("get_order", dict(step.calls[0].arguments), "{}")]))
     run.task_id, run.error_steps = rng.choice([run.task_id, "new", None]), None
     return run
+
+
+def forecast_of(scorer, measured):
+    parts = scorer.parts
+    return Observer(parts.method.learned, parts.library, measured.batch, measured.embedded).forecast(measured.matches)

@@ -12,7 +12,7 @@ import pytest
 
 import oat
 from oat._apps.demo import simulate
-from oat._features.control import paths_of
+from tests.engine.altering import forecast_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 ROOT = Path(__file__).parents[2]
@@ -65,14 +65,14 @@ def test_the_cde_predicts_unseen_choices_better_than_a_bigram(model, simulated):
     training, unseen = (scorer.measure(oat.read(runs)) for runs in (simulated.successes, simulated.unseen))
 
     def pairs(batch):
-        classes = ensemble.classes.of(batch.kind, batch.family)
-        return np.where(batch.position == 0, 0, np.roll(classes, 1)), classes
+        classes = ensemble.classes.of(batch.kind, batch.trace.steps["family"])
+        return np.where(batch.trace.steps["position"] == 0, 0, np.roll(classes, 1)), classes
 
     counts = np.full((len(ensemble.classes),) * 2, 0.1)
     np.add.at(counts, pairs(training.batch), 1)
     bigram = -np.log(counts / counts.sum(axis=1, keepdims=True))[pairs(unseen.batch)].mean()
-    predicted = ensemble.predict(paths_of(unseen.batch, unseen.embedded, ensemble.classes))
-    assert -np.log(predicted.chances[np.arange(len(unseen.batch)), predicted.classes]).mean() < 0.8 * bigram
+    by_cde = forecast_of(scorer, unseen).votes[:, 0, 3]
+    assert -np.log(by_cde[by_cde > 0]).mean() < 0.8 * bigram
 
 
 def test_a_users_own_encoder_is_used_and_asked_for_again(few, simulated, tmp_path):

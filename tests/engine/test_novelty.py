@@ -27,7 +27,7 @@ def fitted_on(whole, kept):
     """The Gaussian process of some successes alone. Only the rarity of words is still that in all of them."""
     sketches = np.ascontiguousarray(whole.sketches[:, kept])
     vectors = sketches.T / novelty._SCALE
-    kernel = vectors @ vectors.T / novelty._ALL_PARTS + novelty._NOISE * np.eye(len(vectors))
+    kernel = vectors @ vectors.T / novelty.BAGS + novelty._NOISE * np.eye(len(vectors))
     inverse = np.linalg.inv(kernel).astype(np.float32)
     return replace(whole, rows=whole.rows[kept], tasks=whole.tasks[kept], sketches=sketches, inverse=inverse)
 

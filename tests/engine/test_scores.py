@@ -12,9 +12,8 @@ import pytest
 from msgspec.structs import replace
 
 import oat
-from oat._features.control import paths_of
 from oat._model.live import LiveScorer
-from tests.engine.altering import altered
+from tests.engine.altering import altered, forecast_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::oat.OatWarning")
 
@@ -59,10 +58,14 @@ def test_a_run_scored_step_by_step_has_its_live_scores_whatever_was_tried_betwee
     for run, whole in zip(runs[::2], model.score(runs[::2]), strict=True):
         live, scores = LiveScorer(model._scorer, run), []
         for step in run.steps:
-            live.branch().commit(run.steps[-1])
+            live.after(run.steps[0])
+            branch = live.branch()
+            branch.commit()
+            branch.after(run.steps[-1])
             live.before(step)
-            scores.append(live.commit(step).score)
-        assert scores == pytest.approx([step.live_score for step in whole.steps], abs=1e-5), run
+            scores.append(live.after(step).score)
+            live.commit()
+        assert scores == [step.live_score for step in whole.steps], run
 
 
 def test_every_step_reaches_the_later_forecasts_and_no_earlier_one(model, simulated):
@@ -71,9 +74,10 @@ def test_every_step_reaches_the_later_forecasts_and_no_earlier_one(model, simula
     for index in range(len(run.steps)):
         changed = copy.deepcopy(run)
         changed.steps[index].text = "Penguins migrate across the frozen continent."
-        cde, measured = model._scorer.parts.method.learned.ensemble, model._scorer.measure([changed])
-        ours, theirs = (cde.predict(paths_of(m.batch, m.embedded, cde.classes)).chances for m in (original, measured))
-        assert (ours != theirs).any(axis=1).tolist() == [later > index for later in range(len(run.steps))]
+        ours, theirs = (
+            forecast_of(model._scorer, m).votes[:, 0, 3] for m in (original, model._scorer.measure([changed]))
+        )
+        assert (ours != theirs).tolist() == [later > index for later in range(len(run.steps))]
 
 
 def test_alpha_moves_only_the_flags(model, runs):

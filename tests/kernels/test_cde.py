@@ -7,8 +7,8 @@ import torchcde
 from torch.nn.functional import softsign
 
 from oat._dynamics.network import Network
-from oat._dynamics.paths import FLAGS, Classes
-from oat_kernels import integrate, predict
+from oat._dynamics.paths import Classes
+from oat_kernels import FLAGS, integrate
 
 MEMBERS, KINDS, SIZE = 3, 5, 6
 CLASSES = KINDS + 2
@@ -68,12 +68,6 @@ def test_scoring_computes_what_training_computed(network, steps):
     trained = network.states(tensors[0], tensors[1], tensors[2].expand(MEMBERS, -1, -1, -1))[:, 0]
     states = compiled(ensemble, task, classes, increments)
     np.testing.assert_allclose(states, trained.transpose(0, 1), atol=1e-4, rtol=0)
-
-    actions = increments[:, FLAGS : FLAGS + SIZE].copy()
-    logits, vectors = network.predict(softsign(trained[:, :-1]), tensors[1][0], torch.from_numpy(actions))
-    chances, expected = predict(ensemble.heads, states[:-1], classes, actions)
-    np.testing.assert_allclose(chances, logits.softmax(-1).mean(0), atol=1e-4, rtol=0)
-    np.testing.assert_allclose(expected, vectors.mean(0), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("part", ["class", "channels"])

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from oat._apps.groups.departures import Departure, Shared
 from oat._apps.groups.rollouts import AGREES, Rollout
 from oat._apps.groups.voting import MOST_VOTERS
 from oat._checks.check import quoted
 from oat._checks.departures import CHANGED, EXTRA, MISSING, MOVED, OTHER_ANSWER, SKIPPED
-from oat._checks.steps import Action, StepView, steps_of
 from oat._data.diagnosis import Evidence, Quote
 from oat._data.masking import Masker
 from oat._explain.typical import about_typical_runs
 from oat._features.answers import agreement
 from oat._features.batch import Batch
+from oat._features.steps import Action
 from oat._io.masking import MASK, KnownSecrets, holds_secret
 from oat._precedents.diff import PAIRING
 from oat._precedents.summary import CallSummary
@@ -104,12 +104,10 @@ class Reasons:
             return MASK
         return self._masker.quotation(text, self._secrets(other))
 
-    @cached_property
-    def _steps(self) -> list[list[StepView]]:
-        return steps_of(self._batch)
-
     def _action(self, rollout: Rollout, call: CallSummary) -> Action:
-        return next(action for action in self._steps[rollout.number][call.step].actions if action.place == call.place)
+        return next(
+            action for action in self._batch.steps_of(rollout.number)[call.step].actions if action.place == call.place
+        )
 
 
 def _others(count: int, voters: Sequence[Rollout]) -> str:

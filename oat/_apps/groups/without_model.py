@@ -10,12 +10,12 @@ from oat._checks import blocked, failed_call, ignored_failure, loop, refusal, tw
 from oat._checks.check import Found
 from oat._checks.habits import Habits
 from oat._checks.history import History
-from oat._checks.steps import StepView, steps_of
 from oat._checks.walk import walk
 from oat._data.diagnosis import Diagnosis, Evidence, StepDiagnosis
 from oat._data.runs import Run
 from oat._explain.evidence import no_evidence
 from oat._features.batch import Batch
+from oat._features.steps import StepView
 
 NO_MODEL = "none"
 """Stands where a result has its model's fingerprint."""
@@ -26,7 +26,7 @@ _WRITE, _LAST_STEP = 0.3, 0.1
 
 def diagnose_without_model(batch: Batch, explain: bool) -> list[Diagnosis]:
     """Nothing is flagged, as nothing says how often good runs do the same."""
-    return [_diagnosis(batch, run, steps, explain) for run, steps in zip(batch.runs, steps_of(batch), strict=True)]
+    return [_diagnosis(batch, run, batch.steps_of(number), explain) for number, run in enumerate(batch.runs)]
 
 
 def _diagnosis(batch: Batch, run: Run, steps: list[StepView], explain: bool) -> Diagnosis:

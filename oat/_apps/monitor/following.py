@@ -52,7 +52,7 @@ class Follower:
             self._committed, self._scored = 0, None
         while self._committed < len(steps) - 1:
             self._score(self._live, steps[self._committed], "after", news)
-            self._live.commit(steps[self._committed])
+            self._live.commit()
             self._committed, self._scored = self._committed + 1, None
         last = steps[-1]
         # Scoring a step takes time for each of its calls, so doing it at each call would take the square.
@@ -69,7 +69,7 @@ class Follower:
         live = self._live.branch() if self._live else LiveScorer(self._scorer, self.described())
         for earlier in self.transcript.steps[self._committed :]:
             live.after(earlier)
-            live.commit(earlier)
+            live.commit()
         self.secrets.add(step)
         return self.verdicts.of(live.before(step), step.source, "before")
 

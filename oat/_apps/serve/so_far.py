@@ -22,7 +22,8 @@ def judged_so_far(as_finished: Diagnosis, scorer: Scorer, alpha: float, explain:
     for index, step in enumerate(run.steps):
         # What the last step is still waiting for must not count as missing.
         is_answered = all(call.result is not None for call in step.calls) if step.calls else bool(step.reply)
-        found = live.commit(step) if is_answered or step is not run.steps[-1] else live.before(step)
+        found = live.after(step) if is_answered or step is not run.steps[-1] else live.before(step)
+        live.commit()
         p_value = min(1.0, found.p_value / _SHARE_OF_ALPHA)
         breaks_a_rule = p_value == 0
         evidence = (

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 from oat._data.masking import MASK, Masker
 from oat._data.runs import Run
 from oat._features.batch import Batch
-from oat._features.facts import EMPTY, FAILED, Fact, result_classes
-from oat._features.roles import Source
 from oat._features.settings import FeatureSettings
+from oat._features.shapes import is_empty
+from oat._features.steps import Request
 from oat._io.masking import KnownSecrets, holds_secret
 from oat._io.text import one_line
+from oat_kernels import Fact, Source
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -106,9 +107,8 @@ class Traits:
         general: set[str] = set()
         for start in range(0, len(runs), _RUNS_A_BATCH):
             batch = Batch(runs[start : start + _RUNS_A_BATCH], {}, features)
-            named = zip(batch.calls, batch.call_kinds, strict=True)
-            general.update(call.name for call, kind in named if kind.name != call.name)
-            for found in _of_facts(batch), _of_runs(batch):
+            general.update(action.call.name for action in batch.calls if action.tool != action.call.name)
+            for found in _of_calls(batch), _of_runs(batch):
                 cells.update((start + run, numbers.setdefault(trait, len(numbers))) for run, trait in found)
         rows, columns = np.array(list(cells), np.int64).reshape(-1, 2).T
         held = csr_array((np.ones(len(rows)), (rows, columns)), (len(runs), len(numbers)))
@@ -117,50 +117,36 @@ class Traits:
         return cls(list(kept), held[:, np.array(list(kept.values()), np.int64)])
 
 
-def _of_facts(batch: Batch) -> Iterator[tuple[int, Trait]]:
-    facts, results = batch.facts, result_classes(batch).tolist()
-
-    def of_type(type_: int) -> Iterator[tuple[int, int, int]]:
-        """The run, the turn and the item of each such fact."""
-        chosen = facts.type == type_
-        columns = batch.run[facts.step[chosen]], facts.turn[chosen], facts.item[chosen]
-        return zip(*(column.tolist() for column in columns), strict=True)
-
-    tools = [kind.name for kind in batch.call_kinds]
-    for run, _, call in of_type(Fact.TRIES):
-        yield run, Trait(Act.CALLS_ANY)
-        yield run, Trait(Act.CALLS, tools[call])
-        if results[call] == FAILED:
-            yield run, Trait(Act.GETS_ERROR, tools[call])
-        elif results[call] == EMPTY and batch.calls[call].result is not None:
-            yield run, Trait(Act.GETS_NOTHING, tools[call])
-    for run, _, call in of_type(Fact.CALLS):
-        yield run, Trait(Act.SUCCEEDS_IN, tools[call])
-    times: dict[tuple[int, str], int] = {}
-    for run, turn, call in of_type(Fact.CALLS_AGAIN):
-        count = times[turn, tools[call]] = times.get((turn, tools[call]), 1) + 1
-        yield run, Trait(Act.REPEATS, tools[call], value=str(count))
-    for run, _, step in of_type(Fact.SPEAKS):
-        if batch.steps[step].agent:
-            yield run, Trait(Act.SPEAKS, batch.kinds[step].name)
-
-    owners = [tools[call] for call in batch.value_call.tolist()]
-    for run, _, value in of_type(Fact.ARGUMENT):
-        yield run, Trait(Act.GIVES, owners[value], batch.value_paths[value])
-    for run, _, value in of_type(Fact.VALUE):
-        yield run, Trait(Act.PASSES, owners[value], batch.value_paths[value], batch.values[value])
-        if batch.value_source[value] == Source.NOWHERE:
-            yield run, Trait(Act.MAKES_UP, owners[value], batch.value_paths[value])
+def _of_calls(batch: Batch) -> Iterator[tuple[int, Trait]]:
+    for run, step in zip(batch.run.tolist(), batch.steps, strict=True):
+        for action in step.actions:
+            yield run, Trait(Act.CALLS_ANY)
+            yield run, Trait(Act.CALLS, action.tool)
+            yield run, Trait(Act.GETS_ERROR if action.failed else Act.SUCCEEDS_IN, action.tool)
+            if not action.failed and action.call.result is not None and is_empty(action.call.result):
+                yield run, Trait(Act.GETS_NOTHING, action.tool)
+            for value in action.values:
+                yield run, Trait(Act.GIVES, action.tool, value.path)
+                if not value.is_prose:
+                    yield run, Trait(Act.PASSES, action.tool, value.path, value.text)
+                    if value.source == Source.NOWHERE:
+                        yield run, Trait(Act.MAKES_UP, action.tool, value.path)
+    times: dict[tuple[Request, str], int] = {}
+    for number, call in batch.facts[batch.facts["type"] == Fact.CALLS_AGAIN][["step", "item"]].tolist():
+        request, tool = batch.steps[number].request, batch.calls[call].tool
+        count = times[request, tool] = times.get((request, tool), 1) + 1
+        yield int(batch.run[number]), Trait(Act.REPEATS, tool, value=str(count))
 
 
 def _of_runs(batch: Batch) -> Iterator[tuple[int, Trait]]:
-    turns = batch.turns
-    is_idle = batch.calls_of_step[turns.first] == batch.calls_of_step[turns.last + 1]
-    for number in turns.run[is_idle].tolist():
-        yield number, Trait(Act.ANSWERS_WITHOUT_CALL)
-    for number, run in enumerate(batch.runs):
-        for call in batch.calls_of(batch.last[number]):
-            yield number, Trait(Act.ENDS_ON, batch.call_kinds[call].name)
-        for step in run.steps:
+    for run in range(len(batch.runs)):
+        steps = batch.steps_of(run)
+        if {step.request for step in steps} - {step.request for step in steps if step.actions}:
+            yield run, Trait(Act.ANSWERS_WITHOUT_CALL)
+        for action in steps[-1].actions:
+            yield run, Trait(Act.ENDS_ON, action.tool)
+        for step in steps:
+            if step.step.agent and not step.actions:
+                yield run, Trait(Act.SPEAKS, step.kind.name)
             for tool in _USER_CALL.findall(step.reply):
-                yield number, Trait(Act.USER_CALLS, tool)
+                yield run, Trait(Act.USER_CALLS, tool)

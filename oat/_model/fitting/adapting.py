@@ -74,7 +74,7 @@ def _with_their_rates(parts: ModelParts, batch: Batch, embedded: Embedded) -> Mo
         return parts
     observer = Observer(method.learned, parts.library, batch, embedded)
     findings = observer.observe(Matches.none(len(batch.runs))).findings
-    records = [Record(1.0, subjects_of(steps), own.final) for steps, own in zip(observer.steps, findings, strict=True)]
+    records = [Record(1.0, subjects_of(batch.steps_of(run)), own.final) for run, own in enumerate(findings)]
     return replace(parts, method=replace(method, usual=replace(method.usual, rates=Rates.fit(records))))
 
 

@@ -14,14 +14,12 @@ from msgspec.structs import replace
 from oat._arrays import Ints
 from oat._checks.habits import Habits
 from oat._checks.rates import subjects_of
-from oat._checks.steps import steps_of
 from oat._dynamics.ensemble import Ensemble
 from oat._features.batch import Batch
 from oat._features.control import fit_classes, paths_of
 from oat._features.space import Embedded
-from oat._forecast.forecast import Blend, Transitions, Votes
+from oat._forecast.forecast import Blend, Ending, Transitions
 from oat._forecast.novelty import Novelty
-from oat._forecast.surprises import Ending
 from oat._model.fitting.crossfit import Grouping
 from oat._model.fitting.options import FitOptions
 from oat._model.parts import DefaultMethod
@@ -66,10 +64,10 @@ def fit_default(sample: Sample, library: Library, seed: int, options: FitOptions
     options.progress("Calibrating", 0.0)
     batch, matches, tasks = sample.batch, sample.matches, sample.grouping.tasks
     assert matches.own_rows is not None and library.turns is not None
-    classes, steps = ensemble.classes, steps_of(batch)
+    classes, steps = ensemble.classes, list(map(batch.steps_of, range(len(batch.runs))))
     whole = Learned(
         ensemble,
-        Transitions.of(batch, classes.of(batch.kind, batch.family), len(classes), library.turns.weights),
+        Transitions.of(batch, classes, library.turns.weights),
         Novelty.fit(batch, matches.own_rows, tasks),
         Ending.fit(batch),
         Habits.fit(steps),
@@ -78,10 +76,9 @@ def fit_default(sample: Sample, library: Library, seed: int, options: FitOptions
     for fold, (runs, own_batch, embedded, own_matches) in enumerate(sample.folds()):
         habits = Habits.fit([own for own, place in zip(steps, sample.grouping.folds, strict=True) if place != fold])
         learned.append(replace(whole, ensemble=ensemble.member(fold), habits=habits))
-        observer = Observer(learned[-1], library, own_batch, embedded, steps=[steps[run] for run in runs])
+        observer = Observer(learned[-1], library, own_batch, embedded)
         observers.append((observer, runs, own_matches, changed(Matches.none(len(runs)), hidden_tasks=tasks[runs])))
-    votes = [observer.forecast.votes(observer.neighbours(hidden)) for observer, _, _, hidden in observers]
-    blend = Blend.fit(Votes(*map(np.concatenate, zip(*votes, strict=True))))
+    blend = Blend.fit(np.concatenate([observer.forecast(hidden).choices() for observer, _, _, hidden in observers]))
     folds = [_observed(*own, blend) for own in observers]
     vouched = matches.own_rows[library.runs.are_vouched_for[matches.own_rows]].tolist()
     usuals = [replace(usual, vouched=vouched) for usual in usual_in(folds, tasks)]
@@ -96,16 +93,17 @@ def fit_default(sample: Sample, library: Library, seed: int, options: FitOptions
 
 def _observed(observer: Observer, runs: Ints, matches: Matches, unmatched: Matches, blend: Blend) -> Fold:
     assert matches.own_rows is not None
-    hidden = observer.observe(unmatched, blend)
-    single = visible = observer.observe(matches, blend) if matches.found.any() else hidden._replace(matches=matches)
+    observer.learned = replace(observer.learned, blend=blend)
+    hidden = observer.observe(unmatched)
+    single = visible = observer.observe(matches) if matches.found.any() else hidden._replace(matches=matches)
     if matches.counts.max() > 1:
         # Each run takes the success that follows it, so that no one success is the precedent of all.
         following = [
             sorted(rows, key=lambda row: (row < own, row))[:1]
             for rows, own in zip(matches.rows, matches.own_rows.tolist(), strict=True)
         ]
-        single = observer.observe(changed(matches, rows=following, hidden_tasks=unmatched.hidden_tasks), blend)
-    return Fold(runs, list(map(subjects_of, observer.steps)), hidden, single, visible)
+        single = observer.observe(changed(matches, rows=following, hidden_tasks=unmatched.hidden_tasks))
+    return Fold(runs, [subjects_of(observer.batch.steps_of(run)) for run in range(len(runs))], hidden, single, visible)
 
 
 def _trained(sample: Sample, seed: int, options: FitOptions) -> Ensemble:

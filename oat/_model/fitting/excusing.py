@@ -17,8 +17,9 @@ _RARE_AT_FIRST, _RARE = 0.05, 0.15
 def excused_tools(batch: Batch, successes: HeldRuns, rows: list[int]) -> list[str]:
     """A write that some first successes make is for some tasks and wrong in the others, so it is never excused."""
     users, is_vouched_for = defaultdict[str, set[int]](set), successes.are_vouched_for[rows]
-    for kind, run in zip(batch.call_kinds, batch.call_run.tolist(), strict=True):
-        users[kind.name].add(run)
+    for step, run in zip(batch.steps, batch.run.tolist(), strict=True):
+        for action in step.actions:
+            users[action.tool].add(run)
 
     def is_excused(tool: str) -> bool:
         vouched = is_vouched_for[list(users[tool])]

@@ -83,9 +83,7 @@ def _first_batch(source: Source, rows: list[int], runs: list[Run]) -> Batch:
         tools = replace(tools, defaults=source.carried.argument_defaults | tools.defaults)
     batch = Batch(runs, declared, FeatureSettings(cues, tools))
     batch.features = with_effects(batch)
-    if excused := excused_tools(batch, source.successes, rows):
-        return Batch(runs, declared, replace(batch.features, excused=excused))
-    return batch
+    return Batch(runs, declared, replace(batch.features, excused=excused_tools(batch, source.successes, rows)))
 
 
 def _fit_default(source: Source, sample: Sample, library: Library, space: Space, options: FitOptions) -> FittedMethod:
