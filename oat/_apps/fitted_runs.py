@@ -32,7 +32,7 @@ class FittedRuns:
         """Whether some of the runs seem to be the model's successes, perhaps under other ids."""
         if not self._is_text:
             return any(run in self for run in runs)
-        identities = {_identity(self._source.masked(run)) for run in runs}, self._successes
+        identities = {_identity(self._source.masked(run)) for run in runs if run.success is not False}, self._successes
         ours, theirs = ({(name, content) for name, _, content in side} for side in identities)
         # A steady agent repeats itself, so runs with other ids count only if most of them look the same.
         own, held = ({content for _, content in side} for side in (ours, theirs))

@@ -138,7 +138,7 @@ class _Page:
             yield from self._beside_success(self.comparison, verdict.index)
 
     def _beside_success(self, comparison: Comparison, index: int) -> Iterator[Text]:
-        differences = departures.counterpart(self.run, comparison, index).differences
+        differences = departures.counterpart(comparison, index).differences
         yield from self._new("differs", *phrases.differences(differences), style="green")
         used = {call.name for step in comparison.success.steps for call in step.calls}
         unused = dict.fromkeys(call.name for call in self.run.steps[index].calls if call.name not in used)

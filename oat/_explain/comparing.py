@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from oat._data.diagnosis import Difference, Pairing
+from oat._data.diagnosis import CallStatus, Difference, Pairing
 from oat._data.runs import Call, Run
 from oat._features.arguments import flatten
 from oat._features.settings import FeatureSettings
@@ -25,12 +25,17 @@ Place = tuple[int, int]
 
 class Side(NamedTuple):
     steps: list[list[Call]]
-    """The calls of each, normalised."""
+    """The normalised calls of each step."""
     summary: RunSummary
 
     @classmethod
     def of(cls, run: Run, summary: RunSummary, features: FeatureSettings) -> Side:
         return cls([features.normalised(step.calls) for step in run.steps], summary)
+
+    @property
+    def statuses(self) -> list[list[CallStatus]]:
+        by_place = {call.position: CallStatus(call.name, call.writes, call.failed) for call in self.summary.calls}
+        return [[by_place[index, place] for place in range(len(calls))] for index, calls in enumerate(self.steps)]
 
     def values(self, call: CallSummary) -> dict[str, str]:
         values: dict[str, list[str]] = {}
@@ -40,7 +45,7 @@ class Side(NamedTuple):
 
 
 def pair_up(ours: Side, theirs: Side, same_task: bool) -> list[Pairing]:
-    """A row for each step of the run, and for each step of the success that stands beside none of them."""
+    """A row for each step of the run, and for each step of the success that is paired with none of them."""
     paired, closest = _pairs(ours.summary, theirs.summary)
     if not same_task:
         paired, closest = (
@@ -66,9 +71,9 @@ def pair_up(ours: Side, theirs: Side, same_task: bool) -> list[Pairing]:
 
 
 def _pairs(ours: RunSummary, theirs: RunSummary) -> tuple[dict[Place, Pair], dict[Place, Pair]]:
-    """By the place of our call: the pairs, and for the calls left over, the closest call on the same thing."""
+    """The paired calls, and the closest match on the same record for each call left over, by our call's place."""
     pairs = [pair for pair in diff(ours, theirs) if pair.ours and pair.theirs]
-    # The diff passes over failed calls and second looks. Here they may pair with what is left.
+    # The diff skips failed calls and repeated reads, so they are paired in a second round.
     taken = {*ours.distinct_calls, *(pair.theirs for pair in pairs)}
     left = ([replace(c, failed=False, writes=True) for c in side.calls if c not in taken] for side in (ours, theirs))
     pairs += diff(*map(RunSummary, left))
@@ -105,7 +110,7 @@ def _in_order(steps: set[Place]) -> list[Place]:
 
 
 def _between(anchors: list[Place], ours: Side, theirs: Side, same_task: bool) -> Iterator[Place]:
-    """Messages stand beside messages. A success of another task has other records, so its tools alone must do."""
+    """Pairs the messages between two anchors. With a success of another task, it also pairs calls by their tool."""
 
     def keys(steps: list[list[Call]]) -> list[object]:
         return [object() if calls and same_task else frozenset(call.name for call in calls) for calls in steps]
@@ -118,7 +123,7 @@ def _between(anchors: list[Place], ours: Side, theirs: Side, same_task: bool) ->
 
 
 def _differences(pair: Pair, ours: Side, theirs: Side) -> list[Difference]:
-    """Those that the diff found, and then free text, which differs between any two runs."""
+    """The arguments that the diff found to differ, and then those with free text, which it does not compare."""
     assert pair.ours
     assert pair.theirs
     own, other = ours.values(pair.ours), theirs.values(pair.theirs)

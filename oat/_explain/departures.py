@@ -18,10 +18,10 @@ class PlacedCall(NamedTuple):
 
 
 class Counterpart(NamedTuple):
-    """The step of the success to hold beside a step of the run."""
+    """The step of the success to show beside a step of the run."""
 
     relation: Literal["paired", "closest", "next", "none"]
-    """It stands in the same place; it makes the like call elsewhere; it is what the success did next; or none is."""
+    """In turn: it is in the same place, makes a similar call elsewhere, is what the success did next, or is absent."""
     success_index: int | None
     differences: list[Difference]
 
@@ -31,7 +31,7 @@ def example_to_follow(diagnosis: Diagnosis) -> Comparison | None:
     return diagnosis.comparison if diagnosis.caveat != ADAPTED or diagnosis.has_precedent else None
 
 
-def counterpart(run: Run, comparison: Comparison, index: int) -> Counterpart:
+def counterpart(comparison: Comparison, index: int) -> Counterpart:
     place, row = next((place, row) for place, row in enumerate(comparison.rows) if row.index == index)
     closest = next((found[0] for found in row.counterparts if found), None)
     partner = closest if row.success_index is None else row.success_index

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from oat._arrays import Ints, Vectors
+from oat._arrays import Vectors
 from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Evidence, Precedent
 from oat._data.runs import Run
 from oat._explain.comparing import Side, pair_up
@@ -18,73 +19,77 @@ from oat._features.space import Embedded
 from oat._precedents.library import Excerpt, Library
 from oat._precedents.matching import Matches
 from oat._precedents.run_vectors import run_vectors, unit
-from oat._precedents.search import Index, shrunk
 from oat._precedents.summary import summarise
 from oat._ranking.scores import RawScores
 
-_PRECEDENTS = 3
+REASONS_ONLY = -1
+"""In place of the number of steps to explain: as for 1, but with no comparison, which takes most of the time."""
+_PRECEDENTS, _CANDIDATES = 3, 12
 _MOST_EXPLAINED = 200
 
 
 class Measured(NamedTuple):
+    """A scored batch, and what it takes to explain its runs."""
+
     batch: Batch
     embedded: Embedded
     matches: Matches
     raw: RawScores
     statuses: Callable[[Run], list[list[CallStatus]]]
     evidence: Callable[[int, int, bool], list[Evidence]]
-    """Given a run, a step's place in it, and whether the run is flagged."""
+    """Takes the numbers of a run and of its step, and whether the run is flagged."""
     like_earlier: Callable[[int], list[Evidence]] = lambda run: []
-    """The earlier failures that a run is like."""
+    """Names the earlier failures that resemble a run."""
     as_new: RawScores | None = None
-    """The scores that flag, where those with precedent cannot be calibrated."""
+    """Scores as for new tasks. They decide the flags where scores with precedent cannot be calibrated."""
 
 
 def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Library, top: int) -> None:
     """Explain the flagged steps of each run, and its `top` highest."""
+    for number, diagnosis in enumerate(diagnoses):
+        ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)
+        for rank, step in enumerate(ranked):
+            if step.flagged or rank < max(top, 1):
+                step.evidence = measured.evidence(number, step.index, diagnosis.flagged)
+        if diagnosis.flagged:
+            ranked[0].evidence = [*(ranked[0].evidence or ()), *measured.like_earlier(number)]
+    if top != REASONS_ONLY:
+        add_comparisons(diagnoses, measured, library)
+
+
+def add_comparisons(diagnoses: list[Diagnosis], measured: Measured, library: Library) -> None:
+    """Align each run with its nearest success, and find precedents for the steps that have reasons."""
     batch = measured.batch
     queries, directions = run_vectors(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
     for number, diagnosis in enumerate(diagnoses):
-        start, suspect, run = int(batch.run_bounds[number]), diagnosis.suspect, batch.runs[number]
-        own, steps = summarise(batch, number), None
-        if nearest := nearest_successes(library, run, own, queries[number], measured.matches.rows[number]):
-            (row, similarity), successes = nearest[0], [library.excerpt(row) for row, _ in nearest]
-            sides = Side.of(run, own, batch.features), Side.of(library.run(row), library.summary(row), batch.features)
+        run, summary = batch.runs[number], summarise(batch, number)
+        nearest = nearest_successes(library, run, summary, queries[number], measured.matches.rows[number])
+        successes = [library.excerpt(row) for row, _ in nearest]
+        for row, similarity in nearest[:1]:
+            ours = Side.of(run, summary, batch.features)
+            theirs = Side.of(library.run(row), library.summary(row), batch.features)
+            rows, (success, *others) = pair_up(ours, theirs, diagnosis.has_precedent), (own.run for own in successes)
             diagnosis.comparison = Comparison(
-                successes[0].run,
-                diagnosis.has_precedent,
-                _rounded(similarity),
-                pair_up(*sides, diagnosis.has_precedent),
-                measured.statuses(diagnosis.run),
-                measured.statuses(library.run(row)),
-                [other.run for other in successes[1:]],
+                success, diagnosis.has_precedent, _rounded(similarity), rows, ours.statuses, theirs.statuses, others
             )
-            steps = _Steps(successes)
-        ranked = heapq.nlargest(_MOST_EXPLAINED, diagnosis.steps, key=lambda step: step.score)
-        chosen = {start + step.index: step for rank, step in enumerate(ranked) if step.flagged or rank < top}
-        for place, step in chosen.items():
-            step.evidence = measured.evidence(number, step.index, diagnosis.flagged)
-            step.precedents = steps.nearest(directions[place], batch.kind[place]) if steps else []
-        if diagnosis.flagged and suspect.evidence is not None:
-            suspect.evidence += measured.like_earlier(number)
+        for place, step in enumerate(diagnosis.steps, int(batch.run_bounds[number])):
+            if step.evidence is not None:
+                step.precedents = _precedents(successes, directions[place], int(batch.kind[place]))
 
 
-class _Steps:
-    """The steps of a few successes."""
-
-    def __init__(self, successes: list[Excerpt]) -> None:
-        self._places = [(success.run.id, index) for success in successes for index in range(len(success.kinds))]
-        self._kinds: Ints = np.array([kind for success in successes for kind in success.kinds])
-        directions = np.vstack([success.directions for success in successes])
-        self._index = Index(shrunk(directions), directions[:0])
-
-    def nearest(self, direction: Vectors, kind: int) -> list[Precedent]:
-        """The nearest steps of the same kind."""
-        rows, similarities = next(self._index.nearest(direction[None], 4 * _PRECEDENTS))
-        order = np.flatnonzero(self._kinds[rows] == kind)[:_PRECEDENTS]
-        found = ((self._places[rows[place]], similarities[place]) for place in order)
-        return [Precedent(run, index, _rounded(similarity)) for (run, index), similarity in found]
+def _precedents(successes: list[Excerpt], direction: Vectors, kind: int) -> list[Precedent]:
+    """The steps of these successes that are nearest to a step, and of its kind."""
+    steps = (
+        (similarity, success, index)
+        for success in successes
+        for index, similarity in enumerate(np.einsum("ij,j", success.directions, direction).tolist())
+    )
+    return [
+        Precedent(success.run.id, index, _rounded(similarity))
+        for similarity, success, index in heapq.nlargest(_CANDIDATES, steps, key=itemgetter(0))
+        if success.kinds[index] == kind
+    ][:_PRECEDENTS]
 
 
 def _rounded(similarity: float) -> float:
-    return round(min(1.0, float(similarity)), 3)
+    return round(min(1.0, similarity), 3)

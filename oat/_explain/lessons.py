@@ -1,4 +1,4 @@
-"""The earlier failures that a run is like, in words."""
+"""The earlier failures that resemble a run, in words."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ LESSONS = "lessons"
 _TITLE = "Like earlier failures"
 _NEAREST = 5
 _LEAST_LIKENESS = 0.2
-"""Of the way from what any two runs of the agent share to all."""
+"""On a scale from 0, for the usual similarity of two runs of the agent, to 1 for identical runs."""
 _WORTH_MENTIONING = 0.1
 _SOURCES = {"judge": "The judge", "file": "The label", "person": "A person"}
 
@@ -22,7 +22,7 @@ _SOURCES = {"judge": "The judge", "file": "The label", "person": "A person"}
 def like_failures(
     lessons: OutcomeModel, taught: Predicted, run: int, run_id: str, failures: HeldRuns
 ) -> list[Evidence]:
-    """Only where most of the run's nearest graded runs failed."""
+    """There is evidence only where most of the run's nearest graded runs failed."""
     similarity = taught.similarity[run]
     usual = np.quantile(similarity, 0.25)
     nearest = np.argsort(-similarity, kind="stable")[:_NEAREST]
@@ -42,8 +42,5 @@ def like_failures(
 def like_old_failures(correction: float, failures: int) -> list[Evidence]:
     """For a model that learnt from failures which it does not hold."""
     reason = f"Its calls or requests are like those of the {counted(failures, 'failure')} that the model learnt from."
-    return (
-        [Evidence(LESSONS, _TITLE, reason, float(correction), specific=False)]
-        if correction >= _WORTH_MENTIONING
-        else []
-    )
+    evidence = Evidence(LESSONS, _TITLE, reason, float(correction), specific=False)
+    return [evidence] if correction >= _WORTH_MENTIONING else []

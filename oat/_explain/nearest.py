@@ -1,4 +1,4 @@
-"""Which successes are fit to show beside a run."""
+"""Which successes to show beside a run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from oat_embed import Words
 
 _CANDIDATES, _MOST_SHOWN = 16, 5
 _ALIKE = 0.35
-"""The least cosine between the words of two like requests, where rare words count most."""
+"""The least cosine between the words of two similar requests, where rare words count most."""
 _SHARED_TOOLS = 0.5
 _LONGEST_READ = 8_000
 
@@ -26,23 +26,25 @@ _LONGEST_READ = 8_000
 def nearest_successes(
     library: Library, run: Run, own: RunSummary, query: Vectors, same_task: list[int]
 ) -> list[tuple[int, float]]:
-    """Rows and their similarities. Those of the run's task that differ least; or else those with a like request and
-    set-up, if there are any."""
+    """The library's rows with their similarities: the successes of the run's task that differ least from it.
+
+    If its task has none, they are those with a similar request and set-up.
+    """
     rows = same_task or next(library.index.nearest(query[None], _CANDIDATES))[0].tolist()
     similarities = dict(zip(rows, (restored(library.rows.run_vectors[rows]) @ query).tolist(), strict=True))
     if same_task:
-        unlikeness = {row: _departures(own, library.summary(row)) for row in rows}
+        distances = {row: _departures(own, library.summary(row)) for row in rows}
     else:
         request = list(_request(library, run))
         rows = [row for row in rows if _set_up_alike(own, library.summary(row))]
         cosines = {row: min(map(_cosine, request, _request(library, library.run(row)))) for row in rows}
-        unlikeness = {row: (-cosine, 0.0) for row, cosine in cosines.items() if cosine >= _ALIKE}
-    best = sorted(unlikeness, key=lambda row: (unlikeness[row], -similarities[row]))[:_MOST_SHOWN]
+        distances = {row: (-cosine, 0.0) for row, cosine in cosines.items() if cosine >= _ALIKE}
+    best = sorted(distances, key=lambda row: (distances[row], -similarities[row]))[:_MOST_SHOWN]
     return [(row, similarities[row]) for row in best]
 
 
 def _departures(own: RunSummary, success: RunSummary) -> tuple[float, float]:
-    """In the writes, and in all calls."""
+    """How many writes differ, and how many calls of any kind."""
     pairs = [pair for pair in diff(own, success) if pair.status != "same"]
     return sum(call.writes and not call.is_command for p in pairs if (call := p.ours or p.theirs)), len(pairs)
 

@@ -21,10 +21,7 @@ Item = TypeVar("Item")
 
 
 def missing(calls: list[PlacedCall]) -> list[str]:
-    def phrase(lacking: PlacedCall) -> str:
-        return f"{call_text(lacking.call)}, which the success called at step {lacking.step}"
-
-    return _first_few(calls, phrase, "call")
+    return _first_few(calls, lambda own: f"{call_text(own.call)}, which the success called at step {own.step}", "call")
 
 
 def differences(found: list[Difference]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The reasons of a model that learnt from typical runs, which nobody knows to be successes."""
+"""Rewording "successes" as "typical runs", for a model that was fitted on runs with no outcome."""
 
 from __future__ import annotations
 

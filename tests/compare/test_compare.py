@@ -183,7 +183,7 @@ def test_the_p_value_is_that_of_every_way_to_deal_the_runs(monkeypatch):
 
 def test_an_unchanged_agent_seldom_fails_and_the_interval_holds_a_real_change(monkeypatch):
     monkeypatch.setattr("oat._apps.compare.change._MOST_SHUFFLES", 999)
-    monkeypatch.setattr("oat._apps.compare.comparing.contrasts_between", lambda *_: [])
+    monkeypatch.setattr("oat._apps.compare.comparing.find_contrasts", lambda *_: [])
     chance = random.Random(0)
     rates = [chance.uniform(0.3, 1) for _ in range(30)]
 

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 import oat
 from oat import Call, Run, Step
 from oat._data.masking import Masker
-from oat._explain.contrasts import Sample, find_contrasts, sample
+from oat._explain import contrasts
+from oat._explain.contrasts import Sample, sample
 
-SENTENCE = re.compile(r"(In .*?, )?(\d+) of (\d+) failures (never )?(.*); (\d+) of (\d+) successes do(?:es)?")
+SENTENCE = re.compile(r"(In .*?, )?(\d+) of (\d+) failures (never |do not )?(.*); (\d+) of (\d+) successes do(?:es)?")
 
 
 def run(name, success, *calls, task_id=None, task="Please help."):
@@ -36,6 +37,13 @@ def trials(extra, tasks=15, repeats=4, seed=0):
     ]
 
 
+def find_contrasts(runs, masker=None):
+    kept = Sample()
+    for one in runs:
+        kept.add(one, not one.success)
+    return contrasts.find_contrasts(kept, masker or Masker())
+
+
 def sentences(runs, masker=None):
     return [contrast.sentence for contrast in find_contrasts(runs, masker)]
 
@@ -48,7 +56,7 @@ def shuffled(runs, seed):
 def test_an_omission_is_told_once_though_many_facts_show_it():
     check = Call("check_policy", {"topic": "refunds", "depth": 2}, "fine")
     runs = trials(lambda success: [check] * success)
-    (found,) = find_contrasts([*runs, run("ungraded", None), oat.Skipped("bad", "broken")])
+    (found,) = find_contrasts(runs)
     assert found.sentence == "30 of 30 failures never call `check_policy`; 30 of 30 successes do"
     assert (found.failures_with, found.failures, found.successes_with, found.successes) == (30, 30, 0, 30)
     assert sorted(found.run_ids) == sorted(one.id for one in runs if not one.success)
@@ -156,14 +164,14 @@ def test_a_large_input_is_sampled_by_task_and_says_so(monkeypatch):
     monkeypatch.setattr(sample, "MOST_RUNS_A_SIDE", 40)
     runs, kept = trials(lambda success: ["check"] * success, tasks=200), Sample()
     for one in random.Random(0).sample(runs, len(runs)):
-        kept.add_graded(one)
+        kept.add(one, not one.success)
     assert sorted(one.task_id for one in kept.side(True)) == sorted(one.task_id for one in kept.side(False))
     assert sentences(runs) == ["In a sample of the runs, 40 of 40 failures never call `check`; 40 of 40 successes do"]
 
 
 def test_the_report_finds_them_and_links_runs_that_share_an_id(model, tmp_path):
     runs = [replace(one, id="same") for one in trials(lambda success: ["check"] * success)]
-    model.report(runs, detail_runs=2).save(tmp_path / "patterns.json")
+    model.report([*runs, run("ungraded", None)], detail_runs=2).save(tmp_path / "patterns.json")
     (found,) = json.loads((tmp_path / "patterns.json").read_text())["contrasts"]
     assert found["sentence"] == "30 of 30 failures never call `check`; 30 of 30 successes do"
     assert len(set(found["run_ids"])) == 30
@@ -178,7 +186,7 @@ def does(one, phrase):
     readings = {
         "call a tool": lambda: calls,
         "call X": lambda: own,
-        "call X without an error": lambda: any("error" not in call.result.lower()[:20] for call in own),
+        "call X successfully": lambda: any("error" not in call.result.lower()[:20] for call in own),
         "get an empty result from X": lambda: any(call.result in ("", "[]", "{}", "None") for call in own),
         "give X a value for X": lambda: any(call.arguments.get(argument) is not None for call in own),
         "call X with X = X": lambda: any(phrase.endswith(f"“{call.arguments.get(argument)}”") for call in own),

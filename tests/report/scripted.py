@@ -91,12 +91,11 @@ class Scripted:
         self.success, self.rows, self.distance, self.calibrated = success, rows, distance, calibrated
 
     def report(self, items, alpha=0.1, is_fitted_on_typical_runs=False, **options):
-        results = (item if isinstance(item, Skipped) else self.diagnosis(item, explain=False) for item in items)
+        results = (item if isinstance(item, Skipped) else self.diagnosis(item) for item in items)
         origin = Origin(
             alpha=alpha,
             held_out_scores=[0.1, 0.4, 0.9, 2.5],
             is_fitted_on_typical_runs=is_fitted_on_typical_runs,
-            explain=lambda runs: list(map(self.diagnosis, runs)),
         )
         return report_of(results, origin, **options)
 

@@ -87,7 +87,7 @@ def test_a_read_is_missing_only_where_a_reason_names_it():
 def test_an_extra_call_is_set_against_the_one_that_differs_least():
     made = [call("cancel", "A100", why="late"), call("cancel", "B200", why="broken")]
     run = calling("bad", *made, call("cancel", "B200", why="lost"))
-    found = departures.counterpart(run, beside(calling("good", *made)).diagnosis(run).comparison, 2)
+    found = departures.counterpart(beside(calling("good", *made)).diagnosis(run).comparison, 2)
     assert found == ("closest", 1, [Difference("why", "lost", "broken")])
 
 

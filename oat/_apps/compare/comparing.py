@@ -19,7 +19,7 @@ from oat._checks.rules.referee import Rulebook
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._errors import OatError
-from oat._explain.contrasts import Sample, contrasts_between
+from oat._explain.contrasts import Sample, find_contrasts
 from oat._io.text import counted, one_line
 from oat._model.scorer import Scorer
 
@@ -147,9 +147,8 @@ class _Comparison:
             for task in sides.shared if sides.is_paired else tasks:
                 for entry in tasks[task]:
                     sample.add(sides.run(entry.row), is_after)
-        return [
-            found.sentence for found in contrasts_between(sample, self._masker, ("runs in AFTER", "runs in BEFORE"))
-        ]
+        nouns = "runs in AFTER", "runs in BEFORE"
+        return [contrast.sentence for contrast in find_contrasts(sample, self._masker, nouns)]
 
     def _task_change(self, move: Move, is_listed: bool) -> TaskChange:
         task, run_id = self._names(move.example)

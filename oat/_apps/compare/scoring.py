@@ -65,5 +65,7 @@ def fitted(sides: Sides, fold: Fold, like: Scorer | None, masker: Masker) -> Sco
 def has_seen(model: Scorer, sides: Sides) -> bool:
     """Whether the model was fitted on runs of either side. A wrong yes costs only the time of a fit."""
     held = FittedRuns(model)
-    usable = ([entry for entry in entries_of(side) if _may_be_learnt(entry)] for side in (sides.before, sides.after))
-    return any(held.may_overlap(sides.run(entry.row) for entry in entries) for entries in usable)
+    return any(
+        held.may_overlap(sides.run(entry.row) for entry in entries_of(side) if not entry.has_crashed)
+        for side in (sides.before, sides.after)
+    )

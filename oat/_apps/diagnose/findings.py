@@ -36,7 +36,6 @@ class Diagnosed:
     outcomes: Outcomes
     alpha: float
     caveats: list[str]
-    """The first says why the results are not calibrated, if they are not."""
     unjudged: int = 0
     """How many runs a judge was asked about, and gave no verdict on."""
 
@@ -49,13 +48,11 @@ class Diagnosed:
         return f"{runs}: {self.outcomes}. {flagged:,} flagged at alpha {self.alpha:g}"
 
     def report(self, masks: Sequence[str], mask_secrets: bool, *, as_page: bool, arguments: Arguments) -> Report:
-        is_calibrated = all(diagnosis.calibrated for diagnosis in self.diagnoses)
         has_successes_scale = self.scorer is not None and self.outcomes.basis == Basis.SUCCESSES
         origin = Origin(
             alpha=self.alpha,
             held_out_scores=self.scorer.held_out_scores() if self.scorer and has_successes_scale else (),
-            caveats=self.caveats if is_calibrated else self.caveats[1:],
-            if_uncalibrated="" if is_calibrated else self.caveats[0],
+            caveats=self.caveats,
             is_fitted_on_typical_runs=self.outcomes.basis == Basis.TYPICAL_RUNS,
         )
         return report_of(

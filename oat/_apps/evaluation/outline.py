@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from oat._data.diagnosis import CallStatus
 from oat._data.runs import Call, Run
 from oat._features.arguments import digest, flatten
 from oat._io.text import clip
@@ -69,18 +70,13 @@ def outline_of(run: Run, scorer: Scorer) -> Outline:
     if scorer.reads_episodes:
         return Outline.of(run, [[]] * len(run.steps))
     run = scorer.parts.source.masked(run)
-    actions = [
-        [
-            Action(_key(call), own.writes, own.writes and not own.failed)
-            for call, own in zip(step.calls, statuses, strict=True)
-        ]
-        for step, statuses in zip(run.steps, call_statuses(scorer.parts, run), strict=True)
-    ]
-    return Outline.of(run, actions)
+    steps = zip(run.steps, call_statuses(scorer.parts, run), strict=True)
+    return Outline.of(run, [list(map(_action, step.calls, statuses)) for step, statuses in steps])
 
 
-def _key(call: Call) -> int:
-    return hash((call.name, *sorted((path, digest(value)) for path, value in flatten(call.arguments))))
+def _action(call: Call, status: CallStatus) -> Action:
+    key = hash((call.name, *sorted((path, digest(value)) for path, value in flatten(call.arguments))))
+    return Action(key, status.writes, status.writes and not status.failed)
 
 
 def _answer_words(text: str) -> frozenset[str]:

@@ -135,7 +135,7 @@ def _precedent(diagnosis: Diagnosis, suspect: int) -> tuple[str, list[_Field]]:
     if comparison is None:
         return "", []
     title = f"## A successful run of {'the same' if comparison.same_task else 'another'} task"
-    found, fields = counterpart(diagnosis.run, comparison, suspect), []
+    found, fields = counterpart(comparison, suspect), []
     if found.relation in ("next", "none"):
         title += f", which has nothing like step {suspect}"
     if found.success_index is not None:

@@ -24,21 +24,22 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
-from oat._explain.contrasts import contrasts_in
+from oat._explain.contrasts import find_contrasts
+from oat._explain.explaining import REASONS_ONLY
 from oat._io.text import counted
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
 _PAGE_BYTES = 20_000_000
 _MOST_HELD_OUT = 2000
 _MOST_NAMED = 10
-_UNNAMED = Arguments()
+_PLACEHOLDERS = Arguments()
 
 
 def build_report(
     scorer: Scorer, items: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA, **options: Any
 ) -> Report:
     """Score runs and report on them. The options are those of `report_of`."""
-    return report_of(scorer.stream(items, alpha, False), Origin.of(scorer, alpha), **options)
+    return report_of(scorer.stream(items, alpha, True, REASONS_ONLY), Origin.of(scorer, alpha), **options)
 
 
 def report_of(
@@ -51,7 +52,7 @@ def report_of(
     detail_runs: int = 1000,
     masks: Iterable[str] = (),
     mask_secrets: bool = True,
-    arguments: Arguments = _UNNAMED,
+    arguments: Arguments = _PLACEHOLDERS,
 ) -> Report:
     """Group the flagged and the failed runs by their cause.
 
@@ -61,7 +62,7 @@ def report_of(
     if not isinstance(detail_runs, int) or detail_runs < 0:
         raise OatError(f"detail_runs is {detail_runs!r}. Give a whole number, 0 or more.")
     before, ignored = None if baseline is None else read_summary(baseline), read_ignored(ignore)
-    own_masks = [masks] if isinstance(masks, str) else list(masks)
+    own_masks = Masker(masks).patterns
     masker = Masker([*origin.masks, *own_masks], defaults=mask_secrets)
     survey = Survey(origin, masker, detail_runs)
     survey.read(results)
@@ -70,7 +71,7 @@ def report_of(
     if before and (before.model, before.alpha) != (summary.model, summary.alpha):
         doubts.append("the baseline was made with another model or alpha, so a trend may come from that alone.")
     # The page lists these in full, under the patterns.
-    for doubt in doubts + _of_unmatched(summary.unmatched):
+    for doubt in doubts + _unmatched_warning(summary.unmatched):
         warnings.warn(doubt, OatWarning, stacklevel=3)
     title = line(title, 200)
     about = {
@@ -104,7 +105,7 @@ def _summary(survey: Survey, alpha: float, ignored: dict[str, str], before: Summ
         ignored=[pattern for pattern in patterns if pattern.id in aside],
         contrasts=[
             replace(contrast, sentence=line(masker.text(contrast.sentence), 600))
-            for contrast in contrasts_in(survey.graded, masker)
+            for contrast in find_contrasts(survey.graded, masker)
         ],
     )
     unmatched = {key: note for key, note in ignored.items() if key not in used}
@@ -119,7 +120,7 @@ def _summary(survey: Survey, alpha: float, ignored: dict[str, str], before: Summ
     return summary
 
 
-def _of_unmatched(unmatched: list[str]) -> list[str]:
+def _unmatched_warning(unmatched: list[str]) -> list[str]:
     more = f"; and {len(unmatched) - _MOST_NAMED:,} more" if len(unmatched) > _MOST_NAMED else ""
     named = "; ".join(unmatched[:_MOST_NAMED]) + more
     what = f"{counted(len(unmatched), 'pattern')} of the baseline or the list to ignore"

@@ -50,10 +50,10 @@ def detail(diagnosis: Diagnosis, masker: Masker, cues: Cues) -> bytes:
     explained = [masked.suspect, *(step for step in masked.steps if step.flagged or step.specific)]
     quotes = [quote for step in explained for found in step.evidence or () for quote in _shown_quotes(found)]
     suspects = {step.index for step in explained} | {quote.step for quote in quotes if quote.step is not None}
-    shown = _fitted(run.steps, cues, suspects, _SUSPECT_BYTES, _SUSPECT_SIZES)
-    shown |= _fitted(run.steps, cues, set(range(len(run.steps))) - suspects, _OTHER_BYTES, _OTHER_SIZES)
+    shown = _cut_to_fit(run.steps, cues, suspects, _SUSPECT_BYTES, _SUSPECT_SIZES)
+    shown |= _cut_to_fit(run.steps, cues, set(range(len(run.steps))) - suspects, _OTHER_BYTES, _OTHER_SIZES)
     anchors = {place: f"n{number}" for number, place in enumerate(nearest)}
-    steps = [shown[step.index] | _verdict(step, _links(diagnosis, step, anchors)) for step in masked.steps]
+    steps = [shown[step.index] | _scored_step(step, _links(diagnosis, step, anchors)) for step in masked.steps]
     return embedded(
         _heading(run)
         | {
@@ -82,7 +82,7 @@ def _episode(masked: Diagnosis) -> Json:
     assert masked.deviation is not None
     suspect = masked.suspect
     precedents = [{"run": line(match.run, 160), "index": match.index} for match in suspect.precedents or ()]
-    verdict = _verdict(suspect, precedents)
+    verdict = _scored_step(suspect, precedents)
     return _heading(masked.run) | {"suspect": verdict, "episode": plots(masked, masked.deviation)}
 
 
@@ -130,7 +130,7 @@ def _links(diagnosis: Diagnosis, masked: StepDiagnosis, anchors: dict[tuple[str,
     ]
 
 
-def _verdict(step: StepDiagnosis, precedents: list[Json]) -> Json:
+def _scored_step(step: StepDiagnosis, precedents: list[Json]) -> Json:
     evidence = [
         {
             "signal": found.signal,
@@ -145,7 +145,7 @@ def _verdict(step: StepDiagnosis, precedents: list[Json]) -> Json:
 
 
 def _shown_quotes(evidence: Evidence) -> list[Quote]:
-    """What shows no fault is not highlighted as if it did."""
+    """Only specific evidence has its quotes highlighted."""
     return evidence.quotes[:_MOST_QUOTES] if evidence.specific else []
 
 
@@ -168,7 +168,9 @@ def _counterparts(row: Pairing) -> list[tuple[int, int, list[str]] | None]:
     return [place and (*place, differing[number]) for number, place in enumerate(row.counterparts)]
 
 
-def _fitted(steps: list[Step], cues: Cues, chosen: set[int], room: int, sizes: tuple[_Size, ...]) -> dict[int, Json]:
+def _cut_to_fit(
+    steps: list[Step], cues: Cues, chosen: set[int], room: int, sizes: tuple[_Size, ...]
+) -> dict[int, Json]:
     for size in sizes:
         shown = {index: _Cutter(size).step(steps[index], cues) for index in chosen}
         if len(embedded(shown)) <= room:
@@ -209,12 +211,10 @@ class _Cutter:
         return rows
 
     def _call(self, call: Call, failed: bool) -> Json:
-        arguments = call.arguments
-        if isinstance(arguments, str):
-            arguments = {"input": arguments} if arguments else {}
+        arguments = {"input": call.arguments} if isinstance(call.arguments, str) else call.arguments
         return {
             "name": line(call.name, 120),
-            "values": self.values(arguments),
+            "values": self.values(arguments) if call.arguments else [],
             "result": None if call.result is None else self.text(_unescaped(call.result)),
             "error": failed or call.error,
         }

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from oat._apps.report.listing import Entry
 from oat._apps.report.reasons import Reason, id_of
 
-# Each title of then, and the checks that see the same fault now.
+# Each title of those releases, and the checks that find the same fault now.
 _CHECKS = {
     "A call to `{tool}` is missing": "missing skipped expected_call",
     "A call to `{tool}` that other runs of the task make is missing": "missing skipped",
@@ -70,7 +70,7 @@ class Fault(NamedTuple):
 
 
 def fault_titled(title: str) -> Fault | None:
-    """Words after the title are a user's note."""
+    """The fault that an earlier title names. A user's note may follow the title."""
     matches = [(found, signals) for form, signals in _FORMS.items() if (found := form.match(title))]
     if not matches:
         return None

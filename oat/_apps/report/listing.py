@@ -1,4 +1,4 @@
-"""The little that a report keeps of every run."""
+"""The row that a report keeps of every run."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from oat._apps.report.reasons import Reason, is_counted, reasons_of
+from oat._apps.report.reasons import Reason, reasons_of
 from oat._apps.report.shown import line
 from oat._apps.report.slices import plain_fields
 from oat._data.diagnosis import Diagnosis, StepDiagnosis
@@ -39,7 +39,7 @@ class Row(msgspec.Struct, omit_defaults=True):
     label: str | None = None
     """What names the run in a file of labels, where `id` does not. Empty if the id is repeated or a secret."""
     pattern: str | None = None
-    """That of its cause. A run that is neither flagged nor graded has none."""
+    """The id of its cause's pattern. A run that is neither flagged nor graded has none."""
     reasons: list[tuple[int, str | None, str | None, str]] = []
     """The step, agent, tool and text of each. The first is the cause."""
 
@@ -50,14 +50,13 @@ class Entry:
     suspect_score: float
     reasons: list[Reason] | None
     """None for a run that counts in no pattern."""
-    agents: dict[int, str]
 
     @property
     def is_suspected(self) -> bool:
         return self.row.flagged or self.row.success is False
 
     def finished_row(self) -> Row:
-        reasons = [(r.step, self.agents.get(r.step), r.tool, line(r.text, 260)) for r in self.reasons or ()]
+        reasons = [(r.step, r.agent, r.tool, line(r.text, 260)) for r in self.reasons or ()]
         return msgspec.structs.replace(self.row, reasons=reasons)
 
 
@@ -87,9 +86,9 @@ class Listing:
             metadata=line(" ".join(f"{name}={value}" for name, value in plain_fields(run.metadata)), 160),
         )
         self._name_for_labels(row, diagnosis.id, is_secret=run.id != diagnosis.id)
-        reasons = reasons_of(diagnosis, masked) if is_counted(diagnosis) else None
-        agents = {r.step: line(agent, 80) for r in reasons or () if (agent := masked.steps[r.step].agent)}
-        self.entries.append(Entry(row, round(suspect.score, 2), reasons, agents))
+        # Every graded run has a cause, flagged or not. Otherwise failures and successes could not be compared.
+        reasons = reasons_of(diagnosis, masked) if diagnosis.flagged or run.success is not None else None
+        self.entries.append(Entry(row, round(suspect.score, 2), reasons))
         return self.entries[-1]
 
     def _unique(self, name: str) -> str:

@@ -10,6 +10,7 @@ from oat._apps.report.shown import line
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Step
+from oat._explain.phrases import call_text
 from oat._explain.rows import with_rows_as_text
 
 if TYPE_CHECKING:
@@ -34,12 +35,7 @@ def diagnosis_html(diagnosis: Diagnosis) -> str:
 
 
 def _gist(step: Step) -> str:
-    calls = (f"{call.name}({_arguments(call.arguments)})" for call in step.calls[:10])
-    return " ".join(calls) or step.text or step.reasoning
-
-
-def _arguments(arguments: dict[str, object] | str) -> str:
-    return arguments if isinstance(arguments, str) else ", ".join(f"{k}={v}" for k, v in arguments.items())
+    return " ".join(map(call_text, step.calls[:10])) or step.text or step.reasoning
 
 
 @cache

@@ -5,10 +5,11 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
-from oat._data.runs import Run
+from oat._explain.explaining import add_comparisons
 from oat._features.cues import Cues
 from oat._model.scorer import Scorer
 
@@ -17,7 +18,7 @@ _MARKS = "oat-marks.csv"
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Where the diagnoses came from. Without `explain`, every one must come explained."""
+    """Where the diagnoses came from. Each must come with its reasons."""
 
     alpha: float
     masks: Sequence[str] = ()
@@ -26,14 +27,12 @@ class Origin:
     """The scores of successes that the model never saw, for the chart."""
     caveats: Sequence[str] = ()
     """Warnings for the top of every view."""
-    if_uncalibrated: str = ""
-    """The warning to show if any diagnosis is not calibrated, in place of the diagnoses' own caveats."""
     is_fitted_on_typical_runs: bool = False
     """Whether the model's runs had no outcome, so that the page must not call them successes."""
-    explain: Callable[[list[Run]], list[Diagnosis]] | None = None
-    """Scores runs again with explanations, so that only those which the report shows pay for one."""
+    compare: Callable[[list[Diagnosis]], None] = lambda diagnoses: None
+    """Adds the comparisons with a success, where they were left out so that only the runs shown pay for one."""
     cues: Cues | None = None
-    """What tells a failed call from its result, where that is not the shipped table."""
+    """The model's phrases that mark a result as an error. None for the shipped ones."""
 
     @classmethod
     def of(cls, scorer: Scorer, alpha: float) -> Origin:
@@ -43,9 +42,15 @@ class Origin:
             held_out_scores=scorer.held_out_scores(),
             caveats=scorer.caveats(alpha),
             is_fitted_on_typical_runs=scorer.stored.calibration.ungraded,
-            explain=lambda runs: scorer.diagnose(runs, alpha, True),
+            compare=partial(compare_later, scorer),
             cues=None if scorer.reads_episodes else scorer.parts.features.cues,
         )
+
+
+def compare_later(scorer: Scorer, diagnoses: list[Diagnosis]) -> None:
+    """For diagnoses that the scorer explained with `REASONS_ONLY`. Episodes have no comparison."""
+    if not scorer.reads_episodes:
+        add_comparisons(diagnoses, scorer.measure([diagnosis.run for diagnosis in diagnoses]), scorer.parts.library)
 
 
 @dataclass(frozen=True)

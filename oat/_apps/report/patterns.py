@@ -13,7 +13,7 @@ import msgspec
 from oat._apps.report.listing import Entry, Row
 from oat._apps.report.reasons import Reason, id_of, tool_id
 
-MOST_PATTERNS = 12
+_MOST_PATTERNS = 12
 EXAMPLES = 3
 _NEVER_RARE = 5
 _RARE_SHARE = 0.01
@@ -106,7 +106,7 @@ def _pattern(members: list[Entry], outcomes: Counter[bool | None]) -> Pattern:
     cause, suspected = cause_of(members[0]), [entry for entry in members if entry.is_suspected]
     own = Counter(entry.row.success for entry in members)
     false_alarms = sum(entry.row.success is True for entry in suspected)
-    # Every failure counts, but an ungraded run only if it is flagged, so each is set against its like in successes.
+    # Every failure counts, but an ungraded run only if it is flagged, so each has its own rate in successes.
     expected = (own[True] * outcomes[False] + false_alarms * outcomes[None]) / max(1, outcomes[True])
     tools = Counter(tool for entry in suspected if (tool := cause_of(entry).tool))
     # An example should be typical, and the highest score seldom is.
@@ -136,15 +136,15 @@ def _example(entry: Entry) -> Example:
 
 
 def with_rare_grouped(patterns: list[Pattern]) -> list[Pattern]:
-    """At most `MOST_PATTERNS`. News and the user's own rules keep their places, however few their runs."""
+    """At most `_MOST_PATTERNS`. New and growing ones and the user's rules are never grouped for being rare."""
     named = [pattern for pattern in patterns if pattern.signal != NO_EVIDENCE]
     last = patterns[len(named) :]
     fewest = max(2, _RARE_SHARE * sum(pattern.runs for pattern in patterns))
-    pressing = [pattern for pattern in named if pattern.is_news or pattern.signal == "rule"]
-    telling = [pattern for pattern in named if pattern.excess >= 0]
-    large = [pattern for pattern in telling if pattern.runs >= fewest]
-    wanted = dict.fromkeys(pattern.id for pattern in (*telling[:_NEVER_RARE], *pressing, *large))
-    kept = set(list(wanted)[: MOST_PATTERNS - len(last) - 1])
+    urgent = [pattern for pattern in named if pattern.is_news or pattern.signal == "rule"]
+    more_in_failures = [pattern for pattern in named if pattern.excess >= 0]
+    large = [pattern for pattern in more_in_failures if pattern.runs >= fewest]
+    wanted = dict.fromkeys(pattern.id for pattern in (*more_in_failures[:_NEVER_RARE], *urgent, *large))
+    kept = set(list(wanted)[: _MOST_PATTERNS - len(last) - 1])
     rare = [pattern for pattern in named if pattern.id not in kept]
     if len(rare) < 2 and all(pattern.excess >= 0 for pattern in rare):
         return patterns

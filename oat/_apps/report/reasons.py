@@ -22,6 +22,7 @@ class Reason(NamedTuple):
     quote: str
     step: int
     score: float
+    agent: str | None = None
     steps: int = 1
     """How many of the run's suspect steps have a reason of this pattern and tool."""
 
@@ -35,19 +36,10 @@ def tool_id(pattern: str, tool: str) -> str:
     return id_of(f"{pattern} {tool}")
 
 
-def is_suspected(diagnosis: Diagnosis) -> bool:
-    return diagnosis.flagged or diagnosis.run.success is False
-
-
-def is_counted(diagnosis: Diagnosis) -> bool:
-    """Every graded run has a cause, flagged or not. Otherwise failures and successes could not be compared."""
-    return diagnosis.flagged or diagnosis.run.success is not None
-
-
 def reasons_of(diagnosis: Diagnosis, masked: Diagnosis) -> list[Reason]:
-    """Those of the step that a judge blamed, of the highest step, and then of the other flagged ones.
+    """The reasons of the step that a judge blamed, then of the highest step, then of the other flagged ones.
 
-    A mask changes the words, and no pattern's id.
+    Words come from `masked` and ids from `diagnosis`, so that a mask never changes a pattern's id.
     """
     suspect = diagnosis.suspect
     flagged = sorted((s for s in diagnosis.steps if s.flagged and s is not suspect), key=lambda step: -step.score)
@@ -68,5 +60,6 @@ def reasons_of(diagnosis: Diagnosis, masked: Diagnosis) -> list[Reason]:
                     quote=line(shown.quotes[0].text, 240) if shown.quotes else "",
                     step=step.index,
                     score=round(step.score, 2),
+                    agent=line(agent, 80) if (agent := masked.steps[step.index].agent) else None,
                 )
     return list(found.values())

@@ -55,7 +55,7 @@ class _EarlierRow(msgspec.Struct):
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
-    """From an earlier report, as HTML or as JSON."""
+    """Read an earlier report, as HTML or as JSON."""
     text = text_of(path, "the baseline")
     in_page, rows = (re.search(_BLOCK.format(name), text) for name in ("summary", "rows"))
     remedy = "Give an HTML or JSON file that `oat report` wrote."
@@ -73,7 +73,7 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
 
 
 def _add_run_ids(summary: Summary, rows: list[_EarlierRow]) -> None:
-    """A page holds them in its rows alone."""
+    """An earlier page names a pattern's runs only in its rows."""
     by_id = {pattern.id: pattern for pattern in summary.patterns + summary.ignored}
     for row in rows:
         for key in row.patterns.keys() & by_id.keys():

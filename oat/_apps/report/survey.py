@@ -14,7 +14,6 @@ from oat._apps.report.detail import detail
 from oat._apps.report.listing import Listing
 from oat._apps.report.origin import Origin
 from oat._apps.report.patterns import EXAMPLES, cause_of, example_rank
-from oat._apps.report.reasons import is_counted
 from oat._apps.report.shown import line
 from oat._apps.report.slices import Slicing
 from oat._data.diagnosis import Diagnosis
@@ -26,7 +25,7 @@ from oat._io.text import counted
 from oat._model.drift import Drift
 
 LEAST_DETAIL_BYTES = 2_000_000
-_BATCH = 64
+_BATCH = 16
 _MOST_ILLUSTRATED = 500
 _LISTED_SKIPS = 200
 
@@ -47,56 +46,47 @@ class Survey:
         """By pattern and tool."""
 
     def read(self, results: Iterable[Diagnosis | Skipped]) -> None:
-        results = iter(results)
-        while batch := list(islice(results, _BATCH)):
-            explained = self._explained([item for item in batch if isinstance(item, Diagnosis) and is_counted(item)])
-            for result in batch:
-                if isinstance(result, Skipped):
-                    self._skip(result)
-                else:
-                    self._add(next(explained) if is_counted(result) else result)
+        for result in results:
+            if isinstance(result, Diagnosis):
+                self._add(result)
+                continue
+            self.skipped += 1
+            if len(self.skips) < _LISTED_SKIPS:
+                self.skips.append((line(self._masker.text(result.id), 160), line(self._masker.text(result.error), 500)))
 
     @property
     def calibrated(self) -> bool:
         return not self._uncalibrated
 
-    def calibration_warnings(self) -> list[str]:
-        if self._uncalibrated and self._origin.if_uncalibrated:
-            return [self._origin.if_uncalibrated]
-        warnings = []
+    def calibration_warnings(self) -> Iterator[str]:
         for caveat, count in self._uncalibrated.most_common():
             scores = "these scores" if count == len(self.listing.entries) else f"the scores of {counted(count, 'run')}"
             because = f": {caveat}" if caveat else "."
-            warnings.append(f"{scores} are not calibrated{because} They still rank the runs, but alpha may not hold.")
-        return warnings
+            if caveat not in self._origin.caveats:
+                yield f"{scores} are not calibrated{because} They still rank the runs, but alpha may not hold."
 
     def details(self, examples: Sequence[int], room: int) -> Iterator[tuple[int, bytes]]:
-        """The rows of the examples and of the worst runs by turns, while there is room."""
+        """The row numbers and details of the examples and of the worst runs, in turn, while there is room."""
         kept = {-negated: diagnosis for _, negated, diagnosis in chain(self._worst, *self._examples.values())}
         worst = [-negated for _, negated, _ in sorted(self._worst, reverse=True)]
         by_turns = dict.fromkeys(row for row in chain.from_iterable(zip_longest(examples, worst)) if row in kept)
         chosen = islice(by_turns, self._detail_runs)
-        while batch := list(islice(chosen, _BATCH // 4)):
-            for number, diagnosis in zip(batch, self._explained([kept[row] for row in batch]), strict=True):
-                data = detail(diagnosis, self._masker, self._origin.cues or FeatureSettings.shipped().cues)
+        while batch := list(islice(chosen, _BATCH)):
+            self._origin.compare([kept[number] for number in batch])
+            for number in batch:
+                data = detail(kept[number], self._masker, self._origin.cues or FeatureSettings.shipped().cues)
                 if len(data) <= room:
                     room -= len(data)
                     yield number, data
                 elif room < LEAST_DETAIL_BYTES:  # Otherwise this one run is huge, and must not shut out the rest.
                     return
 
-    def _explained(self, diagnoses: list[Diagnosis]) -> Iterator[Diagnosis]:
-        bare = [diagnosis.run for diagnosis in diagnoses if diagnosis.suspect.evidence is None]
-        if not bare or self._origin.explain is None:
-            return iter(diagnoses)
-        again = iter(self._origin.explain(bare))
-        return (next(again) if diagnosis.suspect.evidence is None else diagnosis for diagnosis in diagnoses)
-
     def _add(self, diagnosis: Diagnosis) -> None:
         number, masked = len(self.listing.entries), self._masker.diagnosis(replace(diagnosis, comparison=None))
         entry = self.listing.add(diagnosis, masked)
         self.slicing.add(number, masked.run.metadata)
-        self.graded.add_graded(replace(diagnosis.run, id=entry.row.id))
+        if diagnosis.run.success is not None:
+            self.graded.add(replace(diagnosis.run, id=entry.row.id), is_case=not diagnosis.run.success)
         self.drift.add(diagnosis)
         self.model = self.model or diagnosis.model
         if not diagnosis.calibrated:
@@ -105,11 +95,6 @@ class Survey:
         key = cause_of(entry).pattern, cause_of(entry).tool
         if entry.is_suspected and (key in self._examples or len(self._examples) < _MOST_ILLUSTRATED):
             _keep(self._examples[key], EXAMPLES, (example_rank(entry.row), -number, diagnosis))
-
-    def _skip(self, skipped: Skipped) -> None:
-        self.skipped += 1
-        if len(self.skips) < _LISTED_SKIPS:
-            self.skips.append((line(self._masker.text(skipped.id), 160), line(self._masker.text(skipped.error), 500)))
 
 
 def _keep(heap: _Heap, size: int, item: tuple[Any, int, Diagnosis]) -> None:

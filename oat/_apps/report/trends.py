@@ -16,9 +16,9 @@ from oat._apps.report.summary import Summary
 from oat._arrays import Flags, Ints
 
 _FALSE_ALARMS = 0.05
-"""The most that two batches of an unchanged agent may show any trend at all."""
+"""The highest chance that two batches of an unchanged agent show any trend."""
 _LEAST_RATIO = 1.2
-"""In large batches a slight change is significant, and still no news."""
+"""In large batches even a slight change is significant, but not worth reporting."""
 
 
 def add_trends(now: Summary, before: Summary, entries: Sequence[Entry]) -> list[Pattern]:
@@ -52,10 +52,6 @@ def add_trends(now: Summary, before: Summary, entries: Sequence[Entry]) -> list[
     return unmatched
 
 
-def _ids(patterns: Iterable[Pattern]) -> set[str]:
-    return {pattern.id for pattern in patterns}
-
-
 def _gone(old: Pattern) -> Pattern:
     return Pattern(id=old.id, title=old.title, signal=old.signal, runs=0, steps=0, baseline_runs=old.runs)
 
@@ -63,10 +59,11 @@ def _gone(old: Pattern) -> Pattern:
 def _as_causes(
     by_tool: Iterable[Pattern], now: Summary, entries: Sequence[Entry]
 ) -> tuple[dict[str, Pattern], list[Pattern]]:
-    """An earlier release's patterns, merged under today's ids: by id, by wording, or by their runs. Then the rest."""
+    """An earlier release's patterns, merged under today's ids by id, wording or runs; and those that match none."""
     by_id = {entry.row.id: entry for entry in entries}
     causes = [entry.reasons[0] for entry in entries if entry.reasons and entry.is_suspected]
-    present, shown = _ids(now.patterns + now.ignored), _ids(now.patterns)
+    shown = {pattern.id for pattern in now.patterns}
+    present = shown | {pattern.id for pattern in now.ignored}
     merged: dict[str, list[Pattern]] = defaultdict(list)
     unmatched = []
     for old in by_tool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -10,25 +10,24 @@ import numpy as np
 
 from oat._arrays import Flags
 from oat._data.masking import Masker
-from oat._data.runs import Run, Skipped
 from oat._explain.contrasts.sample import Sample
 from oat._explain.contrasts.significance import FEWEST_TASKS, significance
 from oat._explain.contrasts.strata import Stratum, strata_of
 from oat._explain.contrasts.traits import Trait, Traits
 
-FALSE_ALARMS = 0.03
-"""The most that runs with shuffled outcomes may show any contrast at all."""
+_FALSE_ALARMS = 0.03
+"""The highest chance that runs with shuffled outcomes show any contrast."""
 _MOST_CONTRASTS = 8
 _PLAIN_RATIO = 1.5
-"""Where the counts over all runs differ less, those of the tasks that the trait concerns are told."""
+"""If the shares over all runs differ by less, a sentence counts only the tasks in which the trait occurs."""
 _LEAST_RATIO = 1.2
-_SAME_STORY, _SAME_STORY_OF_A_TOOL = 0.7, 0.35
+_OVERLAP, _OVERLAP_FOR_ONE_TOOL = 0.7, 0.35
 """The correlation, within strata, from which two contrasts count as one."""
 _NEARLY_AS_STRONG = 0.9
 
 
 class Contrast(msgspec.Struct, kw_only=True, frozen=True):
-    """A fact that holds of failures far more often than of successes of the same or like tasks."""
+    """A fact that holds of failures far more often than of successes of the same or similar tasks."""
 
     sentence: str
     """Such as "18 of 22 failures never call `get_policy`; 15 of 18 successes do"."""
@@ -60,21 +59,10 @@ class _Finding(NamedTuple):
     """`holds`, less its mean in the run's stratum."""
 
 
-def find_contrasts(items: Iterable[Run | Skipped], masker: Masker | None = None) -> list[Contrast]:
-    """What the failures share or lack beside the successes, the strongest first. Memory is bounded by sampling."""
-    sample = Sample()
-    for item in items:
-        if isinstance(item, Run):
-            sample.add_graded(item)
-    return contrasts_in(sample, masker or Masker())
-
-
-def contrasts_in(sample: Sample, masker: Masker) -> list[Contrast]:
-    return contrasts_between(sample, masker, ("failures", "successes"))
-
-
-def contrasts_between(sample: Sample, masker: Masker, nouns: tuple[str, str]) -> list[Contrast]:
-    """The same for any cases and controls, which the sentences call by `nouns`."""
+def find_contrasts(
+    sample: Sample, masker: Masker, nouns: tuple[str, str] = ("failures", "successes")
+) -> list[Contrast]:
+    """What the cases do more or less often than the controls, the strongest first. `nouns` are their names."""
     cases, controls = sample.side(True), sample.side(False)
     runs = cases + controls
     if not cases or not controls or len(runs) < 2 * FEWEST_TASKS:
@@ -86,7 +74,7 @@ def contrasts_between(sample: Sample, masker: Masker, nouns: tuple[str, str]) ->
     for finding in _distinct(_findings(Traits.of(runs), is_case, strata)):
         counts = _counts(finding.holds, finding.counted, is_case)
         having = [runs[number] for number in np.flatnonzero(finding.holds != finding.is_lacked)]
-        claim = _claim(finding.trait.phrase(masker, having), finding.is_lacked, counts, nouns)
+        claim = _claim(finding.trait.phrase(masker, having, finding.is_lacked), finding.is_lacked, counts, nouns)
         examples = np.flatnonzero(finding.holds & finding.counted & is_case)
         examples = examples[np.argsort(-finding.excess[examples], kind="stable")]
         contrasts.append(
@@ -127,7 +115,7 @@ def _findings(traits: Traits, is_case: Flags, strata: Sequence[Stratum]) -> list
     for number, members in enumerate(strata):
         stratum[members.runs] = number
     is_compared, findings = stratum < len(strata), []
-    for column in np.flatnonzero(p_values <= FALSE_ALARMS).tolist():
+    for column in np.flatnonzero(p_values <= _FALSE_ALARMS).tolist():
         has: Flags = traits.held[:, [column]].toarray()[:, 0] > 0
         is_lacked = bool(statistics[column] < 0)
         holds, counted = has != is_lacked, np.ones(len(is_case), np.bool_)
@@ -141,26 +129,26 @@ def _findings(traits: Traits, is_case: Flags, strata: Sequence[Stratum]) -> list
 
 
 def _distinct(findings: list[_Finding]) -> list[_Finding]:
-    """The strongest finding speaks for those that mark much the same runs, unless a plainer one is nearly as strong."""
+    """Of findings about much the same runs, keep the strongest, or a simpler one that is nearly as strong."""
     remaining = sorted(findings, key=lambda finding: (-finding.strength, finding.trait))
     chosen: list[_Finding] = []
     while remaining and len(chosen) < _MOST_CONTRASTS:
         strongest = remaining[0]
         rivals = [other for other in remaining if other.strength >= _NEARLY_AS_STRONG * strongest.strength]
-        best = min((other for other in rivals if _same_story(strongest, other)), key=lambda other: other.trait.act)
+        best = min((other for other in rivals if _overlap(strongest, other)), key=lambda other: other.trait.act)
         chosen.append(best)
-        remaining = [other for other in remaining if not (_same_story(strongest, other) or _same_story(best, other))]
+        remaining = [other for other in remaining if not (_overlap(strongest, other) or _overlap(best, other))]
     return chosen
 
 
-def _same_story(one: _Finding, other: _Finding) -> bool:
+def _overlap(one: _Finding, other: _Finding) -> bool:
     correlation = one.excess @ other.excess / np.sqrt((one.excess @ one.excess) * (other.excess @ other.excess))
-    return bool(correlation >= (_SAME_STORY_OF_A_TOOL if one.trait.tool == other.trait.tool else _SAME_STORY))
+    return bool(correlation >= (_OVERLAP_FOR_ONE_TOOL if one.trait.tool == other.trait.tool else _OVERLAP))
 
 
 def _claim(phrase: str, is_lacked: bool, counts: _Counts, nouns: tuple[str, str]) -> str:
     controls_doing = counts.controls - counts.controls_with if is_lacked else counts.controls_with
-    of_cases = f"{counts.cases_with:,} of {counts.cases:,} {nouns[0]} {'never ' * is_lacked}{phrase}"
+    of_cases = f"{counts.cases_with:,} of {counts.cases:,} {nouns[0]} {phrase}"
     return f"{of_cases}; {controls_doing:,} of {counts.controls:,} {nouns[1]} {'does' if controls_doing == 1 else 'do'}"
 
 
@@ -168,5 +156,5 @@ def _scope(counted: Flags, strata: Sequence[Stratum], is_whole: bool) -> str:
     if counted.all():
         return "" if is_whole else "In a sample of the runs, "
     concerned = [stratum for stratum in strata if counted[stratum.units[0][0]]]
-    groups = "tasks" if all(stratum.is_one_task for stratum in concerned) else "groups of like tasks"
+    groups = "tasks" if all(stratum.is_one_task for stratum in concerned) else "groups of similar tasks"
     return f"In {'' if is_whole else 'a sample of '}{len(concerned):,} {groups} where this comes up, "

@@ -18,7 +18,7 @@ _RUNS_A_ROUND = 4
 
 
 class Sample:
-    """The cases are the runs to be described, such as failures, and the controls are what they are set beside.
+    """The cases are the runs to be described, such as failures, and the controls are what they are compared with.
 
     Both sides prefer the same tasks, so that a sampled case still finds the controls of its task.
     """
@@ -51,13 +51,8 @@ class Sample:
             self._dropped[is_case] = dropped[:3]
             self._bytes[is_case] -= dropped[3]
 
-    def add_graded(self, run: Run) -> None:
-        """Failures are the cases, and a run with no outcome is passed over."""
-        if run.success is not None:
-            self.add(run, not run.success)
-
     def side(self, is_case: bool) -> list[Run]:
-        """In the order that they came."""
+        """The runs of one side, in the order in which they came."""
         return [entry[-1] for entry in sorted(self._heaps[is_case], key=lambda entry: -entry[2])]
 
     @property

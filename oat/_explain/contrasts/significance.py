@@ -8,7 +8,7 @@ each stratum, and a trait must beat the largest statistic of any trait.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,38 +26,27 @@ _ADDED_VARIANCE = 0.5
 """Keeps the rarest traits, whose statistics are the wildest, from setting the bar for all."""
 
 
-class Tested(NamedTuple):
-    """An entry for each trait."""
-
-    statistics: Reals
-    """Positive where the cases have the trait more often."""
-    p_values: Reals
-
-
-def significance(held: csr_array, is_case: Flags, strata: Sequence[Stratum], can_be_missed: Flags) -> Tested:
-    design = _Design(held, is_case, strata)
+def significance(
+    held: csr_array, is_case: Flags, strata: Sequence[Stratum], can_be_missed: Flags
+) -> tuple[Reals, Reals]:
+    """Each trait's statistic, which is positive where the cases have it more often, and its p-value."""
+    design = _Design(held, is_case, strata, can_be_missed)
     if not design.is_testable.any():
-        return Tested(np.zeros(held.shape[1]), np.ones(held.shape[1]))
-    floor = np.where(can_be_missed, -np.inf, 0)[:, None]
-
-    def statistics(weights: Reals) -> Reals:
-        found: Reals = np.maximum(design.statistics(weights), floor)
-        return found
-
-    observed = statistics(design.weights[:, None])[:, 0]
+        return np.zeros(held.shape[1]), np.ones(held.shape[1])
+    observed = design.statistics(design.weights[:, None])[:, 0]
     random, largest = np.random.default_rng(0), []
     at_once = max(1, _CELLS_AT_ONCE // max(*design.cells.shape, held.shape[1]))
     for done in range(0, _SHUFFLES, at_once):
         ranks = design.stratum[:, None] + random.random((len(design.stratum), min(at_once, _SHUFFLES - done)))
-        largest.append(np.abs(statistics(design.weights[ranks.argsort(axis=0)])).max(axis=0))
+        largest.append(np.abs(design.statistics(design.weights[ranks.argsort(axis=0)])).max(axis=0))
     beaten = np.searchsorted(np.sort(np.concatenate(largest)), np.abs(observed) - 1e-9)
-    return Tested(observed, (_SHUFFLES - beaten + 1) / (_SHUFFLES + 1))
+    return observed, (_SHUFFLES - beaten + 1) / (_SHUFFLES + 1)
 
 
 class _Design:
     """A cell is a trait in a stratum where it varies. Its difference is a weighted sum over the stratum's units."""
 
-    def __init__(self, held: csr_array, is_case: Flags, strata: Sequence[Stratum]) -> None:
+    def __init__(self, held: csr_array, is_case: Flags, strata: Sequence[Stratum], can_be_missed: Flags) -> None:
         from scipy.sparse import csr_array
 
         units = [unit for stratum in strata for unit in stratum.units]
@@ -79,7 +68,7 @@ class _Design:
         totals = sum_by(cell, shares.data, len(keys))
         scatter = sum_by(cell, shares.data**2, len(keys)) - totals**2 / sizes[stratum]
         varies = scatter > 1e-9
-        # Among like tasks, the evidence is that of the tasks with the trait or of those without, whichever are fewer.
+        # Among similar tasks, count those with the trait or those without it, whichever are fewer.
         tasks = np.where(is_one_task[stratum], 1, np.minimum(totals, sizes[stratum] - totals))
         self.is_testable: Flags = sum_by(trait, tasks * varies, traits) >= FEWEST_TASKS - 1e-9
         kept = np.flatnonzero(varies & self.is_testable[trait])
@@ -93,10 +82,11 @@ class _Design:
         self._task_cells = csr_array((in_task.astype(np.float64), places), (traits, len(kept)))
         self._variance_in_tasks = sum_by(trait, variances * in_task, traits)[:, None]
         self._other_variance = sum_by(trait, variances * ~in_task, traits)[:, None] + _ADDED_VARIANCE
+        self._floor = np.where(can_be_missed, -np.inf, 0)[:, None]
 
     def statistics(self, weights: Reals) -> Reals:
         """From a column of the units' weights for each shuffle to a column of the traits' statistics."""
         differences = self.cells @ weights
         in_tasks = np.maximum(self._task_cells @ differences**2, self._variance_in_tasks)
-        found: Reals = (self._all_cells @ differences) / np.sqrt(in_tasks + self._other_variance)
+        found: Reals = np.maximum(self._all_cells @ differences / np.sqrt(in_tasks + self._other_variance), self._floor)
         return found

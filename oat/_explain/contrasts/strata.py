@@ -1,4 +1,4 @@
-"""Which runs may be set beside one another: those of one task, or else those of like requests."""
+"""Which runs may be compared: those of one task, or else those with similar requests."""
 
 from __future__ import annotations
 
@@ -47,10 +47,10 @@ def strata_of(runs: Sequence[Run], is_case: Flags) -> list[Stratum]:
         return 0 < int(is_case[members].sum()) < len(members)
 
     strata = [Stratum([[run] for run in members], True) for members in parts if is_mixed(members)]
-    # A like task also differs in what it asks for. So a repeated task with one outcome is used only for want of better.
+    # Similar tasks still ask for different things, so a repeated task with one outcome is used only as a last resort.
     has_enough = len(strata) >= _ENOUGH_MIXED_TASKS
     others = [members for members in parts if len(members) == 1 or not (has_enough or is_mixed(members))]
-    for group in _like_requests([runs[members[0]].task[:_LONGEST_REQUEST] for members in others]):
+    for group in _similar_requests([runs[members[0]].task[:_LONGEST_REQUEST] for members in others]):
         stratum = Stratum([others[task] for task in group], False)
         if is_mixed(stratum.runs):
             strata.append(stratum)
@@ -65,8 +65,8 @@ def _by_set_up(members: list[int], runs: Sequence[Run]) -> list[list[int]]:
     return [alone, together] if min(len(alone), len(together)) > 1 and not is_same_request else [members]
 
 
-def _like_requests(requests: list[str]) -> Iterator[list[int]]:
-    """Small groups, by Ward's clustering of TF-IDF vectors. They are formed blind to the sides."""
+def _similar_requests(requests: list[str]) -> Iterator[list[int]]:
+    """Small groups, by Ward's clustering of TF-IDF vectors. The sides play no part in forming them."""
     if len(requests) <= _LARGEST_GROUP:
         yield list(range(len(requests)))
         return

@@ -31,7 +31,7 @@ _USER_CALL = re.compile(r"^\[user calls ([^\s(]{1,200})\(", re.MULTILINE)
 
 
 class Act(IntEnum):
-    """The plainest first. Of two traits that mark the same runs, the plainer is told."""
+    """The simplest come first. Of two traits of the same runs, the simpler is reported."""
 
     CALLS_ANY = 0
     CALLS = 1
@@ -55,7 +55,7 @@ _PHRASES = {
     Act.SPEAKS: "have a {tool}",
     Act.GETS_ERROR: "get an error from {tool}",
     Act.GETS_NOTHING: "get an empty result from {tool}",
-    Act.SUCCEEDS_IN: "call {tool} without an error",
+    Act.SUCCEEDS_IN: "call {tool} successfully",
     Act.ENDS_ON: "end on a call to {tool}",
     Act.ANSWERS_WITHOUT_CALL: "answer a request without any call",
     Act.REPEATS: "call {tool} {value} or more times for one request (errors and repeated reads aside)",
@@ -63,7 +63,7 @@ _PHRASES = {
     Act.PASSES: "call {tool} with {argument} = {value}",
     Act.MAKES_UP: "give {tool} a value for {argument} that no request, result or instruction had spelled out",
 }
-_NO_LOSS = {Act.GETS_ERROR, Act.GETS_NOTHING, Act.ANSWERS_WITHOUT_CALL, Act.MAKES_UP}
+_NEVER_MISSED = {Act.GETS_ERROR, Act.GETS_NOTHING, Act.ANSWERS_WITHOUT_CALL, Act.MAKES_UP}
 
 
 class Trait(NamedTuple):
@@ -74,11 +74,11 @@ class Trait(NamedTuple):
 
     @property
     def can_be_missed(self) -> bool:
-        """That failures never get an error is no lead to follow."""
-        return self.act not in _NO_LOSS
+        """Whether its absence is worth reporting. That failures never get an error is not."""
+        return self.act not in _NEVER_MISSED
 
-    def phrase(self, masker: Masker, runs: Sequence[Run]) -> str:
-        """What the runs do, as it follows "18 failures". Any of them may show that a word of it is a secret."""
+    def phrase(self, masker: Masker, runs: Sequence[Run], is_lacked: bool) -> str:
+        """The words that follow "18 failures". Any of the runs with the trait may show that one is a secret."""
         known = KnownSecrets(masker.secrets_of(list(runs)))
 
         def shown(text: str) -> str:
@@ -87,7 +87,8 @@ class Trait(NamedTuple):
         is_secret = self.act == Act.PASSES and masker.defaults and holds_secret(self.argument, self.value)
         value = self.value if self.act == Act.REPEATS else f"“{MASK if is_secret else shown(self.value)}”"
         tool, argument = f"`{shown(self.tool)}`", f"`{shown(self.argument)}`"
-        return _PHRASES[self.act].format(tool=tool, argument=argument, value=value)
+        negation = "do not " if self.act == Act.ENDS_ON else "never "
+        return negation * is_lacked + _PHRASES[self.act].format(tool=tool, argument=argument, value=value)
 
 
 @dataclass(frozen=True)

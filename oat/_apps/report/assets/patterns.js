@@ -71,14 +71,14 @@ function patternsAbout() {
   const having = (trend) => number(summary.patterns.filter((pattern) => pattern.trend === trend).length);
   const counting = summary.trends_of_flagged_only && summary.unflagged_failures ? " Shares count flagged runs only, as the two batches are not both graded." : "";
   return [
-    `Each run counts under one cause. ${summary.failures && successes ? "The order is by failures beyond the rate in successes. " : ""}`,
+    `Each run counts under one cause. ${summary.failures && successes ? "First come the causes that are most common in failures and least in successes. " : ""}`,
     summary.baseline_runs && `Against a baseline of ${counted(summary.baseline_runs, "run")}, and beyond chance: ${having("new")} new, ${having("growing")} growing.${counting}`,
   ];
 }
 
 /** "18 of 22 failures never call `x`; 15 of 18 successes do". Where failures lack a thing, successes are counted for having it. */
 function contrastSentence({ sentence }, contrast) {
-  const parts = /^(.*?)([\d,]+) of ([\d,]+)( failures (never )?.*; )([\d,]+) of ([\d,]+)( successes .*)$/.exec(sentence);
+  const parts = /^(.*?)([\d,]+) of ([\d,]+)( failures (never |do not )?.*; )([\d,]+) of ([\d,]+)( successes .*)$/.exec(sentence);
   if (!parts) return worded(sentence);
   const [, scope, some, failures, claim, never, others, all, ending] = parts;
   const counts = (part, whole, show, holds) => [countLink(part !== "0", { contrast, show, holds }, part), " of ", countLink(true, { contrast, show }, whole)];
@@ -87,6 +87,6 @@ function contrastSentence({ sentence }, contrast) {
 
 function contrastsCard() {
   const item = (contrast, place) => h("li.contrast", contrastSentence(contrast, String(place)), " ", h("span.muted.whole", `(p = ${+contrast.p.toPrecision(2)})`));
-  const about = "Beside successes of the same or like tasks. A contrast is a lead to follow, and need not be the cause.";
+  const about = "Compared with successes of the same or similar tasks. A contrast is a lead to follow, and need not be the cause.";
   return overview.contrasts.length && card("What sets the failures apart", about, h("ul.contrasts", overview.contrasts.map(item)));
 }
