@@ -12,7 +12,6 @@ from torch.nn.functional import one_hot
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.field import GatedField, as_array, random_weights
 from oat._dynamics.paths import Classes
-from oat._dynamics.solving import solve
 from oat_kernels import FLAGS, Field, Heads
 
 _HIDDEN = 64
@@ -39,10 +38,10 @@ class Network(nn.Module):
         self.register_buffer("start_scale", torch.tensor([_VECTOR_SCALE] * size + [1.0]))
 
     def states(self, tasks: Tensor, classes: Tensor, increments: Tensor) -> Tensor:
-        """From tasks (M, B, D), classes (B, T) and increments (M, B, T, C), give the states (M, B, T + 1, H)."""
+        """From tasks (B, D), classes (B, T) and increments (B, T, C), give the states (M, B, T + 1, H)."""
         start = (nn.functional.pad(tasks, (0, 1), value=1.0) * self.start_scale) @ self.start
         choices = one_hot(classes, len(self.classes)) * increments[..., :1]
-        return solve(self.field, start, torch.cat([increments * self.channel_scale, choices], dim=-1))
+        return self.field.states(start, torch.cat([increments * self.channel_scale, choices], dim=-1))
 
     def predict(self, squashed: Tensor, classes: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """From softsign of the states (M, N, H), give logits (M, N, K) and vectors (M, N, 2D)."""

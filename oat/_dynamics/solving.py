@@ -7,13 +7,14 @@ import torchcde
 from torch import Tensor
 
 # The solver's backward pass costs the square of the number of knots, so long paths are solved in stretches.
-_STRETCH = 24
+_STRETCH = 16
 
 
-def solve(field: torch.nn.Module, start: Tensor, increments: Tensor) -> Tensor:
+def solve(field: object, start: Tensor, increments: Tensor) -> Tensor:
     """From increments (..., steps, channels), give the states (..., steps + 1, hidden), the first included.
 
-    Increments of zero, time included, leave the state as it is, so they serve as padding.
+    `field.prod(time, state, change)` gives the change of the state. Increments of zero, time included, leave the state
+    as it is, so they serve as padding.
     """
     states = [start.unsqueeze(-2)]
     for stretch in torch.split(increments, _STRETCH, dim=-2):

@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import cross_entropy, softsign
+from torch.nn.functional import cross_entropy, pad, softsign
 from torch.nn.utils.rnn import pad_sequence
-from torch.optim.swa_utils import AveragedModel
 
-from oat._arrays import Ints, Vectors
+from oat._arrays import Ints
 from oat._dynamics.ensemble import Ensemble
 from oat._dynamics.network import Network
+from oat._dynamics.optimising import AdamW, one_thread, until_no_better
 from oat._dynamics.paths import Classes, Paths, like_lengths, trained_span
 from oat_kernels import END, FLAGS
 
-_MOST_UPDATES = 60
-_MOST_KNOTS = 3_000
+_MOST_UPDATES = 45
+_MOST_KNOTS = 2_400
 """The solver's cost is in its knots, so this bounds the time that training takes."""
-_PATIENCE = 20
-"""Updates without a better held-out loss."""
-_LEARNING_RATE = 0.015
+_LEARNING_RATE = 0.025
 _DECAY = 0.3
 _INPUT_DROPOUT = 0.4
 _STATE_DROPOUT = 0.3
-_AVERAGING = 0.85
+_AVERAGING = 0.82
 """The weights kept are a running average, which is steadier than those of any one update."""
 _LOGIT_SCALES = np.linspace(0.5, 1.1, 13)
 
@@ -37,22 +36,13 @@ class _Group(NamedTuple):
     """Runs of like length, padded. N counts the real states: one before each step, and one after a run's last."""
 
     tasks: Tensor  # (B, D)
-    classes: Tensor  # (B, T + 1), ending in END
-    increments: Tensor  # (B, T + 1, C), ending in zeros
-    real: Tensor  # (N,) places in (B * (T + 1))
-    trains: Tensor  # (M, B): whether the member may learn from the run
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The tensors are too small to share out, and one thread gives the same model on any number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.set_grad_enabled(True):
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    classes: Tensor  # (B, T)
+    increments: Tensor  # (B, T, C)
+    real: Tensor  # (N,): places among the B * (T + 1) states
+    taken: Tensor  # (N,): the class that came next, which is END after a run's last step
+    steps: Tensor  # (N, C): the increment that came next
+    is_choice: Tensor  # (N,)
+    trains: Tensor  # (M, N): whether the member may learn from the run
 
 
 @one_thread()
@@ -61,81 +51,78 @@ def train(paths: Paths, classes: Classes, folds: Ints, seed: int, advance: Calla
     generator = torch.Generator().manual_seed(seed)
     network = Network(int(folds.max()) + 1, classes, paths.size, generator)
     groups = list(_groups(paths, folds))
-    knots = sum(group.classes.shape[1] for group in groups)
+    knots = sum(group.classes.shape[1] + 1 for group in groups)
     epochs = max(3, min(_MOST_UPDATES // len(groups), _MOST_KNOTS // knots))
     decayed = [network.start, network.field.drive, network.choice, network.vectors, network.consequence]
     free = [weights for weights in network.parameters() if not any(weights is other for other in decayed)]
-    optimiser = torch.optim.AdamW(
-        [{"params": decayed, "weight_decay": _DECAY}, {"params": free, "weight_decay": 0.0}], lr=_LEARNING_RATE
-    )
-    averaged = AveragedModel(network, avg_fn=lambda mean, latest, _: latest.lerp(mean, _AVERAGING))
-    best_loss, best_epoch = np.inf, 0
-    for epoch in range(epochs):
-        held_out = 0.0
-        for number in torch.randperm(len(groups), generator=generator).tolist():
-            learning, checking = _losses(network, groups[number], generator)
-            optimiser.zero_grad()
-            torch.autograd.backward(learning * len(groups) / len(paths.classes))
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-            optimiser.step()
-            averaged.update_parameters(network)
-            held_out += checking
-        if held_out < best_loss:
-            best_loss, best_epoch = held_out, epoch
-        elif (epoch - best_epoch) * len(groups) >= _PATIENCE:
-            break
-        advance((epoch + 1) / epochs)
-    trained = cast(Network, averaged.module).export()
-    scale = _best_logit_scale(*trained.held_out_chances(paths, folds))
-    for logits in trained.heads.choice, trained.heads.choice_bias:
-        logits *= scale
-    return trained
+    optimisers, averaged = (AdamW(decayed, _DECAY), AdamW(free, 0.0)), copy.deepcopy(network).requires_grad_(False)
+
+    def update(group: _Group) -> float:
+        learning, held_out = _losses(network, group, generator)
+        torch.autograd.backward(learning * len(groups) / len(paths.classes))
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        for optimiser in optimisers:
+            optimiser.step(_LEARNING_RATE)
+        for mean, latest in zip(averaged.parameters(), network.parameters(), strict=True):
+            mean.lerp_(latest.detach(), 1 - _AVERAGING)
+        return held_out
+
+    for done, _ in until_no_better(update, groups, epochs, generator):
+        advance(done)
+    scale = _best_logit_scale(averaged, groups)
+    averaged.choice.mul_(scale)
+    averaged.choice_bias.mul_(scale)
+    return averaged.export()
 
 
-def _best_logit_scale(chances: Vectors, taken: Ints) -> float:
+def _best_logit_scale(network: Network, groups: list[_Group]) -> float:
     """Temperature scaling: on a small corpus the members end up too sure of themselves."""
-    logits = torch.from_numpy(chances).clamp_min(1e-12).log()
-    return float(min(_LOGIT_SCALES, key=lambda scale: cross_entropy(logits * scale, torch.from_numpy(taken)).item()))
+    held_out = [~group.trains & group.is_choice for group in groups]
+    logits = torch.cat([_predicted(network, group)[0][own] for group, own in zip(groups, held_out, strict=True)])
+    taken = torch.cat([group.taken.expand_as(own)[own] for group, own in zip(groups, held_out, strict=True)])
+    return float(min(_LOGIT_SCALES, key=lambda scale: cross_entropy(logits * scale, taken).item()))
 
 
 def _groups(paths: Paths, folds: Ints) -> Iterator[_Group]:
-    choices, channels = torch.from_numpy(paths.classes), torch.from_numpy(paths.increments)
+    members = torch.arange(int(folds.max()) + 1)[:, None]
     for runs in like_lengths(paths.bounds):
-        spans = [trained_span(paths.bounds, run) for run in runs]
-        ended = [span.stop == paths.bounds[run + 1] for run, span in zip(runs, spans, strict=True)]
-        lengths = torch.tensor([int(span.stop - span.start + end) for span, end in zip(spans, ended, strict=True)])
-        padded = torch.nn.functional.pad(pad_sequence([choices[span] for span in spans], batch_first=True), (0, 1))
-        real = (torch.arange(padded.shape[1]) < lengths[:, None]).flatten().nonzero()[:, 0]
-        yield _Group(
-            torch.from_numpy(paths.starts[runs]),
-            padded,
-            _padded(channels, spans),
-            real,
-            torch.arange(int(folds.max()) + 1)[:, None] != torch.from_numpy(folds[runs]),
-        )
+        classes, increments = padded(paths.classes, paths.bounds, runs), padded(paths.increments, paths.bounds, runs)
+        lengths = torch.from_numpy(np.diff(paths.bounds)[runs])
+        # A run that is longer than its padded form was cut, and has no end to learn.
+        longest = classes.shape[1]
+        counts = torch.where(lengths > longest, longest, lengths + 1)
+        run, step = (torch.arange(longest + 1) < counts[:, None]).nonzero(as_tuple=True)
+        taken, steps = pad(classes, (0, 1), value=END)[run, step], pad(increments, (0, 0, 0, 1))[run, step]
+        # An increment that takes no time only corrects the one before, and is no choice.
+        is_choice = (steps[:, 0] > 0) | (taken == END)
+        tasks, trains = torch.from_numpy(paths.starts[runs]), members != torch.from_numpy(folds[runs])[run]
+        yield _Group(tasks, classes, increments, run * (longest + 1) + step, taken, steps, is_choice, trains)
 
 
-def _padded(rows: Tensor, spans: list[slice]) -> Tensor:
-    return torch.nn.functional.pad(pad_sequence([rows[span] for span in spans], batch_first=True), (0, 0, 0, 1))
+def padded(rows: NDArray[Any], bounds: Ints, runs: list[int]) -> Tensor:
+    """Gives the rows of these runs that training sees, with zeros after the shorter ones: (B, T, ...)."""
+    return pad_sequence([torch.from_numpy(rows[trained_span(bounds, run)]) for run in runs], batch_first=True)
+
+
+def _predicted(network: Network, group: _Group, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    """Gives the logits (M, N, K) and the vectors (M, N, 2D) at the real states. A generator turns dropout on."""
+
+    def dropped(values: Tensor, rate: float) -> Tensor:
+        if generator is None:
+            return values
+        return values * ((torch.rand(values.shape, generator=generator) >= rate) / (1 - rate))
+
+    flags, vectors = group.increments.tensor_split([FLAGS], dim=-1)
+    increments = torch.cat([flags, dropped(vectors, _INPUT_DROPOUT)], dim=-1)
+    states = network.states(dropped(group.tasks, _INPUT_DROPOUT), group.classes, increments)
+    squashed = dropped(softsign(states.flatten(1, 2).index_select(1, group.real)), _STATE_DROPOUT)
+    return network.predict(squashed, group.taken, group.steps[:, FLAGS : FLAGS + network.size])
 
 
 def _losses(network: Network, group: _Group, generator: torch.Generator) -> tuple[Tensor, float]:
-    """The summed loss on the runs each member learns from, and the loss on the choices of those it leaves out."""
-
-    def dropped(values: Tensor, rate: float, trains: Tensor) -> Tensor:
-        kept = (torch.rand(len(trains), *values.shape[1:], generator=generator) >= rate) / (1 - rate)
-        return values * torch.where(trains.view(*trains.shape, *[1] * (values.ndim - 2)), kept, 1.0)
-
-    members = len(group.trains)
-    flags, vectors = torch.split(group.increments[None, :, :-1], [FLAGS, 2 * network.size], dim=-1)
-    inputs = torch.cat([flags.expand(members, -1, -1, -1), dropped(vectors, _INPUT_DROPOUT, group.trains)], dim=-1)
-    states = network.states(dropped(group.tasks[None], _INPUT_DROPOUT, group.trains), group.classes[:, :-1], inputs)
-    trains = group.trains[:, group.real // group.classes.shape[1]]  # (M, N)
-    squashed = dropped(softsign(states.flatten(1, 2).index_select(1, group.real)), _STATE_DROPOUT, trains)
-    classes, steps = group.classes.flatten()[group.real], group.increments.flatten(0, 1)[group.real]
-    logits, expected = network.predict(squashed, classes, steps[:, FLAGS : FLAGS + network.size])
-    choice = cross_entropy(logits.transpose(1, 2), classes.expand(members, -1), reduction="none")
-    # An increment that takes no time only corrects the one before, and is no choice.
-    choice = choice * ((steps[:, 0] > 0) | (classes == END))
-    content = (expected - steps[:, FLAGS:]).square().mean(-1) * steps[:, 0]
-    return (choice + content)[trains].sum(), choice.detach()[~trains].sum().item()
+    """Gives the summed loss on the runs that each member learns from, and that on the choices of the others."""
+    logits, expected = _predicted(network, group, generator)
+    taken = group.taken.repeat(len(logits))
+    choice = cross_entropy(logits.flatten(0, 1), taken, reduction="none").view(len(logits), -1) * group.is_choice
+    content = (expected - group.steps[:, FLAGS:]).square().mean(-1) * group.steps[:, 0]
+    return ((choice + content) * group.trains).sum(), choice.detach()[~group.trains].sum().item()

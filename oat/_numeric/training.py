@@ -16,8 +16,7 @@ from torch.nn.functional import softsign
 
 from oat._arrays import Ints, Vectors
 from oat._dynamics.field import GatedField, as_array, random_weights
-from oat._dynamics.solving import solve
-from oat._dynamics.training import one_thread
+from oat._dynamics.optimising import AdamW, one_thread
 from oat._numeric.forecasting import LOG_SPREAD_RANGE, Forecaster, Head, Motion, head_inputs, increments
 from oat._numeric.linear import fit_linear, motion_of
 from oat._numeric.rows import Rows
@@ -67,7 +66,7 @@ class Network(nn.Module):
     def forward(self, starts: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From states (M, B, H) and rows (B, T), give corrections and log spreads (M, B * T, D), and end states."""
         members = len(starts)
-        states = solve(self.field, starts, self.increments[places].expand(members, -1, -1, -1))
+        states = self.field.states(starts, self.increments[places])
         before = softsign(states[:, :, :-1].flatten(1, 2))
         outputs = [
             head(torch.cat([before, context[places.flatten()].expand(members, -1, -1)], dim=-1)).chunk(2, dim=-1)
@@ -87,6 +86,7 @@ class Network(nn.Module):
         return Forecaster(motion, Field(*map(as_array, parts)), heads)
 
 
+@one_thread()
 def train(
     rows: Rows, groups: list[slice], opening: Vectors, folds: Ints, seed: int, advance: Callable[[float], None]
 ) -> Forecaster:
@@ -96,8 +96,7 @@ def train(
     motion = motion_of(rows, opening, forecasts, folds)
     errors = torch.from_numpy((rows.changes - forecasts) / motion.spreads(rows))
     network = Network(len(forecasts), rows, groups, motion, generator)
-    with one_thread():
-        optimise(network, rows, errors, folds, generator, advance)
+    optimise(network, rows, errors, folds, generator, advance)
     return network.export(motion, linear)
 
 
@@ -117,8 +116,7 @@ def optimise(
     seen = torch.from_numpy(rows.seen)
     learns = torch.from_numpy(np.arange(members)[:, None] != folds[rows.episode])
     updates = min(max(_EPOCHS * len(windows) // _WINDOWS_A_BATCH, _FEWEST_UPDATES), _MOST_UPDATES)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, updates + 1, pct_start=_WARM_UP)
+    optimiser = AdamW(network.parameters(), _DECAY)
     for update in range(updates):
         chosen = torch.randperm(len(windows), generator=generator)[:_WINDOWS_A_BATCH]
         places = firsts[chosen, None] + torch.arange(_WINDOW)
@@ -132,9 +130,9 @@ def optimise(
         losses = (DEGREES_OF_FREEDOM + 1) / 2 * (squares / DEGREES_OF_FREEDOM).log1p() + log_spreads
         counts = learns[:, places] & is_real
         loss = ((losses * seen[places]).mean(-1) * counts).sum(-1) / counts.sum(-1).clamp(min=1)
-        optimiser.zero_grad()
         torch.autograd.backward(loss.sum())
         nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
-        optimiser.step()
-        schedule.step()
+        # One cycle: the rate rises and then falls along a cosine, while the momentum does the opposite.
+        height = (1 - np.cos(np.interp((update + 1) / (updates + 1), [0, _WARM_UP, 1], [0, np.pi, 0]))) / 2
+        optimiser.step(_LEARNING_RATE * float(height), momentum=0.95 - 0.1 * float(height))
         advance((update + 1) / updates)

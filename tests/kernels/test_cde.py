@@ -60,12 +60,13 @@ def test_the_kernel_equals_cdeint_on_the_field_written_as_a_matrix(network, step
         np.testing.assert_allclose(states[:, member], expected, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("steps", [1, 24, 25, 60])
+@pytest.mark.parametrize("steps", [1, 16, 17, 60])
 def test_scoring_computes_what_training_computed(network, steps):
     ensemble = network.export()
     task, classes, increments = random_path(steps, steps)
-    tensors = torch.from_numpy(task)[None], torch.from_numpy(classes)[None], torch.from_numpy(increments)[None, None]
-    trained = network.states(tensors[0], tensors[1], tensors[2].expand(MEMBERS, -1, -1, -1))[:, 0]
+    trained = network.states(
+        torch.from_numpy(task), torch.from_numpy(classes)[None], torch.from_numpy(increments)[None]
+    )[:, 0]
     states = compiled(ensemble, task, classes, increments)
     np.testing.assert_allclose(states, trained.transpose(0, 1), atol=1e-4, rtol=0)
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from oat._arrays import Ints
-from oat._dynamics.paths import like_lengths, trained_span
+from oat._dynamics.field import as_array
+from oat._dynamics.optimising import AdamW, one_thread, until_no_better
+from oat._dynamics.paths import like_lengths
 from oat._dynamics.solving import solve
-from oat._dynamics.training import one_thread
+from oat._dynamics.training import padded
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._model.paper.cde import PACE, PaperCDE, increments, shapes, step_vectors
@@ -24,8 +25,6 @@ _DECAY = 0.1
 _MOST_EPOCHS = 100
 _MOST_STEPS = 40_000
 """Padded steps over all epochs, which bounds the time that training takes."""
-_PATIENCE = 20
-"""Updates without a better held-out loss."""
 
 
 class Network(nn.Module):
@@ -49,7 +48,7 @@ class Network(nn.Module):
         return (field.view(*state.shape, -1) * change[:, :, None]).sum(-1)
 
     def export(self) -> PaperCDE:
-        return PaperCDE(**{name: weights.detach().numpy().copy() for name, weights in self.maps.items()})
+        return PaperCDE(**{name: as_array(weights) for name, weights in self.maps.items()})
 
     def _through(self, name: str, values: Tensor) -> Tensor:
         result: Tensor = nn.functional.pad(values, (0, 1), value=1.0) @ self.maps[name]
@@ -63,39 +62,31 @@ class _Group(NamedTuple):
     trains: Tensor  # (M, B): whether the member may learn from the run
 
 
+@one_thread()
 def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Callable[[float], None]) -> PaperCDE:
     """Each member leaves out one fold, and the loss on those says when to stop."""
     generator = torch.Generator().manual_seed(seed)
     network = Network(int(folds.max()) + 1, embedded.actions.shape[1], generator)
     groups = list(_groups(batch, embedded, folds))
     epochs = max(2, min(_MOST_EPOCHS, _MOST_STEPS // sum(group.steps.shape[:2].numel() for group in groups)))
-    optimiser = torch.optim.AdamW(network.parameters(), lr=_LEARNING_RATE, weight_decay=_DECAY)
-    losses: list[float] = []
-    best = network.export()
-    with one_thread():
-        for epoch in range(epochs):
-            losses.append(0.0)
-            for number in torch.randperm(len(groups), generator=generator).tolist():
-                tasks, changes, steps, trains = groups[number]
-                errors = ((network(tasks, changes) - steps).square().mean(-1) * changes[..., 0]).sum(-1)  # (M, B)
-                optimiser.zero_grad()
-                torch.autograd.backward(errors[trains].sum() * len(groups) / len(batch))
-                optimiser.step()
-                losses[-1] += errors.detach()[~trains].sum().item()
-            since_best = epoch - losses.index(min(losses))
-            if since_best == 0:
-                best = network.export()
-            elif since_best * len(groups) >= _PATIENCE:
-                break
-            advance((epoch + 1) / epochs)
+    optimiser, best = AdamW(network.parameters(), _DECAY), network.export()
+
+    def update(group: _Group) -> float:
+        tasks, changes, steps, trains = group
+        errors = ((network(tasks, changes) - steps).square().mean(-1) * changes[..., 0]).sum(-1)  # (M, B)
+        torch.autograd.backward(errors[trains].sum() * len(groups) / len(batch))
+        optimiser.step(_LEARNING_RATE)
+        return errors.detach()[~trains].sum().item()
+
+    for done, is_best in until_no_better(update, groups, epochs, generator):
+        best = network.export() if is_best else best
+        advance(done)
     return best
 
 
 def _groups(batch: Batch, embedded: Embedded, folds: Ints) -> Iterator[_Group]:
-    per_step = torch.from_numpy(increments(batch, embedded)), torch.from_numpy(step_vectors(embedded))
+    per_step = increments(batch, embedded), step_vectors(embedded)
     members = torch.arange(int(folds.max()) + 1)[:, None]
     for runs in like_lengths(batch.run_bounds):
-        changes, steps = (
-            pad_sequence([part[trained_span(batch.run_bounds, run)] for run in runs], True) for part in per_step
-        )
+        changes, steps = (padded(part, batch.run_bounds, runs) for part in per_step)
         yield _Group(torch.from_numpy(embedded.tasks[runs]), changes, steps, members != torch.from_numpy(folds[runs]))
