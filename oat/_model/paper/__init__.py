@@ -1,6 +1,13 @@
 """The method of Yeh, Zhu, Deep and Li (arXiv 2607.12747): the score is a CDE's error on each step's vector.
 
-docs/paper.md lists where this departs from the paper. Only fitting imports torch.
+It is a small version, for comparison. By a reproduction of the authors' code (dourofficer/attrib-prompting), it departs
+from theirs in these ways. Any encoder stands in for a 27B model, so tool and user messages are averaged into their
+step. The components share one scale, which keeps Euler's method stable. The gate can damp a change but not reverse it.
+Time is one unit a step and the path is linear, so no score depends on a later step. The task gives the first state,
+with no ODE. The networks are half as wide. Five CDEs are calibrated on held-out tasks, and only a flagged run has
+flagged steps.
+
+Only fitting imports torch.
 """
 
 from __future__ import annotations
