@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import random
 
 import pytest
 from google.protobuf import json_format
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from oat._data.readers import converted_line
+from oat._data.readers.spans.history import History
+from oat._data.readers.spans.span import messages_of
+from oat._data.readers.spans.truncation import repaired
 from tests.readers import traces
 from tests.readers.traces import (
     EXPECTED,
@@ -217,3 +221,15 @@ def test_limit_on_the_length_of_attributes(limit):
     assert traces.TASK.startswith(runs[0].task)
     assert {step.reply for step in runs[0].steps} <= {"", traces.FOLLOW_UP}
     assert "cut short" in next(iter(tally.notes))
+
+
+def test_a_history_gives_what_each_input_gives_alone():
+    rng, history, messages = random.Random(0), History(), []
+    choices = [user("a"), user("], {"), said("b"), {"role": "user", "parts": []}, {"no": "message"}, [user("c")], "d"]
+    for _ in range(500):
+        messages = [*messages[: rng.choice([None, None, None, -1, 0])], *rng.choices(choices, k=rng.randrange(3))]
+        text = json.dumps(messages)[: rng.choice([None, None, None, -1, -9])]
+        value, is_cut = repaired(text)
+        assert history.decoded(text) == (messages_of(value, "user"), is_cut)
+        groups = [{"text": str(message)} for message in messages]
+        assert history.converted(groups, dict) == groups

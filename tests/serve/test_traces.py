@@ -297,12 +297,12 @@ def test_scored_spans_are_kept_for_a_day_or_until_their_room_is_needed(store, si
     gatherer = Gatherer(store, Settings())
     gatherer.add([span("root", size=size), span("root", trace="waiting")], now=0)
     with store.transaction() as database:
-        gatherer.look_again(database, gathering.Gathered("t"), None)
+        gatherer.reschedule(database, gathering.StoredRun("t"), None)
     forget_old(store, now=kept)
     expected = {"repeated": 1, "accepted" if kept else "late": 1}
     assert gatherer.add([span("root"), span("a", "root")], now=0) == expected
     with store.transaction() as database:
-        gatherer.look_again(database, gathering.Gathered("t"), None)
+        gatherer.reschedule(database, gathering.StoredRun("t"), None)
     forget_old(store, now=25 * HOUR)
     with store.transaction() as database:
         assert database.execute("SELECT trace FROM spans UNION SELECT id FROM forgotten").fetchall() == [("waiting",)]

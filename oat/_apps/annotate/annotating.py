@@ -14,10 +14,10 @@ from typing import TypeVar
 
 from oat._apps.annotate.annotation import Annotation, ScoreLine, annotations_of, cleared, corrections
 from oat._apps.annotate.scores import lines_in_file, lines_of_results
-from oat._apps.annotate.target import BATCH_SIZE, RefusedError, Target, TargetDownError, deliver, open_target
+from oat._apps.annotate.target import BATCH_SIZE, Target, deliver, open_target
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
-from oat._data.readers.viewers.viewer import in_groups
+from oat._data.readers.viewers.viewer import RefusedError, ViewerError, in_groups
 from oat._data.runs import Skipped
 from oat._errors import OatError, OatWarning
 from oat._io.text import counted
@@ -135,10 +135,10 @@ class _Sender:
     outcome: Outcome
 
     def send(self, annotations: Iterator[Annotation]) -> list[Annotation]:
-        """Give those that were refused."""
+        """Send the annotations in batches, and return those that were refused."""
         refused: dict[str, Annotation] = {}
         while batch := {annotation.id: annotation for annotation in islice(annotations, BATCH_SIZE)}:
-            reasons = self._when_up(partial(deliver, self.target, list(batch.values())))
+            reasons = self._retrying(partial(deliver, self.target, list(batch.values())))
             self.outcome.refused |= reasons
             for key, annotation in batch.items():
                 if key in reasons:
@@ -152,16 +152,18 @@ class _Sender:
 
     def suspects(self, lines: list[ScoreLine]) -> set[str]:
         try:
-            return self._when_up(partial(self.target.suspects, lines))
+            return self._retrying(partial(self.target.suspects, lines))
         except RefusedError:  # Sending will say what is wrong with these traces.
             return set()
 
-    def _when_up(self, request: Callable[[], _T]) -> _T:
+    def _retrying(self, request: Callable[[], _T]) -> _T:
         deadline = time.monotonic() + self.wait
         while True:
             try:
                 return request()
-            except TargetDownError as error:
+            except RefusedError:
+                raise
+            except ViewerError as error:
                 if not _paused(deadline):
                     raise OatError(
                         f"cannot annotate in {self.name}: {error}. Check its address and keys, and annotate again; "
@@ -170,7 +172,7 @@ class _Sender:
 
 
 def _paused(deadline: float) -> bool:
-    """Sleep before another try, unless the time is up."""
+    """Sleep before another try, and return False if the time is up."""
     remaining = deadline - time.monotonic()
     if remaining > 0:
         time.sleep(min(remaining, _RETRY_SECONDS))

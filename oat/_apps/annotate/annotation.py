@@ -78,7 +78,7 @@ class ScoreLine(msgspec.Struct):
 
 
 def annotations_of(line: ScoreLine, masker: Masker, time: float) -> list[Annotation]:
-    """A run that did not come from spans has none."""
+    """Make the annotations for one line. A run that did not come from spans has none."""
     if line.trace_id is None:
         return []
     suspect, step = line.suspect, line.suspect_step
@@ -111,7 +111,7 @@ def annotations_of(line: ScoreLine, masker: Masker, time: float) -> list[Annotat
 
 
 def cleared(step: _Step, on_trace: Annotation) -> Annotation:
-    """What replaces the mark on a step that an earlier line or model suspected."""
+    """Make the annotation that replaces the mark on a step which an earlier line or model suspected."""
     return msgspec.structs.replace(
         on_trace,
         name=SUSPECT_ANNOTATION,
@@ -124,7 +124,7 @@ def cleared(step: _Step, on_trace: Annotation) -> Annotation:
 
 
 def corrections(flags: Iterable[Annotation], annotations: list[Annotation], line: ScoreLine) -> list[Annotation]:
-    """What replaces the flags of a run's earlier lines, where the `annotations` of its new `line` do not."""
+    """Make annotations to replace those flags of a run's earlier lines that its new `annotations` leave standing."""
     replaced, steps = {one.id for one in annotations}, {step.span_id: step for step in line.steps}
     return [
         msgspec.structs.replace(annotations[0], trace_id=flag.trace_id, span_id=flag.span_id)

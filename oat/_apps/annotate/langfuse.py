@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-import httpx
 from langfuse.api import CreateScoreRequest
-from langfuse.api.core import ApiError
 
 from oat._apps.annotate.annotation import Annotation, ScoreLine
-from oat._apps.annotate.target import TIMEOUT_SECONDS, RefusedError, TargetDownError, failure
+from oat._apps.annotate.target import TIMEOUT_SECONDS
 from oat._data.readers.spans.scores import SUSPECT_ANNOTATION
-from oat._data.readers.viewers.langfuse import NOT_FOUND, any_of, connect, pages
-from oat._data.readers.viewers.viewer import in_groups
+from oat._data.readers.viewers.langfuse import any_of, checked, connect, pages
+from oat._data.readers.viewers.viewer import RefusedError, in_groups
 
 _IDS_A_REQUEST = 100
 _OBSERVATIONS_A_PAGE = 1000
@@ -27,39 +24,39 @@ class Client:
         self._api = connect(url, TIMEOUT_SECONDS)
 
     def send(self, annotations: Sequence[Annotation]) -> None:
-        with _checked():
-            openings = self._openings(list({one.trace_id for one in annotations}))
-            if any(one.trace_id not in openings for one in annotations):
+        with checked():
+            firsts = self._first_observations(list({one.trace_id for one in annotations}))
+            if any(one.trace_id not in firsts for one in annotations):
                 raise RefusedError("it does not have the trace")
             ids = ",".join(one.id for one in annotations)
             earlier = {score.id: score.timestamp for score in pages(self._api.scores.get_many, id=ids)}
-            scores = [_score(one, openings[one.trace_id], earlier.get(one.id)) for one in annotations]
+            scores = [_score(one, firsts[one.trace_id], earlier.get(one.id)) for one in annotations]
             answer = self._api.scores.create(request=scores, request_options={"max_retries": 0})
         if getattr(answer, "rejected", 0):
             raise RefusedError("; ".join(error.message for error in answer.errors))
 
     def suspects(self, lines: Sequence[ScoreLine]) -> set[str]:
         found = set()
-        with _checked():
+        with checked():
             for traces in in_groups({trace for line in lines for trace in line.trace_ids}, _IDS_A_REQUEST):
                 query = {"trace_id": ",".join(traces), "name": SUSPECT_ANNOTATION, "fields": "details,subject"}
                 scores = pages(self._api.scores.get_many, 0, _IDS_A_REQUEST, **query)
                 found |= {score.subject.id for score in scores if (score.metadata or {}).get("label") == "suspect"}
         return found
 
-    def _openings(self, trace_ids: list[str]) -> dict[str, Any]:
+    def _first_observations(self, trace_ids: list[str]) -> dict[str, Any]:
         """The first observation of each trace."""
         query = {"fields": "core,basic", "filter": any_of("traceId", trace_ids)}
         found = pages(self._api.observations.get_many, 0, _OBSERVATIONS_A_PAGE, **query)
         return {one.trace_id: one for one in sorted(found, key=lambda one: one.start_time, reverse=True)}
 
 
-def _score(annotation: Annotation, opening: Any, earlier_timestamp: datetime | None) -> CreateScoreRequest:
+def _score(annotation: Annotation, first: Any, earlier_timestamp: datetime | None) -> CreateScoreRequest:
     return CreateScoreRequest(
         id=annotation.id,
         # A score can be read back only after some minutes, so a new one takes a time that is the same at every try.
-        timestamp=earlier_timestamp or opening.start_time,
-        environment=opening.environment,
+        timestamp=earlier_timestamp or first.start_time,
+        environment=first.environment,
         name=annotation.name,
         trace_id=annotation.trace_id,
         value=annotation.score,
@@ -68,15 +65,3 @@ def _score(annotation: Annotation, opening: Any, earlier_timestamp: datetime | N
         metadata=annotation.metadata | {"label": annotation.label},
         **({} if annotation.is_on_trace else {"observation_id": annotation.span_id}),
     )
-
-
-@contextmanager
-def _checked() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.status_code in (404, 405) or "expected object, received array" in str(error.body).lower():
-            raise TargetDownError(NOT_FOUND) from error
-        raise failure(error.status_code, error.body) from error
-    except (httpx.HTTPError, ValueError) as error:
-        raise failure(None, error) from error

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from oat._apps.annotate.annotation import Annotation, ScoreLine
-from oat._apps.annotate.target import TIMEOUT_SECONDS, RefusedError, failure
-from oat._data.readers.viewers.mlflow import connect, settings
+from oat._apps.annotate.target import TIMEOUT_SECONDS
+from oat._data.readers.viewers.mlflow import checked, connect
+from oat._data.readers.viewers.viewer import RefusedError
 
 _SOURCE = "oat"
 _OTEL_TRACE_ID = re.compile("[0-9a-f]{32}")
@@ -22,14 +23,14 @@ class Client:
         self._mlflow = connect(url)
 
     def send(self, annotations: Sequence[Annotation]) -> None:
-        with _checked(self._mlflow):
+        with checked(self._mlflow, 0, TIMEOUT_SECONDS):
             for annotation in annotations:
                 self._put(annotation)
 
     def suspects(self, lines: Sequence[ScoreLine]) -> set[str]:
         found = set()
         for trace in {trace for line in lines for trace in line.trace_ids}:
-            with suppress(RefusedError), _checked(self._mlflow):
+            with suppress(RefusedError), checked(self._mlflow, 0, TIMEOUT_SECONDS):
                 found |= {one.span_id for one in self._own(trace) if (one.metadata or {}).get("label") == "suspect"}
         return found
 
@@ -57,14 +58,3 @@ class Client:
 
 def _id_of(trace: str) -> str:
     return f"tr-{trace}" if _OTEL_TRACE_ID.fullmatch(trace) else trace
-
-
-@contextmanager
-def _checked(client: Any) -> Iterator[None]:
-    from mlflow.exceptions import MlflowException
-
-    try:
-        with settings(client.tracking_uri, 0, TIMEOUT_SECONDS):
-            yield
-    except MlflowException as error:
-        raise failure(error.get_http_status_code(), error.message) from error

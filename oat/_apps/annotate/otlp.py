@@ -22,8 +22,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from oat._apps.annotate.annotation import Annotation, ScoreLine
 from oat._apps.annotate.sent import SentEvents
-from oat._apps.annotate.target import TIMEOUT_SECONDS, RefusedError, TargetDownError
-from oat._data.readers.viewers.viewer import address_of, described
+from oat._apps.annotate.target import TIMEOUT_SECONDS
+from oat._data.readers.viewers.viewer import RefusedError, ViewerError, address_of
 from oat._errors import OatError, OatWarning
 
 _PROTOBUF = "application/x-protobuf"
@@ -42,7 +42,7 @@ class Client:
 
     def send(self, annotations: Sequence[Annotation]) -> None:
         by_uid = {self._uid(annotation): annotation for annotation in annotations}
-        unsent = self._sent.lacking(by_uid)
+        unsent = self._sent.unsent(by_uid)
         if not unsent:
             return
         request = logs_service_pb2.ExportLogsServiceRequest()
@@ -50,10 +50,10 @@ class Client:
         logs.scope_logs.add(scope={"name": "oat"}, log_records=[_event(by_uid[uid], uid) for uid in unsent])
         rejected, why = self._export(request.SerializeToString())
         if rejected >= len(unsent):
-            raise RefusedError(described(None, why or "the receiver rejected the events"))
+            raise RefusedError(why or "the receiver rejected the events")
         self._sent.add(unsent)
         if rejected:  # It does not say which, and the others must not be sent again.
-            warnings.warn(f"the receiver rejected {rejected} events: {described(None, why)}.", OatWarning, stacklevel=1)
+            warnings.warn(f"the receiver rejected {rejected} events: {ViewerError(why)}.", OatWarning, stacklevel=1)
 
     def suspects(self, lines: Sequence[ScoreLine]) -> set[str]:
         """A receiver cannot be asked what it has."""
@@ -63,12 +63,12 @@ class Client:
         try:
             answer = self._http.post(self._endpoint, content=body)
             if not answer.is_success:
-                error = RefusedError if answer.status_code in (400, 413) else TargetDownError
-                raise error(described(answer.status_code, "the receiver did not take the events at /v1/logs"))
+                error = RefusedError if answer.status_code in (400, 413) else ViewerError
+                raise error("the receiver did not take the events at /v1/logs", answer.status_code)
             content = answer.content if answer.headers.get("content-type") == _PROTOBUF else b""
             partial = logs_service_pb2.ExportLogsServiceResponse.FromString(content).partial_success
         except (httpx.HTTPError, DecodeError) as error:
-            raise TargetDownError(described(None, error)) from error
+            raise ViewerError(error) from error
         return partial.rejected_log_records, partial.error_message
 
     def _uid(self, annotation: Annotation) -> str:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-import httpx
 import phoenix.client
 
 from oat._apps.annotate.annotation import Annotation, ScoreLine
-from oat._apps.annotate.target import TIMEOUT_SECONDS, failure
+from oat._apps.annotate.target import TIMEOUT_SECONDS
 from oat._data.readers.spans.scores import RUN_ANNOTATION, SUSPECT_ANNOTATION
-from oat._data.readers.viewers.phoenix import annotations_on, connect, pages
+from oat._data.readers.viewers.phoenix import annotations_on, checked, connect, pages
 
 
 class Client:
@@ -23,7 +21,7 @@ class Client:
     def send(self, annotations: Sequence[Annotation]) -> None:
         on_traces = [_fields(one) | {"trace_id": one.trace_id} for one in annotations if one.is_on_trace]
         on_spans = [_fields(one) | {"span_id": one.span_id} for one in annotations if not one.is_on_trace]
-        with _checked():
+        with checked():
             # Without `sync`, Phoenix answers before it knows whether it has the trace.
             if on_traces:
                 self._phoenix.traces.log_trace_annotations(trace_annotations=on_traces, sync=True)
@@ -32,7 +30,7 @@ class Client:
 
     def suspects(self, lines: Sequence[ScoreLine]) -> set[str]:
         found, unseen = set(), {str(line.trace_id): line for line in lines}
-        with _checked():
+        with checked():
             for project in pages(self._http, "v1/projects"):
                 on_traces = list(annotations_on(self._http, project["id"], "trace", list(unseen)))
                 flagged = [unseen[one["trace_id"]] for one in on_traces if _is(one, RUN_ANNOTATION, "flagged")]
@@ -53,13 +51,3 @@ def _fields(annotation: Annotation) -> dict[str, Any]:
         "result": {"label": annotation.label, "score": annotation.score, "explanation": annotation.explanation},
         "metadata": annotation.metadata,
     }
-
-
-@contextmanager
-def _checked() -> Iterator[None]:
-    try:
-        yield
-    except httpx.HTTPStatusError as error:
-        raise failure(error.response.status_code, error.response.text) from error
-    except (httpx.HTTPError, ValueError, KeyError) as error:
-        raise failure(None, error) from error

@@ -20,7 +20,7 @@ class SentEvents:
         with self._database() as database:
             database.execute("CREATE TABLE IF NOT EXISTS sent (uid TEXT UNIQUE)")
 
-    def lacking(self, uids: Iterable[str]) -> list[str]:
+    def unsent(self, uids: Iterable[str]) -> list[str]:
         with self._database() as database:
             return [uid for uid in uids if not database.execute("SELECT 1 FROM sent WHERE uid = ?", [uid]).fetchone()]
 

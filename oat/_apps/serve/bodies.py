@@ -68,7 +68,7 @@ class Bodies:
                     if not is_busy:
                         buffer.write(chunk)
             if is_busy:
-                raise RequestError(429, "the server has too many requests in hand. Send this one again.")
+                raise RequestError(429, "the server has too many requests waiting. Send this one again.")
             return await asyncio.get_running_loop().run_in_executor(
                 self.thread, lambda: work(self._decompressed(buffer.getvalue(), body.encoding))
             )

@@ -1,4 +1,4 @@
-"""Making room. A scored run's spans are kept for as long as there is some, so that a late span can join them."""
+"""Deleting old spans. A scored run's spans are kept while the store has room, so that a late span can join them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_AT_ONCE = 500
 
 
 def forget_old(store: Store, now: float) -> bool:
-    """Whether there may be more to forget."""
+    """Delete the spans of scored runs that are old or in the way, and return whether there may be more."""
     with store.transaction() as database:
         query = "SELECT id, last_span FROM runs WHERE due IS NULL ORDER BY last_span LIMIT ?"
         for run, last_span in database.execute(query, [_MOST_AT_ONCE]).fetchall():

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from oat._apps.annotate.annotation import Annotation
-from oat._apps.annotate.target import BATCH_SIZE, Target, TargetDownError, deliver
+from oat._apps.annotate.target import BATCH_SIZE, Target, deliver
 from oat._apps.serve.metrics import Metrics
 from oat._apps.serve.store import Store
+from oat._data.readers.viewers.viewer import ViewerError
 from oat._errors import OatError
 from oat._io.text import counted
 
@@ -28,7 +29,7 @@ class Forwarder:
         database.executemany("REPLACE INTO annotations VALUES (?, ?, NULL, ?)", rows)
 
     def send_batch(self, now: float) -> bool:
-        """Whether there was anything to send."""
+        """Send one batch, and return whether there was anything to send."""
         with self._store.transaction() as database:
             query = "SELECT id, first_refused, annotation FROM annotations WHERE due <= ? ORDER BY due LIMIT ?"
             rows = database.execute(query, [now, BATCH_SIZE]).fetchall()
@@ -36,7 +37,7 @@ class Forwarder:
             return False
         try:
             refused = deliver(self._target, [msgspec.json.decode(row[2], type=Annotation) for row in rows])
-        except TargetDownError as error:
+        except ViewerError as error:
             raise OatError(f"cannot annotate: {error}. Annotations wait until the target is back.") from error
         dropped = []
         with self._store.transaction() as database:

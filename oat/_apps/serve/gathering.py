@@ -43,7 +43,7 @@ class Span(NamedTuple):
     """The span as JSON or MessagePack, with its resource."""
 
 
-class Gathered(msgspec.Struct):
+class StoredRun(msgspec.Struct):
     """One trace, or the traces of a conversation. A row of the table `runs`."""
 
     id: str
@@ -54,17 +54,17 @@ class Gathered(msgspec.Struct):
     """The latest spans brought a root, as exporters send it last, and no parent is missing."""
     last_span: float = 0.0
     due: float | None = None
-    """None once it has its last line, until another span comes."""
+    """When to look at the run next. It is None once the run has its last line, until another span comes."""
 
 
 class DueRun(NamedTuple):
-    run: Gathered
+    run: StoredRun
     batches: list[bytes]
     """The stored spans, in the order of their arrival, as a collector would write them to a file."""
     last_trace: str
     trace_count: int
     link: Link | None
-    """Where it has no session, but a later trace may repeat its history and so continue it."""
+    """Set for a run that has no session, but that a later trace may continue by repeating its history."""
 
     def records(self) -> list[Json]:
         return [record for batch in self.batches for record in _unpacked(batch)]
@@ -103,13 +103,13 @@ class Gatherer:
                 return outcomes
             # The exporter will send these spans again, and their runs must not be scored without them.
             for run in known:
-                retry = min(now + self._settings.settle_in_doubt, run.last_span + self._settings.unfinished_after)
+                retry = min(now + self._settings.settle_if_incomplete, run.last_span + self._settings.unfinished_after)
                 database.execute("UPDATE runs SET due = max(due, ?) WHERE id = ?", [retry, run.id])
         raise OatError("the store is full. Send this again, or raise --max-store-mb.")
 
     def _extend(self, database: sqlite3.Connection, trace: str, spans: list[Span], now: float) -> Counter[str]:
         outcomes: Counter[str] = Counter()
-        (run,) = _runs(database, _OF_TRACE, trace) or [Gathered(trace)]
+        (run,) = _runs(database, _OF_TRACE, trace) or [StoredRun(trace)]
         (size,) = database.execute("SELECT size FROM traces WHERE id = ?", [trace]).fetchone() or (0,)
         parents = dict(database.execute("SELECT id, parent FROM spans WHERE trace = ?", [trace]))
         accepted = []
@@ -138,12 +138,12 @@ class Gatherer:
                 run = _merged(database, earlier, run)
         is_complete = all(parent is None or parent in parents for parent in parents.values())
         run.last_span, run.is_whole = now, is_complete and any(span.parent is None for span in spans)
-        run.due = now + (self._settings.settle if is_complete else self._settings.settle_in_doubt)
+        run.due = now + (self._settings.settle if is_complete else self._settings.settle_if_incomplete)
         _save(database, run)
         return outcomes
 
     def due(self, now: float, *, is_stopping: bool = False) -> list[DueRun]:
-        """The next batch. A server that is stopping does not wait for whole traces to settle."""
+        """Take the next batch of runs. A server that is stopping does not wait for whole traces to settle."""
         batch: list[DueRun] = []
         size = 0
         with self._store.transaction() as database:
@@ -158,10 +158,10 @@ class Gatherer:
                     break
         return batch
 
-    def link(self, database: sqlite3.Connection, run: Gathered, link: Link) -> None:
+    def link(self, database: sqlite3.Connection, run: StoredRun, link: Link) -> None:
         """Join a trace to the chain that it continues, and to the one that continues it."""
         # A call's predecessor may be in another process's batch.
-        wait = self._settings.settle_in_doubt if link.before else self._settings.settle
+        wait = self._settings.settle_if_incomplete if link.before else self._settings.settle
         if earlier := [one for one in _candidates(database, "tail", link.before) if overlap(one[1], link)]:
             chain, its_link = max(earlier, key=lambda one: (overlap(one[1], link), one[1].end))
             run, link, wait = _merged(database, chain, run), its_link.then(link), self._settings.settle
@@ -174,23 +174,23 @@ class Gatherer:
         run.due, run.is_whole = run.last_span + wait, True
         _save(database, run)
 
-    def is_unchanged(self, database: sqlite3.Connection, run: Gathered) -> bool:
+    def is_unchanged(self, database: sqlite3.Connection, run: StoredRun) -> bool:
         """Whether no span has come for the run, kept or refused, since it was taken."""
         return _runs(database, "id = ?", run.id) == [run]
 
-    def look_again(self, database: sqlite3.Connection, run: Gathered, due: float | None) -> None:
+    def reschedule(self, database: sqlite3.Connection, run: StoredRun, due: float | None) -> None:
         database.execute("UPDATE runs SET due = ?, is_whole = 0 WHERE id = ?", [due, run.id])
 
 
-def _runs(database: sqlite3.Connection, condition: str, *values: object) -> list[Gathered]:
-    return [Gathered(*row) for row in database.execute(f"SELECT * FROM runs WHERE {condition}", values)]
+def _runs(database: sqlite3.Connection, condition: str, *values: object) -> list[StoredRun]:
+    return [StoredRun(*row) for row in database.execute(f"SELECT * FROM runs WHERE {condition}", values)]
 
 
-def _save(database: sqlite3.Connection, run: Gathered) -> None:
+def _save(database: sqlite3.Connection, run: StoredRun) -> None:
     database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(run))
 
 
-def _merged(database: sqlite3.Connection, run: Gathered, other: Gathered) -> Gathered:
+def _merged(database: sqlite3.Connection, run: StoredRun, other: StoredRun) -> StoredRun:
     for table in ("traces", "lines"):
         database.execute(f"UPDATE {table} SET run = ? WHERE run = ?", [run.id, other.id])
     database.execute("DELETE FROM links WHERE run = ?", [other.id])
@@ -200,13 +200,13 @@ def _merged(database: sqlite3.Connection, run: Gathered, other: Gathered) -> Gat
     return run
 
 
-def _candidates(database: sqlite3.Connection, end: str, history: list[int]) -> list[tuple[Gathered, Link]]:
+def _candidates(database: sqlite3.Connection, end: str, history: list[int]) -> list[tuple[StoredRun, Link]]:
     query = (
         f"SELECT runs.*, link FROM links JOIN runs ON id = run WHERE {end} = ? AND {_HAS_ROOM} "
         f"ORDER BY links.rowid DESC LIMIT {_MOST_CANDIDATES}"
     )
     rows = database.execute(query, [exchange_key(history)])
-    return [(Gathered(*row), _decode_link(link)) for *row, link in rows]
+    return [(StoredRun(*row), _decode_link(link)) for *row, link in rows]
 
 
 def _packed(spans: list[Span]) -> bytes:

@@ -1,4 +1,4 @@
-"""What a server tells Prometheus."""
+"""The server's Prometheus metrics."""
 
 from __future__ import annotations
 

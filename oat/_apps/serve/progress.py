@@ -10,7 +10,7 @@ from oat._data.readers import Chunk, ReadOptions, Tally, decode
 from oat._data.readers.format import NO_ROOT
 from oat._data.readers.sources import InputFile
 from oat._data.readers.spans.conventions import Traces
-from oat._data.readers.spans.conversations import Link, is_bare, is_lone_tool, link_of
+from oat._data.readers.spans.conversations import Link, is_client_only, is_lone_tool, link_of
 from oat._data.runs import Run, Skipped
 
 # Marked as found, so that a trace with no agent in it is passed over and is no error.
@@ -19,12 +19,12 @@ _RECEIVED = InputFile(None, "otlp", found=True)
 
 class Progress(NamedTuple):
     item: Run | Skipped | None = None
-    """What to give a line for."""
+    """The run to score, or the error to report, if a line is due."""
     is_over: bool = True
     again: float | None = None
     """When to look at the run again, if no span comes before then."""
     link: Link | None = None
-    """Of a trace that must first be joined to its conversation."""
+    """Set for a trace that must first be joined to its conversation."""
     is_conversation: bool = False
     notes: tuple[str, ...] = ()
 
@@ -32,7 +32,7 @@ class Progress(NamedTuple):
 class Assessor:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._options = settings, ReadOptions(task_id=settings.task_id, unfinished=True)
-        self._sends_a_trace_a_turn = False
+        self._sends_one_trace_per_turn = False
         """Whether the agent has been seen to go on with a conversation in a new trace that names no session."""
 
     def progress_of(self, due: DueRun, now: float, expects_turns: bool) -> Progress:
@@ -45,10 +45,10 @@ class Assessor:
         recorded = [one for own in traces.values() for one in own]
         spans = [one.span for one in recorded]
         is_alone = not (due.run.session or due.link)
-        if is_alone and all(map(is_bare, spans)) and (link := link_of(spans)):
+        if is_alone and all(map(is_client_only, spans)) and (link := link_of(spans)):
             return Progress(link=link)
-        if due.link and not due.link.is_bare and due.trace_count > 1:
-            self._sends_a_trace_a_turn = True
+        if due.link and not due.link.is_client_only and due.trace_count > 1:
+            self._sends_one_trace_per_turn = True
             for one in recorded:
                 one.attributes.setdefault("session.id", due.run.id)
         timeout = due.run.last_span + self._settings.unfinished_after
@@ -65,7 +65,7 @@ class Assessor:
             return Progress(again=timeout) if is_early else Progress(item)
         if is_alone and expects_turns and not has_turns(item) and (link := link_of(spans)):
             return Progress(link=link)
-        is_turn = due.link is not None and (due.link.is_bare or self._sends_a_trace_a_turn)
+        is_turn = due.link is not None and (due.link.is_client_only or self._sends_one_trace_per_turn)
         notes = tuple(note for note in tally.notes if note != NO_ROOT)
         found = Progress(item, is_conversation=bool(due.run.session) or is_turn, notes=notes)
         if (item.trace_id, item.span_id) in roots:

@@ -35,7 +35,7 @@ _LONGEST_MESSAGE = 2**31 - 1
 
 @asynccontextmanager
 async def receiving(web: Web, address: str, limit: int, grace: float) -> AsyncIterator[int]:
-    """Gives the port."""
+    """Receive gRPC while the block lasts, and yield the port."""
     options = {"grpc.so_reuseport": 0, "grpc.max_receive_message_length": min(limit, _LONGEST_MESSAGE)}
     server, readers = grpc.aio.server(options=list(options.items())), asyncio.Semaphore(_MESSAGES_READ_AT_ONCE)
 

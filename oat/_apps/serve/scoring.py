@@ -134,8 +134,8 @@ class Scoring:
                     delete_run(database, run.id)
                     counted.append(result)
                 else:
-                    self._gatherer.look_again(database, run, progress.again)
-                    if result.line and self._take_over(database, result, result.line, job, now):
+                    self._gatherer.reschedule(database, run, progress.again)
+                    if result.line and self._replace_lines(database, result, result.line, job, now):
                         counted.append(result)
             self._output.queue(database, json_lines([result.line for result in counted if result.line]))
         for result in counted:
@@ -143,10 +143,10 @@ class Scoring:
             if result.outcome in ("flagged", "clean"):
                 self._metrics.delay.observe(max(now - result.due.run.last_span, 0))
 
-    def _take_over(
+    def _replace_lines(
         self, database: sqlite3.Connection, result: _Result, line: dict[str, Any], job: Job, now: float
     ) -> bool:
-        """Let a line replace the run's earlier ones, and their flags. False if the new spans have changed nothing."""
+        """Let a line replace the run's earlier lines and flags. Return False if the new spans changed nothing."""
         run, progress = result.due.run.id, result.progress
         digest = hashlib.sha256(msgspec.json.encode([progress.item, progress.is_over])).digest()
         earlier = database.execute("SELECT id, digest, flags FROM lines WHERE run = ?", [run]).fetchall()

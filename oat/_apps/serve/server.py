@@ -82,7 +82,7 @@ class Server:
                 self._warn,
             )
             # They stop in reverse, so that each can finish what the one before it left.
-            stack.enter_context(Worker(self._look_after, self._warn))
+            stack.enter_context(Worker(self._maintain, self._warn))
             if forwarder:
                 stack.enter_context(Worker(lambda _: forwarder.send_batch(time.time()), self._warn))
             stack.enter_context(self._scorer)
@@ -117,7 +117,7 @@ class Server:
                 return GRPC_PORT
         return chosen
 
-    def _look_after(self, is_stopping: bool) -> bool:
+    def _maintain(self, is_stopping: bool) -> bool:
         if not is_stopping:
             self._model.refresh()
             self._metrics.model.info({"fingerprint": self._model.fingerprint})

@@ -1,4 +1,4 @@
-"""What a server can be told, with the defaults."""
+"""The server's settings and their defaults."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Settings:
     explain: bool = False
     task_id: str | None = None
     rules: RuleFile = field(default_factory=RuleFile)
-    """They join those of each model that is loaded."""
+    """These rules are added to those of each model that is loaded."""
     masks: Sequence[str] = ()
     mask_secrets: bool = True
     settle: float = 8.0
@@ -60,8 +60,8 @@ class Settings:
             raise OatError(f"cannot write {self.output}: a server appends plain JSONL. Give a name ending in .jsonl.")
 
     @property
-    def settle_in_doubt(self) -> float:
-        """Where a parent is missing, more spans are likely to be on their way."""
+    def settle_if_incomplete(self) -> float:
+        """The wait for a trace in which a parent is missing. More spans are likely to be on their way."""
         return 2 * self.settle
 
     @property

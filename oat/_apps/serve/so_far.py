@@ -14,7 +14,7 @@ _SHARE_OF_ALPHA = 0.5
 
 
 def judged_so_far(as_finished: Diagnosis, scorer: Scorer, alpha: float, explain: bool) -> Diagnosis:
-    """Raises OatError for a model that has no live scores."""
+    """Replace the scores of a finished run with live ones. It raises OatError for a model that has none."""
     run = as_finished.run
     live = LiveScorer(scorer, run)
     steps: list[StepDiagnosis] = []

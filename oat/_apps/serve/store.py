@@ -62,7 +62,7 @@ DROP TABLE finished;
 
 
 class Store:
-    """Threads may share it. Processes may not."""
+    """The open database. Threads may share it, but processes may not."""
 
     def __init__(self, database: sqlite3.Connection, folder: Path, capacity: int) -> None:
         self._database, self._folder, self._capacity = database, folder, capacity

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Generic, Literal, TypeVar
 
-from oat._data.readers import tables, viewers
+from oat._data.readers import tables
 from oat._data.readers.bytestream import HDF5, PARQUET, ZIP, ByteStream, CutOffError, joined, open_stream
 from oat._data.readers.detection import LOOKAHEAD, layout
 from oat._data.readers.documents import opens_a_document, parse
@@ -60,7 +60,9 @@ def chunks(source: Source, options: ReadOptions | None = None) -> Iterator[Chunk
         return
     for file in find_files(paths):
         if file.address:  # A viewer that fails halfway stops the command, as what is missing cannot be named.
-            yield from (Chunk(file, "log", log) for log in viewers.logs(file.address, options.project, options.since))
+            from oat._data.readers.viewers.viewer import logs
+
+            yield from (Chunk(file, "log", log) for log in logs(file.address, options.project, options.since))
             continue
         try:
             with open_stream(file.path, options.limits) as stream:

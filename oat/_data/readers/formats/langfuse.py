@@ -67,7 +67,7 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 
 def outline(records: list[Json]) -> Outline | None:
-    """Of the one trace in these records."""
+    """Outline the one trace in these records, or return None if no agent acts in it."""
     observations = observations_in(records[0])
     spans = [_span(observation, 0) for observation in observations]
     session = next(filter(None, map(_session_of, observations)), None)

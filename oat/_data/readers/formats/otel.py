@@ -41,7 +41,7 @@ def split(records: list[Json], origin: Origin) -> Iterator[Json]:
 
 
 def outline(records: list[Json]) -> Outline | None:
-    """Of the one trace in these records."""
+    """Outline the one trace in these records, or return None if no agent acts in it."""
     return next(map(_outline, _of_agents(Traces(records)).values()), None)
 
 

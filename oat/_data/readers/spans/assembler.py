@@ -1,4 +1,4 @@
-"""Model and tool spans, in order, to steps. Steps come from what models put out; inputs add what others said."""
+"""Turning model and tool spans into steps. A model's output makes a step, and its input adds what others said."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ EARLIER_TURNS = "the first model call carries earlier turns, which are left out 
 _RECENT_CALLS = 200
 
 
-class _Made(NamedTuple):
+class _PlacedCall(NamedTuple):
     step: Step
     call: Call
     id: str | None
@@ -30,16 +30,16 @@ class Assembler(StepBuilder):
     def __init__(self, origin: Origin) -> None:
         super().__init__()
         self._origin = origin
-        self._unclaimed: list[_Made] = []
-        """Calls that no tool span has been matched with."""
+        self._unmatched: list[_PlacedCall] = []
+        """The calls that no tool span has been matched with yet."""
         self._unanswered_calls: list[Call] = []
         self._last: Span | None = None
         """The latest model span that gave a step."""
         self._latest: dict[str | None, Step] = {}
-        self._hosts: set[int] = set()
+        self._code_steps: set[int] = set()
         """Steps with no call of their own, whose code may have called tools."""
         self._inputs: list[Json] = []
-        """Those of the latest model span, which a retry repeats."""
+        """The input of the latest model span, which a retry repeats."""
         self._tools: deque[tuple[Span, Call]] = deque(maxlen=_RECENT_CALLS)
         self._cut_steps: set[int] = set()
         """Steps whose calls may have lost their arguments to a limit on attributes."""
@@ -47,16 +47,16 @@ class Assembler(StepBuilder):
     def call(self, step: Step, name: object, given: object, call_id: object = None) -> Call:
         call = super().call(step, name, given, call_id)
         self._unanswered_calls.append(call)
-        self._unclaimed.append(_Made(step, call, identifier(call_id)))
-        del self._unclaimed[:-_RECENT_CALLS]
+        self._unmatched.append(_PlacedCall(step, call, identifier(call_id)))
+        del self._unmatched[:-_RECENT_CALLS]
         return call
 
     def model(self, span: Span) -> None:
         inputs = span.inputs
         if self._last is None and not self.task and not self.context:
-            self._opening(list(map(opened, inputs)), span)
+            self._take_first_input(list(map(opened, inputs)), span)
         elif inputs != self._inputs and not (span.is_input_cut and len(inputs) <= len(self._inputs)):
-            self._news(inputs, span)
+            self._take_new_input(inputs, span)
         self._inputs = inputs
         self._outputs(span)
 
@@ -76,18 +76,18 @@ class Assembler(StepBuilder):
         if self.steps:
             self._last, self._latest[span.agent] = span, self.steps[-1]
             if not self.steps[-1].calls:
-                self._hosts.add(id(self.steps[-1]))
+                self._code_steps.add(id(self.steps[-1]))
             if span.is_output_cut:
                 self._cut_steps.add(id(self.steps[-1]))
 
     def tool(self, span: Span) -> None:
-        call = self._recorded_already(span) or self._claim(span)
+        call = self._recorded_already(span) or self._match(span)
         if call is None:
             step = self._latest.get(span.agent)
-            if step is None or (id(step) not in self._hosts and id(step) not in self._cut_steps):
+            if step is None or (id(step) not in self._code_steps and id(step) not in self._cut_steps):
                 step = self.turn(span.source, span.agent)
             call = self.call(step, span.name, span.given)
-            self._unclaimed.pop()
+            self._unmatched.pop()
             self.recorded = self.recorded or span.given is not None or span.returned is not None
         self._tools.append((span, call))
         call.error = call.error or span.error is not None
@@ -95,7 +95,7 @@ class Assembler(StepBuilder):
             call.result = span.error if span.returned is None else result_text(span.returned)
 
     def _recorded_already(self, span: Span) -> Call | None:
-        """The call of a span that another instrumentation made of the same run of a tool."""
+        """Find the call, if another instrumentation has already recorded this run of the tool."""
         for other, call in reversed(self._tools):
             if other.name != span.name or span.start >= other.end:
                 continue
@@ -104,31 +104,31 @@ class Assembler(StepBuilder):
                     return call
             elif (given := arguments(span.given)) == arguments(other.given):
                 is_expected = any(
-                    made.call.name == span.name and made.call.arguments == given for made in self._unclaimed
+                    made.call.name == span.name and made.call.arguments == given for made in self._unmatched
                 )
                 return None if is_expected or span.agent != other.agent else call
         return None
 
-    def _claim(self, span: Span) -> Call | None:
-        """By id where both have one; else by name, preferring the same agent and arguments, in the nearest step."""
+    def _match(self, span: Span) -> Call | None:
+        """Find the span's call by id, or else by name, preferring the same agent and arguments, and a late step."""
         key, given = identifier(span.call_id), arguments(span.given)
-        places = [n for n, made in enumerate(self._unclaimed) if key is not None and made.id == key]
-        places = places or [n for n, made in enumerate(self._unclaimed) if made.call.name == span.name]
+        places = [n for n, made in enumerate(self._unmatched) if key is not None and made.id == key]
+        places = places or [n for n, made in enumerate(self._unmatched) if made.call.name == span.name]
         if not places:
             return None
-        last_step = self._unclaimed[places[-1]].step
+        last_step = self._unmatched[places[-1]].step
 
         def fit(place: int) -> tuple[bool, ...]:
-            step, call, _ = self._unclaimed[place]
+            step, call, _ = self._unmatched[place]
             return call.name == span.name, step.agent == span.agent, call.arguments == given, step is last_step
 
-        step, call, _ = self._unclaimed.pop(max(places, key=fit))
+        step, call, _ = self._unmatched.pop(max(places, key=fit))
         if id(step) in self._cut_steps:
             call.name, call.arguments = span.name, given or call.arguments
         return call
 
-    def _opening(self, inputs: list[Json], span: Span) -> None:
-        """Turns before the last request of a person belong to other runs, or are examples."""
+    def _take_first_input(self, inputs: list[Json], span: Span) -> None:
+        """Take the prompt and the task. Turns before the user's last request belong to other runs, or are examples."""
         asked = [
             n for n, message in enumerate(inputs) if role_of(message) == "user" and not content_of(message).results
         ]
@@ -141,8 +141,8 @@ class Assembler(StepBuilder):
             if role in ("system", "instructions") or (n >= start and is_known):
                 self.take(message, span.source, span.agent)
 
-    def _news(self, inputs: list[Json], span: Span) -> None:
-        """What follows the agent's last turn in a model's input."""
+    def _take_new_input(self, inputs: list[Json], span: Span) -> None:
+        """Take the messages that follow the agent's last turn in a model's input."""
         start = _after_last_turn(inputs)
         # A conversation that starts afresh within a trace is a sub-agent's, and no person is speaking.
         is_spoken_to = start > 0 or not self.task or (self._last is not None and span.trace != self._last.trace)
@@ -155,7 +155,7 @@ class Assembler(StepBuilder):
             is_data = role == "tool" and message.get("content") is not None and not holds_results(message["content"])
             text, _, _, results = (result_text(message["content"]), "", [], []) if is_data else content_of(message)
             for result in results:
-                if self._is_due(result.id, message):
+                if self._is_awaited(result.id, message):
                     self.result(result.text, result.id, error=result.error, name=result.name)
             if is_item(message) or (role == "tool" and not results):
                 self._tool_message(message, text if start else "", span)
@@ -165,13 +165,13 @@ class Assembler(StepBuilder):
                 self.reply(text, self._latest.get(span.agent))
 
     def _tool_message(self, message: Json, text: str, span: Span) -> None:
-        if self._is_due(first(message, "tool_call_id", "call_id"), message):
+        if self._is_awaited(first(message, "tool_call_id", "call_id"), message):
             self.take(message, span.source)
         elif self.steps and not self.steps[-1].calls and not isinstance(message.get("content"), dict):
             # What came of code that the model wrote.
             self.reply(text)
 
-    def _is_due(self, call_id: object, message: Json) -> bool:
+    def _is_awaited(self, call_id: object, message: Json) -> bool:
         """Whether a result in a model's input is one that no tool span has given."""
         if call_id is not None:
             return self.awaits(call_id)

@@ -1,4 +1,4 @@
-"""The spans of a trace to a run: their order, their duplicates, their ids, and what to tell the user about them."""
+"""Making a run of spans: ordering them, dropping duplicates, and noting what the user should know."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ def assemble(spans: list[Span], origin: Origin, run_id: object, metadata: Json) 
     if fullest and any(map(is_turn, fullest.outputs)):
         # With no model spans, an agent's span may hold the whole conversation.
         assembler.extend(_conversation(fullest))
-        _name_span(assembler.steps, fullest)
+        _set_span_ids(assembler.steps, fullest)
     else:
         for span in acting:
             known_steps = len(assembler.steps)
             assembler.model(span) if span.kind == "model" else assembler.tool(span)
-            _name_span(assembler.steps[known_steps:], span)
+            _set_span_ids(assembler.steps[known_steps:], span)
     assembler.settle()
     has_crashed_at_once = not assembler.steps and any(span.error is not None for span in spans)
     if not (assembler.recorded or has_crashed_at_once):
@@ -86,14 +86,14 @@ def _recover_outputs(models: list[Span], tree: SpanTree) -> None:
         following[span.agent] = span
 
 
-def _name_span(steps: list[Step], span: Span) -> None:
+def _set_span_ids(steps: list[Step], span: Span) -> None:
     if span.trace is not None:
         for step in steps:
             step.trace_id, step.span_id = span.trace, span.id
 
 
 def _in_order(spans: list[Span]) -> list[Span]:
-    """By time. Coarse clocks tie, and then the shorter history came first."""
+    """Sort by time, without duplicates. Where a coarse clock ties, the shorter history came first."""
     copies: dict[object, Span] = {}
     for span in spans:
         key = (span.trace, span.id) if span.id else span

@@ -34,7 +34,7 @@ class Recorded(msgspec.Struct):
 
     span: Span
     attributes: Json
-    """By dotted key, however they were nested."""
+    """The attributes by dotted key, however they were nested."""
     events: list[tuple[str, Json]]
     is_log: bool
     """A log record, whose one event belongs to the span with the same id."""
@@ -54,12 +54,12 @@ def holds_spans(record: Json) -> bool:
 
 
 def recorded_spans(records: list[Json]) -> list[Recorded]:
-    """Each span once, with its logs. Exporters repeat a batch after a timeout, and some send a span as it starts."""
+    """List each span once, with its logs. Exporters repeat batches, and some also send a span as it starts."""
     found = [recorded_span(raw, source) for source, raw in enumerate(span for r in records for span in span_records(r))]
     spans: dict[tuple[str | None, str | None], Recorded] = {}
     for one in (one for one in found if not one.is_log):
         key = one.span.trace, one.span.id
-        spans[key] = max(spans[key], one, key=_fullness) if key in spans else one
+        spans[key] = max(spans[key], one, key=_completeness) if key in spans else one
     logs = {
         (log.span.trace, log.span.id, log.span.start or log.span.source, string(log.events)): log
         for log in found
@@ -72,7 +72,7 @@ def recorded_spans(records: list[Json]) -> list[Recorded]:
     return list(spans.values())
 
 
-def _fullness(recorded: Recorded) -> tuple[int, bool]:
+def _completeness(recorded: Recorded) -> tuple[int, bool]:
     return len(recorded.attributes) + len(recorded.events), recorded.span.end > 0
 
 

@@ -10,7 +10,7 @@ from oat._data.readers.parts import text_of
 from oat._data.readers.spans.containers import Recorded, recorded_spans
 from oat._data.readers.spans.history import History
 from oat._data.readers.spans.span import Kind, Span, messages_of
-from oat._data.readers.spans.truncation import mended
+from oat._data.readers.spans.truncation import repaired
 from oat._data.readers.values import Json, dig, first, identifier, items, mapping, objects, string, word
 
 _KINDS: dict[str, Kind] = {
@@ -162,7 +162,7 @@ def _take_inputs(span: Span, attributes: Json, events: list[tuple[str, Json]], h
 
 
 def _take_outputs(span: Span, attributes: Json, events: list[tuple[str, Json]]) -> None:
-    whole, span.is_output_cut = mended(
+    whole, span.is_output_cut = repaired(
         first(attributes, "gen_ai.output.messages", "gen_ai.completion", "pydantic_ai.all_messages")
     )
     span.outputs = (
@@ -241,7 +241,7 @@ def _any_agent(output: Any) -> list[Json]:
 
 def _vercel(attributes: Json) -> list[Json]:
     text = first(attributes, "ai.response.text", "ai.response.object", "ai.result.text")
-    calls, _ = mended(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
+    calls, _ = repaired(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
     if text is None and not calls:
         return []
     reasoning = attributes.get("ai.response.reasoning")

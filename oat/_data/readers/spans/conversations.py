@@ -30,15 +30,15 @@ class Link(msgspec.Struct, frozen=True):
     start: int
     end: int
     """When its last call started."""
-    is_bare: bool = True
+    is_client_only: bool = True
     """Whether only the model's client was instrumented, so that no span stands for a run."""
 
     def then(self, later: Link) -> Link:
-        return Link(self.before, later.after, self.start, later.end, self.is_bare and later.is_bare)
+        return Link(self.before, later.after, self.start, later.end, self.is_client_only and later.is_client_only)
 
 
 def exchange_key(history: list[int]) -> str | None:
-    """Equal for all histories that may be the same one."""
+    """A key made of the last exchange, so it is equal for any two histories that may overlap."""
     return str(history[-_EXCHANGE:]) if len(history) >= _EXCHANGE else None
 
 
@@ -52,7 +52,7 @@ def overlap(earlier: Link, later: Link) -> int:
     return shared if shared >= max(needed, _EXCHANGE) and earlier.end <= later.start else 0
 
 
-def is_bare(span: Span) -> bool:
+def is_client_only(span: Span) -> bool:
     """Whether this is a model call, or a span that says nothing of a run, such as an HTTP request's."""
     return span.kind == "model" or (span.kind == "other" and span.given is None and span.returned is None)
 
@@ -64,7 +64,7 @@ def link_of(spans: list[Span]) -> Link | None:
     first, last = calls[0], calls[-1]
     # A call that failed passes its history on to the retry.
     before, after = _history(first.inputs), _history(last.inputs + last.outputs)
-    return Link(before, after, first.start, last.start, all(map(is_bare, spans)))
+    return Link(before, after, first.start, last.start, all(map(is_client_only, spans)))
 
 
 def is_lone_tool(spans: list[Span]) -> bool:
@@ -82,7 +82,7 @@ class Outline(NamedTuple):
 
 
 def outline_of(spans: list[Span], session: str | None) -> Outline:
-    link = link_of(spans) if not session and all(map(is_bare, spans)) else None
+    link = link_of(spans) if not session and all(map(is_client_only, spans)) else None
     return Outline(min(span.start for span in spans), session, link, not session and is_lone_tool(spans))
 
 
@@ -108,7 +108,7 @@ def conversations(traces: Mapping[_T, Outline]) -> list[list[_T]]:
 
 
 def _take_continued(ends: list[tuple[Link, list[_T]]], link: Link) -> list[_T]:
-    """Of conversations that have gone alike so far, the latest is taken."""
+    """Remove and return the conversation that `link` continues. Of several that fit equally, take the latest."""
     best, place = 0, None
     for n in reversed(range(len(ends))):
         if (shared := overlap(ends[n][0], link)) > best:
@@ -120,14 +120,14 @@ def _take_continued(ends: list[tuple[Link, list[_T]]], link: Link) -> list[_T]:
 
 def _history(messages: list[Json]) -> list[int]:
     spoken = (message for message in map(opened, messages) if role_of(message) not in ("system", "instructions"))
-    turns = [(is_own, _said(turn) if is_own else _heard(turn)) for is_own, turn in groupby(spoken, is_turn)]
+    turns = [(is_own, _answer_key(turn) if is_own else _request_key(turn)) for is_own, turn in groupby(spoken, is_turn)]
     if turns and not turns[-1][0]:
         turns.pop()
     return [zlib.crc32(msgspec.json.encode(turn, order="sorted")) for turn in turns]
 
 
-def _said(messages: Iterable[Json]) -> object:
-    """What a client keeps when it repeats the model's answer: the calls, or else the text."""
+def _answer_key(messages: Iterable[Json]) -> object:
+    """The part of an answer that every client repeats unchanged: the calls, or else the text."""
     calls, texts = [], []
     for message in messages:
         text, _, made, _ = content_of(message)
@@ -138,7 +138,7 @@ def _said(messages: Iterable[Json]) -> object:
     return calls or "".join(texts).strip()
 
 
-def _heard(messages: Iterable[Json]) -> object:
+def _request_key(messages: Iterable[Json]) -> object:
     *_, last = messages
     text, _, _, results = content_of(last)
     return text, [result.text for result in results], string(last.get("output"))

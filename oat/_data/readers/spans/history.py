@@ -8,7 +8,7 @@ from typing import Any
 
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.spans.span import messages_of
-from oat._data.readers.spans.truncation import mended
+from oat._data.readers.spans.truncation import repaired
 from oat._data.readers.values import Json
 
 _NEXT_MESSAGE = re.compile(r',\s*(?=\{")')
@@ -31,7 +31,7 @@ class History:
         if comma and payload.startswith(self._text) and (added := _listed("[" + payload[comma.end() :])):
             messages = self._decoded + added
         elif not (is_list and (messages := _listed(payload))):
-            value, is_cut = mended(payload)
+            value, is_cut = repaired(payload)
             return messages_of(value, "user"), is_cut
         self._text, self._decoded = payload[:-1], messages
         return messages, False

@@ -15,7 +15,7 @@ from oat._data.readers.messages import content_of, is_message, opened
 from oat._data.readers.outcomes import number
 from oat._data.readers.parts import instructions_in
 from oat._data.readers.replies import enveloped_reply
-from oat._data.readers.spans.truncation import mended
+from oat._data.readers.spans.truncation import repaired
 from oat._data.readers.streams import events_in, streamed_reply
 from oat._data.readers.values import Json, dig, first, mapping, objects, word
 
@@ -66,10 +66,10 @@ class Span(msgspec.Struct, kw_only=True, eq=False):
         if self.kind != "tool":
             is_model = self.kind == "model"
             if not self.inputs:
-                given, self.is_input_cut = mended(self.given)
+                given, self.is_input_cut = repaired(self.given)
                 self.inputs = messages_of(given, "user" if is_model else None)
             if not self.outputs:
-                returned, self.is_output_cut = mended(self.returned)
+                returned, self.is_output_cut = repaired(self.returned)
                 self.outputs = messages_of(returned, "assistant" if is_model else None)
             self.tools = self.tools or objects(dig(unwrapped(self.given), "tools"))
         return self

@@ -17,7 +17,7 @@ _LONGEST_KEY = 20
 _CLOSERS = {"[": "]", "{": "}"}
 
 
-def mended(payload: Any) -> tuple[Any, bool]:
+def repaired(payload: Any) -> tuple[Any, bool]:
     """As much as can be decoded of a payload, and whether it was cut off. Anything else is left as it is."""
     if not isinstance(payload, str) or not _PAYLOAD_START.match(payload):
         return payload, False
@@ -41,17 +41,17 @@ def mended(payload: Any) -> tuple[Any, bool]:
     # The last string is kept if it is a value; a key has nothing to go with it.
     for text in (payload[:end] + quote, payload[:last_mark]) if closers else ():
         if isinstance(value := unwrapped(text + closing), dict | list):
-            _drop_hollow_end(value)
+            _drop_empty_end(value)
             return value, True
     return payload, False
 
 
-def _drop_hollow_end(value: Any) -> None:
+def _drop_empty_end(value: Any) -> None:
     """Remove the last part or message if the cut left nothing of it but its type, id or role."""
     if isinstance(value, dict) and value:
-        _drop_hollow_end(value[next(reversed(value))])
+        _drop_empty_end(value[next(reversed(value))])
     elif isinstance(value, list) and value:
-        _drop_hollow_end(value[-1])
+        _drop_empty_end(value[-1])
         last = value[-1]
         if isinstance(last, dict) and not any(last[key] for key in last.keys() - {"type", "id", "role", "toolCallId"}):
             value.pop()

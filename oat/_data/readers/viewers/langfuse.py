@@ -15,12 +15,19 @@ from langfuse.api import LangfuseAPI
 from langfuse.api.core import ApiError
 
 from oat._data.readers.formats import langfuse
-from oat._data.readers.spans.conversations import Outline
 from oat._data.readers.values import Json, present
-from oat._data.readers.viewers.viewer import READ_TIMEOUT_SECONDS, RETRIES, Traces, address_of, in_groups, unreadable
+from oat._data.readers.viewers.viewer import (
+    READ_TIMEOUT_SECONDS,
+    RETRIES,
+    Traces,
+    ViewerError,
+    address_of,
+    failure,
+    in_groups,
+)
 from oat._errors import OatError
 
-NOT_FOUND = "it does not have the API of Langfuse Cloud, or of Langfuse 4.59 or newer"
+_OTHER_API = "it does not have the API of Langfuse Cloud, or of Langfuse 4.59 or newer"
 _PAGE = 100
 _LIGHT_PAGE = 1000
 _TRACES_AT_ONCE = 50
@@ -50,10 +57,12 @@ def any_of(column: str, values: list[str]) -> str:
 
 
 class Reader:
+    outline = staticmethod(langfuse.outline)
+
     def __init__(self, url: str | None, project: str | None) -> None:
         self._api = connect(url, READ_TIMEOUT_SECONDS)
         self.project = f"the project {project!r}" if project else "the project of LANGFUSE_PUBLIC_KEY"
-        with _checked():
+        with checked():
             for own in self._api.projects.get(request_options={"max_retries": RETRIES}).data if project else ():
                 if project not in (own.name, own.id):
                     raise OatError(f"the keys are those of the project {own.name!r}. Set the keys of {project!r}.")
@@ -65,11 +74,8 @@ class Reader:
         for group in in_groups(sessions, _TRACES_AT_ONCE):
             yield from self._traces(filter=any_of("sessionId", group), to_start_time=end)
 
-    def outline(self, records: list[Json]) -> Outline | None:
-        return langfuse.outline(records)
-
     def _traces(self, **query: Any) -> Traces:
-        with _checked():
+        with checked():
             # A trace's other observations may lie outside the query, so it only says which traces to fetch.
             listed = pages(self._api.observations.get_many, RETRIES, _LIGHT_PAGE, fields="core", **query)
             for trace_ids in in_groups(dict.fromkeys(one.trace_id for one in listed if one.trace_id), _TRACES_AT_ONCE):
@@ -92,7 +98,7 @@ class Reader:
             yield trace, [{"id": trace, **about, "observations": observations, "scores": own}]
 
     def _scores(self, **query: str) -> list[Json]:
-        """As a download lists them. A trace's own come after those of its observations, and outrank them."""
+        """Fetch scores in the form of a download. A trace's own come last, so they override its observations'."""
         found = pages(self._api.scores.get_many, RETRIES, _PAGE, fields="subject", **query)
         return [
             {
@@ -107,10 +113,12 @@ class Reader:
 
 
 @contextmanager
-def _checked() -> Iterator[None]:
+def checked() -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        raise unreadable(error.status_code, NOT_FOUND if error.status_code == 404 else error.body) from error
+        if error.status_code in (404, 405) or "expected object, received array" in str(error.body).lower():
+            raise ViewerError(_OTHER_API, error.status_code) from error
+        raise failure(error.status_code, error.body) from error
     except (httpx.HTTPError, ValueError) as error:
-        raise unreadable(None, error) from error
+        raise ViewerError(error) from error

@@ -9,9 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from oat._data.readers.formats import mlflow
-from oat._data.readers.spans.conversations import Outline
-from oat._data.readers.values import Json
-from oat._data.readers.viewers.viewer import READ_TIMEOUT_SECONDS, RETRIES, Traces, address_of, unreadable
+from oat._data.readers.viewers.viewer import READ_TIMEOUT_SECONDS, RETRIES, Traces, address_of, failure
 from oat._errors import OatError
 
 _PAGE = 100
@@ -55,11 +53,13 @@ def connect(url: str | None) -> Any:
 
 
 class Reader:
+    outline = staticmethod(mlflow.outline)
+
     def __init__(self, url: str | None, project: str | None) -> None:
         self._client = connect(url)
         name = project or os.environ.get("MLFLOW_EXPERIMENT_NAME") or os.environ.get("MLFLOW_EXPERIMENT_ID") or "0"
         # The client retries a server that is down as it does a rate limit, so the first request gives up sooner.
-        with _checked(self._client, retries=2):
+        with checked(self._client, retries=2):
             store = self._client.store
             found = store.get_experiment_by_name(name) or (store.get_experiment(name) if name.isdecimal() else None)
         if found is None:
@@ -75,13 +75,10 @@ class Reader:
             earlier = f"timestamp_ms < {int(end.timestamp() * 1000)}"
             yield from self._traces(f"request_metadata.`mlflow.trace.session` = {quoted} AND {earlier}")
 
-    def outline(self, records: list[Json]) -> Outline | None:
-        return mlflow.outline(records)
-
     def _traces(self, condition: str | None) -> Traces:
         token = None
         while True:
-            with _checked(self._client, RETRIES):
+            with checked(self._client, RETRIES):
                 # Pages are offsets, so with the oldest first, a trace that arrives meanwhile moves none.
                 page = self._client.search_traces(
                     [self._id], condition, _PAGE, order_by=["timestamp_ms ASC"], page_token=token
@@ -92,11 +89,13 @@ class Reader:
 
 
 @contextmanager
-def _checked(client: Any, retries: int) -> Iterator[None]:
-    from mlflow.exceptions import MlflowException, RestException
+def checked(client: Any, retries: int, timeout: int = READ_TIMEOUT_SECONDS) -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
 
     try:
-        with settings(client.tracking_uri, retries, READ_TIMEOUT_SECONDS):
+        with settings(client.tracking_uri, retries, timeout):
             yield
     except MlflowException as error:
-        raise unreadable(error.get_http_status_code() if isinstance(error, RestException) else None, error) from error
+        status = error.get_http_status_code()
+        # The client also gives 500 for a request that got no answer.
+        raise failure(None if status == 500 else status, error.message) from error

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -12,10 +13,9 @@ import httpx
 from phoenix.client.utils import config
 
 from oat._data.readers.formats import otel
-from oat._data.readers.spans.conversations import Outline
 from oat._data.readers.spans.scores import others_scores
 from oat._data.readers.values import Json, first, mapping
-from oat._data.readers.viewers.viewer import READ_TIMEOUT_SECONDS, RETRIES, Traces, in_groups, unreadable
+from oat._data.readers.viewers.viewer import READ_TIMEOUT_SECONDS, RETRIES, Traces, ViewerError, failure, in_groups
 from oat._errors import OatError
 
 _PAGE = 100
@@ -48,7 +48,7 @@ def pages(http: httpx.Client, path: str, retries: int = 0, **query: Any) -> Iter
 
 
 def annotations_on(http: httpx.Client, project: str, kind: str, ids: list[str], retries: int = 0) -> Iterator[Json]:
-    """Those on the project's spans, traces or sessions that have these ids."""
+    """Yield the annotations on the project's spans, traces or sessions that have these ids."""
     for group in in_groups(ids, _PAGE):
         try:
             yield from pages(http, f"v1/projects/{project}/{kind}_annotations", retries, **{f"{kind}_ids": group})
@@ -58,23 +58,25 @@ def annotations_on(http: httpx.Client, project: str, kind: str, ids: list[str], 
 
 
 class Reader:
+    outline = staticmethod(otel.outline)
+
     def __init__(self, url: str | None, project: str | None) -> None:
         self._http, name = connect(url, READ_TIMEOUT_SECONDS), project or config.get_env_project_name()
-        ids = {one["name"]: one["id"] for one in self._checked(pages(self._http, "v1/projects", RETRIES))}
+        with checked():
+            ids = {one["name"]: one["id"] for one in pages(self._http, "v1/projects", RETRIES)}
         if name not in ids and name not in ids.values():
             names = ", ".join(sorted(ids)[:_PROJECTS_NAMED])
             raise OatError(f"it has no project {name!r}. Give --project one of {names}.")
         self.project, self._id = f"the project {name!r}", ids.get(name, name)
 
     def traces(self, start: datetime | None) -> Traces:
-        return self._checked(self._traces(start_time=start and start.isoformat()))
+        with checked():
+            yield from self._traces(start_time=start and start.isoformat())
 
     def earlier_traces(self, sessions: list[str], end: datetime) -> Traces:
         for group in in_groups(sessions, _PAGE):
-            yield from self._checked(self._traces(session_identifier=group, end_time=end.isoformat()))
-
-    def outline(self, records: list[Json]) -> Outline | None:
-        return otel.outline(records)
+            with checked():
+                yield from self._traces(session_identifier=group, end_time=end.isoformat())
 
     def _traces(self, **query: Any) -> Traces:
         listed = pages(self._http, f"v1/projects/{self._id}/traces", RETRIES, **query)
@@ -82,34 +84,35 @@ class Reader:
             traces: defaultdict[str, list[Json]] = defaultdict(list)
             for span in pages(self._http, f"v1/projects/{self._id}/spans", RETRIES, trace_id=trace_ids):
                 traces[span["context"]["trace_id"]].append(span)
-            places = {trace: _places(trace, spans) for trace, spans in traces.items()}
-            scores = self._scores({place for own in places.values() for place in own})
+            targets = {trace: _score_targets(trace, spans) for trace, spans in traces.items()}
+            scores = self._scores({target for own in targets.values() for target in own})
             for trace, spans in traces.items():
-                about = {"scores": others_scores(score for place in places[trace] for score in scores[place])}
+                about = {"scores": others_scores(score for target in targets[trace] for score in scores[target])}
                 spans.sort(key=lambda span: (span["end_time"], span["context"]["span_id"]))
                 yield trace, [span | {"resource": {"attributes": about}} for span in spans]
 
-    def _scores(self, places: set[tuple[str, str]]) -> defaultdict[tuple[str, str], list[tuple[str, Any]]]:
+    def _scores(self, targets: set[tuple[str, str]]) -> defaultdict[tuple[str, str], list[tuple[str, Any]]]:
         scores = defaultdict(list)
         for kind in ("span", "trace", "session"):
-            found = annotations_on(self._http, self._id, kind, sorted(i for k, i in places if k == kind), RETRIES)
+            found = annotations_on(self._http, self._id, kind, sorted(i for k, i in targets if k == kind), RETRIES)
             for one in sorted(found, key=lambda one: one["updated_at"]):
                 if (value := first(mapping(one["result"]), "score", "label")) is not None:
                     scores[kind, one[f"{kind}_id"]].append((one["name"], value))
         return scores
 
-    @staticmethod
-    def _checked(items: Iterator[Any]) -> Iterator[Any]:
-        try:
-            yield from items
-        except httpx.HTTPStatusError as error:
-            raise unreadable(error.response.status_code, error.response.text) from error
-        except (httpx.HTTPError, ValueError, KeyError) as error:
-            raise unreadable(None, error) from error
+
+@contextmanager
+def checked() -> Iterator[None]:
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        raise failure(error.response.status_code, error.response.text) from error
+    except (httpx.HTTPError, ValueError, KeyError) as error:
+        raise ViewerError(error) from error
 
 
-def _places(trace: str, spans: list[Json]) -> list[tuple[str, str]]:
-    """Where a run's scores may be. One on a later place outranks one of the same name on an earlier."""
+def _score_targets(trace: str, spans: list[Json]) -> list[tuple[str, str]]:
+    """List the spans, trace and sessions that may hold a run's scores. Of scores with one name, the last counts."""
     ordered = sorted(spans, key=lambda span: (not span["parent_id"], span["end_time"]))
     sessions = sorted({str(span["attributes"]["session.id"]) for span in spans if "session.id" in span["attributes"]})
     return [
