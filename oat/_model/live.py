@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from oat._checks.history import History
 from oat._checks.rules.flagging import ADDED_SCORE, rules_first
 from oat._checks.rules.referee import Referee
+from oat._checks.walk import add_step
 from oat._data.diagnosis import Evidence
 from oat._data.masking import Masker
 from oat._data.runs import Call, Run, Step
@@ -81,13 +82,17 @@ class LiveScorer:
         )
         self._history = History(run, parts.features.cues, self._method.learned.habits)
         self._referee = Referee(scorer.rules)
-        self._tried: tuple[Step, StepView, History] | None = None
+        self._tried: tuple[Step, StepView] | None = None
 
     def branch(self) -> LiveScorer:
         """A scorer for trying steps out, which goes on from here by itself."""
         twin = copy.copy(self)
         twin._past = Past(self._past.step, copy.deepcopy(self._past.memory))
-        twin._state, twin._referee = copy.deepcopy(self._state), self._referee.copy()
+        twin._state, twin._history, twin._referee = (
+            copy.deepcopy(self._state),
+            self._history.copy(),
+            self._referee.copy(),
+        )
         return twin
 
     def before(self, step: Step) -> LiveScore:
@@ -101,7 +106,8 @@ class LiveScorer:
     def commit(self) -> None:
         """Go on from the step that was last scored."""
         assert self._tried
-        (step, view, self._history), self._tried = self._tried, None
+        (step, view), self._tried = self._tried, None
+        add_step(self._history, view)
         self._past = Past(view, self._past.memory)
         self._referee.add(step)
         if view.index == 0:
@@ -111,12 +117,12 @@ class LiveScorer:
         return masked(run, self._masker) if self._masker else run
 
     def _score(self, step: Step, has_results: bool) -> LiveScore:
-        parts, method, history = self._parts, self._method, self._history.copy()
+        parts, method = self._parts, self._method
         steps = self._masked(Run(id="", steps=[step])).steps if self._masker else [step]
         batch = Batch([replace(self._opening, steps=steps)], self._declared, parts.features, self._past)
-        self._past, self._tried = Past(self._past.step, batch.memory), (step, batch.steps[0], history)
+        self._past, self._tried = Past(self._past.step, batch.memory), (step, batch.steps[0])
         embedded = self._scorer.space.embed(batch)
-        observed = Observer(method.learned, parts.library, batch, embedded, Live(history, self._state)).observe(
+        observed = Observer(method.learned, parts.library, batch, embedded, Live(self._history, self._state)).observe(
             self._matches
         )
         [weighed] = method.usual.weigh(observed, parts.offsets is not None)

@@ -15,7 +15,7 @@ from oat._checks.expectations import add_expectations
 from oat._checks.files import file_findings, lacking_in_files, lacking_in_results
 from oat._checks.habits import Habits
 from oat._checks.history import History
-from oat._checks.walk import walk
+from oat._checks.walk import try_step, walk
 from oat._dynamics.ensemble import Ensemble
 from oat._features.batch import Batch
 from oat._features.space import Embedded
@@ -60,7 +60,7 @@ class Observed(NamedTuple):
 
 
 class Live(NamedTuple):
-    """Where a run that is still going has got to. Observing its next step changes both."""
+    """Where a run that is still going has got to. Its next step can be observed any number of times."""
 
     history: History
     state: State
@@ -75,12 +75,12 @@ class Observer:
         assert library.turns is not None
         self.learned, self.batch, self._library, self._index = learned, batch, library, library.turns
         self._vectors, self._state = Embedding(*embedded[:3]), live and live.state
-        self._walked = [
-            walk(
-                live.history if live else History(run, batch.cues, learned.habits), batch.steps_of(number), batch.ended
-            )
-            for number, run in enumerate(batch.runs)
-        ]
+        if live:
+            self._walked = [Findings([], [], [])]
+            try_step(live.history, batch.steps[0], self._walked[0])
+        else:
+            histories = (History(run, batch.cues, learned.habits) for run in batch.runs)
+            self._walked = [walk(history, batch.steps_of(run), ended=True) for run, history in enumerate(histories)]
         self._work: dict[int, tuple[RunSummary, Files]] = {}
 
     def forecast(self, matches: Matches) -> Forecast:
