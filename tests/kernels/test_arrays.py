@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from oat_kernels import (
+    BODY,
+    calibrate,
     project,
     stirred,
     transform,
@@ -42,3 +44,13 @@ def test_stirred_multiplies_and_shifts_within_64_bits(seed):
 
     keys = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, 50)
     assert stirred(keys).tolist() == [scaled(scaled(key) ^ (scaled(key) >> 29)) for key in keys.tolist()]
+
+
+def test_calibrate_interpolates_between_the_knots_and_counts_ties_against_a_flag(seed):
+    rng = np.random.default_rng(seed)
+    held_out, knots, tail = np.sort(rng.integers(0, 9, 20) / 2), np.sort(rng.uniform(0, 4, len(BODY))), 0.7
+    raw, levels = np.append(rng.uniform(-2, 7, 50), held_out), -np.log1p(-np.array(BODY))
+    within = np.interp(raw, knots, levels) + np.maximum(raw - knots[-1], 0) / tail
+    calibrate(out := np.empty((2, len(raw))), raw, held_out, knots, tail)
+    np.testing.assert_allclose(out[0], np.where(raw < knots[0], levels[0] / (1 + np.abs(knots[0] - raw)), within))
+    assert out[1].tolist() == [((held_out >= value).sum() + 1) / 21 for value in raw]
