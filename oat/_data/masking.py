@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from oat._data.diagnosis import Diagnosis, Difference, Evidence, Quote, StepDiagnosis
 from oat._data.runs import Call, Grade, Run, Step
-from oat._io.masking import MASK, KnownSecrets, TextMasker, has_clue, holds_secret
+from oat._io.masking import MASK, KnownSecrets, TextMasker, holds_secret
 
 __all__ = ["MASK", "Masker"]
 
@@ -21,6 +21,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Step: ("agent", "text", "reasoning", "reply", "calls"),
     Call: ("name", "arguments", "result"),
 }
+_encoded = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class Masker(TextMasker):
@@ -28,7 +29,18 @@ class Masker(TextMasker):
 
     def run(self, run: Run) -> Run:
         """The same object where there is nothing to hide."""
-        return self._run_without(run, KnownSecrets(self.secrets_of(run)))
+        in_opening = self.secrets_of(replace(run, steps=[]))
+        in_steps = list(map(self.secrets_of, run.steps))
+        if not (in_opening or any(in_steps)) or not (known := KnownSecrets(in_opening.union(*in_steps))):
+            return run
+        steps = [self._step_without(step, own, known) for step, own in zip(run.steps, in_steps, strict=True)]
+        return replace(self._run_without(replace(run, steps=[]), known), steps=steps)
+
+    def step(self, step: Step, known: KnownSecrets) -> Step:
+        """Mask one step of a growing run. Its secrets join the `known` ones, which the run showed before."""
+        if own := self._secrets_within(step):
+            known.add(own)
+        return self._step_without(step, own, known) if known else step
 
     def value(self, value: Any) -> Any:
         """Mask any JSON value, such as a run's metadata."""
@@ -82,7 +94,7 @@ class Masker(TextMasker):
         return set(preamble).union(*map(self._secrets_within, (own, *value.steps)))
 
     def _secrets_within(self, value: object) -> set[str]:
-        if not self._patterns and not (self.defaults and has_clue(_encoded(value))):
+        if not self._patterns and not (self.defaults and self._has_clue(_encoded(value))):
             return set()
         found: set[str] = set()
         for name, text in _texts(value):
@@ -107,6 +119,13 @@ class Masker(TextMasker):
 
     def _run_without(self, run: Run, known: KnownSecrets) -> Run:
         masked: Run = self._value_without(run, known) if known else run
+        return masked
+
+    def _step_without(self, step: Step, own: set[str], known: KnownSecrets) -> Step:
+        """Most steps of a run with secrets neither show one of their `own` nor repeat another."""
+        if not own and not any(known.echoes("\0".join([text for _, text in _texts(step)]))):
+            return step
+        masked: Step = self._value_without(step, known)
         return masked
 
     def _value_without(self, value: Any, known: KnownSecrets, name: str = "") -> Any:
@@ -137,29 +156,28 @@ def _secrets_of_preamble(patterns: tuple[str, ...], defaults: bool, json: bytes)
     return frozenset(Masker(patterns, defaults=defaults).secrets_of(msgspec.json.decode(json)))
 
 
-def _encoded(value: object) -> bytes:
-    return msgspec.json.encode(value, enc_hook=str)
-
-
-def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+def _texts(value: Any, name: str = "") -> list[tuple[str, str]]:
     """Every text and whole number within a value, with the name of the field that holds it."""
     if isinstance(value, str):
-        yield name, value
-    elif type(value) is int:
+        return [(name, value)] if value else []
+    texts = []
+    if type(value) is int:
         is_count = name and holds_secret(name, str(value)) and not holds_secret(name, value)
-        yield "" if is_count else name, str(value)
+        texts.append(("" if is_count else name, str(value)))
     elif isinstance(value, dict):
-        yield from (("", str(key)) for key in value)
+        texts += [("", str(key)) for key in value]
         for label, item in _named_fields(value):
-            yield from _texts(item, label)
+            texts += _texts(item, label)
     elif isinstance(value, list | tuple):
         if all(isinstance(item, str) for item in value) and any(item.startswith("-") for item in value):
-            yield "", " ".join(value)  # The words of a command.
+            texts.append(("", " ".join(value)))  # The words of a command.
         for label, item in _named_items(value, name):
-            yield from _texts(item, label)
+            texts += _texts(item, label)
     else:
         for field in _FIELDS.get(type(value), ()):
-            yield from _texts(getattr(value, field))
+            if item := getattr(value, field):
+                texts += _texts(item)
+    return texts
 
 
 def _part(run: Run, quote: Quote) -> object:

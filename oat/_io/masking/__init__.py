@@ -4,40 +4,21 @@ A secret is known by its shape (`shapes`, `cards`), by the name that it is given
 its place in a request or a command (`places`), by the user's pattern (`patterns`), or by having been seen before
 (`echoes`). One with none of these, such as a bare password, is not found. Escaped markup is searched both as it is and
 as it was (`escapes`).
-
-Each search has a clue: an expression that matches every text in which it could find something, as UTF-8 and as JSON.
-One pass of RE2 looks for all the clues, and most texts need nothing more.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
-import re2
-
-from oat._io.masking.assignments import assigned_secrets
-from oat._io.masking.cards import CARD_CLUE, card_numbers
 from oat._io.masking.echoes import KnownSecrets
-from oat._io.masking.escapes import unescaped
-from oat._io.masking.names import NAME_CLUE, holds_secret, secret_names
+from oat._io.masking.names import holds_secret
 from oat._io.masking.patterns import Pattern
-from oat._io.masking.places import PLACE_CLUE, placed_secrets
-from oat._io.masking.shapes import KEY_CLUE, issued_keys, private_keys
 from oat._io.masking.spans import MASK, Span, covered
-from oat._io.masking.tables import secret_columns
 
-__all__ = ["MASK", "KnownSecrets", "TextMasker", "has_clue", "holds_secret"]
+__all__ = ["MASK", "KnownSecrets", "TextMasker", "holds_secret"]
 
-_MOST_LEVELS_OF_ESCAPES = 3
 _MOST_PASSES = 4
-# Punctuation that the searches should take for its ASCII form.
-_LOOKALIKES = {"\uff1a": ":", "\uff1d": "=", "\xa0": " ", "“": '"', "”": '"', "│": "|", "┃": "|", "─": "-", "━": "-"}
-
-_AS_BYTES = re2.Options()
-_AS_BYTES.encoding = re2.Options.Encoding.LATIN1
-_CLUES = re2.Set.SearchSet(_AS_BYTES)
-_KEY, _CARD, _PLACE, _NAME = map(_CLUES.Add, (KEY_CLUE, CARD_CLUE, PLACE_CLUE, NAME_CLUE))
-_CLUES.Compile()
 
 
 class TextMasker:
@@ -78,36 +59,19 @@ class TextMasker:
     def _spans(self, text: str, name: str = "") -> list[Span]:
         if not text:
             return []
-        spans = list(_likely_secrets(text, name)) if self.defaults else []
+        spans = self._likely_secrets(text, name) if self.defaults else []
         for pattern in self._patterns:
             spans += pattern.spans(text)
         return spans
 
+    @cached_property
+    def _likely_secrets(self) -> Callable[[str, str], list[Span]]:
+        from oat._io.masking.searches import likely_secrets  # Many commands never search, and compiling takes 20 ms.
 
-def has_clue(json: bytes) -> bool:
-    """False where the built-in rules would find nothing in the value that `json` encodes."""
-    return bool(_CLUES.Match(json))
+        return likely_secrets
 
+    @cached_property
+    def _has_clue(self) -> Callable[[bytes], bool]:
+        from oat._io.masking.searches import has_clue
 
-def _likely_secrets(text: str, name: str, levels: int = _MOST_LEVELS_OF_ESCAPES) -> Iterator[Span]:
-    clues = _CLUES.Match(f"{name} {text}".encode(errors="replace"))
-    if not clues:
-        return
-    if not text.isascii():
-        for lookalike, plain in _LOOKALIKES.items():
-            text = text.replace(lookalike, plain)
-    data = text.encode("ascii", "replace")  # One byte for each character, so places carry over.
-    lower = data.lower()
-    if _KEY in clues:
-        yield from issued_keys(data)
-        yield from private_keys(data)
-    if _CARD in clues:
-        yield from card_numbers(lower, name)
-    if _PLACE in clues:
-        yield from placed_secrets(text, lower)
-    if _NAME in clues and (names := secret_names(text, lower)):
-        yield from assigned_secrets(text, lower, names)
-        yield from secret_columns(text, names)
-    # One level at a time, since a secret inside escaped tags may hold a sign that is escaped once more.
-    if _NAME in clues and levels and (inner := unescaped(text)):
-        yield from map(inner.in_whole, _likely_secrets(inner.text, name, levels - 1))
+        return has_clue

@@ -81,8 +81,8 @@ _SHORTEST_VALUE, _SHORTEST_IN_SENTENCE, _SHORTEST_UNLIKELY_WORD = 4, 6, 20
 def assigned_secrets(text: str, lower: bytes, names: list[Name]) -> Iterator[Span]:
     done = 0
     for name in names:
-        if name.end <= done:
-            continue
+        if name.end <= done or (name.text.lower().strip("_") == "pass" and not name.text.islower()):
+            continue  # `PASS` is a test's result.
         for form in (_SETTING, _OPTION, _ELEMENT, _PAIR, _CELL, _SENTENCE):
             match = form.match(lower, name.end, name.end + _WINDOW)
             if match and _gives_secret(text, name, match):
@@ -111,6 +111,8 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
     value, word, is_bare = text[start:end], name.text.lower().strip("_"), match.lastgroup == "bare"
     if len(value) < _SHORTEST_VALUE or is_placeholder(value):
         return False
+    if match.re is _SENTENCE and not _is_stated(word, value, has_link=not match["gap"]):
+        return False
     if name.certainty == Certainty.METHOD_OR_SECRET:
         if _is_part_of_a_label(text, name, match):
             return False
@@ -118,7 +120,7 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
             return not speaks_of_login(value)
     if not holds_secret(name.text, value):
         return False
-    if word == "pass" and not (name.text.islower() and (match.re is _ELEMENT or looks_generated(value))):
+    if word == "pass" and not (match.re is _ELEMENT or looks_generated(value)):
         return False  # A test's result, or a ticket.
     if value.endswith("()") or text.startswith("::", name.end):
         return False  # A call, or a path of Rust or C++.
@@ -131,12 +133,7 @@ def _gives_secret(text: str, name: Name, match: re.Match[bytes]) -> bool:
         is_tag = _TAG_START.search(match.string, max(0, name.start - 50), name.start)
         return is_tag is not None and is_tag[0] != b"</" and (word != "token" or looks_generated(value))
     if match.re is _SENTENCE:
-        if match["gap"] and (word == "pass" or not word.endswith(("token", "key", "password"))):
-            return False
-        is_password = "pass" in word
-        is_number = value.rstrip(".").isdigit() and is_password and not match["gap"]
-        shortest = _SHORTEST_IN_SENTENCE + (0 if is_password else 2)
-        return len(value) >= shortest and (is_number or _is_one_generated_word(value))
+        return True
     if match.re is _CELL:
         is_title = value.islower() or not looks_generated(value)
         is_header = is_title and _HEADER_ROW.match(match.string, end, end + _WINDOW)
@@ -166,8 +163,16 @@ def _is_set_to_a_word(value: str, match: re.Match[bytes]) -> bool:
     return match.re is _SETTING and match["link"] == b"=" and is_word and not is_argument
 
 
-def _is_one_generated_word(value: str) -> bool:
-    """Unlike `2-factor`, `2>/dev/null` and `line_12:`, which may well follow a secret's name in a sentence."""
+def _is_stated(word: str, value: str, has_link: bool) -> bool:
+    """Whether a sentence gives a secret. `has_link` says that more than a space, such as `is`, parts it from its name."""
+    if not has_link and not word.endswith(("token", "key", "password")):
+        return False
+    is_password = "pass" in word
+    if len(value) < _SHORTEST_IN_SENTENCE + (0 if is_password else 2):
+        return False
+    if is_password and has_link and value.rstrip(".").isdigit():
+        return True
+    # `2-factor`, `2>/dev/null` and `line_12:` may well follow a secret's name in a sentence.
     return looks_generated(value) and not re.fullmatch(r"\d+-[a-z]+\W*|\d>.*|.*:", value)
 
 

@@ -34,6 +34,8 @@ _SECURITY_CODE = re.compile(
     rb"(?:cv[cv]2?|card.?(?:verification|security).?(?:code|number|value))(?: is)?\W{1,8}([0-9]{3,4})(?!\w|\.[0-9])"
 )
 _LABEL_LENGTH = 40
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+"""The sum of the digits of twice each digit."""
 
 
 def card_numbers(lower: bytes, name: str) -> Iterator[Span]:
@@ -50,13 +52,13 @@ def _is_card(match: re.Match[bytes]) -> bool:
     before, digits = text[max(0, start - _LABEL_LENGTH) : start], match[0].translate(None, b" -")
     if _PART_OF_A_WORD.search(before[-2:]):
         return False
-    if _CALLED_A_CARD.search(before):
+    if (b"card" in before or b"cc" in before) and _CALLED_A_CARD.search(before):
         return True  # A mistyped number gives most of the card away.
-    if not (_ISSUED.fullmatch(digits) and _passes_luhn(digits.decode())):
+    if not (_ISSUED.fullmatch(digits) and _passes_luhn(digits)):
         return False
     is_in_a_dump = _GROUP_OF_A_DUMP.match(text, end) or _GROUP_OF_A_DUMP.match(before[-6:])
     return b"card" in before or not (_CALLED_OTHERWISE.search(before) or (is_in_a_dump and b" " in match[0]))
 
 
-def _passes_luhn(digits: str) -> bool:
-    return sum(sum(divmod(int(digit) << place % 2, 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
+def _passes_luhn(digits: bytes) -> bool:
+    return sum(digit - ord("0") for digit in digits[::-2] + digits[-2::-2].translate(_DOUBLED)) % 10 == 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import string
+from collections.abc import Container
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,10 +39,12 @@ NAME_CLUE = (
 _LONGEST_AFFIX = 40
 _NAME_CHARACTERS = (string.ascii_lowercase + string.digits + "_-").encode()
 # These read lower-cased text. Each starts with a literal, which `re` finds many times faster than a choice.
-_STEMS = [
-    re.compile(stem + rb"[\w-]{0,%d}+(?:\.[\w-]{1,20}+(?= ?=))?" % _LONGEST_AFFIX)
-    for stem in rb"pass(?:w|phrase|code|(?![a-z])) pwd?(?![a-z]) secret token key credential auth(?!or)".split()
-]
+_AFTER_STEM = rb"[\w-]{0,%d}+(?:\.[\w-]{1,20}+(?= ?=))?" % _LONGEST_AFFIX
+_GOES_ON = {b"pass": rb"(?:w|phrase|code|(?![a-z]))", b"pw": rb"d?(?![a-z])", b"auth": rb"(?!or)"}
+STEMS = {
+    stem: re.compile(stem + _GOES_ON.get(stem, b"") + _AFTER_STEM)
+    for stem in (b"pass", b"pw", b"secret", b"token", b"key", b"credential", b"auth")
+}
 _ESCAPED_SPACES = rb"\n", rb"\r", rb"\t"
 _WORD_BEFORE = re.compile(rb"(?:api|access|secret|private|signing|encryption|subscription) \Z")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=[0-9])|[-. ]")
@@ -93,20 +96,19 @@ _SHORTEST_GENERATED_WORD = 20
 _LEAST_SECRET_NUMBER = 1000
 
 
-def secret_names(text: str, lower: bytes) -> list[Name]:
-    """The names in a text that may mark a secret, in order."""
+def secret_names(text: str, lower: bytes, found: Container[bytes]) -> list[Name]:
+    """The names in a text that may mark a secret, in order. `found` has those of the `STEMS` that the text holds."""
     names = {}
-    for pattern in _STEMS:
-        for match in pattern.finditer(lower):
-            before = lower[max(0, match.start() - _LONGEST_AFFIX) : match.start()]
-            start = match.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
-            if start < match.start() and lower[max(0, start - 1) : start + 1] in _ESCAPED_SPACES:
-                start += 1
-            if match[0].startswith(b"key") and (word := _WORD_BEFORE.search(before)):
-                start -= len(word[0])
-            name = text[start : match.end()]
-            if certainty := certainty_of(name):
-                names[match.end()] = Name(start, match.end(), name, certainty)
+    for match in (match for stem in STEMS if stem in found for match in STEMS[stem].finditer(lower)):
+        stem_start, end = match.span()
+        before = lower[max(0, stem_start - _LONGEST_AFFIX) : stem_start]
+        start = stem_start - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+        if start < stem_start and lower[max(0, start - 1) : start + 1] in _ESCAPED_SPACES:
+            start += 1
+        if match.re is STEMS[b"key"] and before.endswith(b" ") and (word := _WORD_BEFORE.search(before)):
+            start -= len(word[0])
+        if certainty := certainty_of(name := text[start:end]):
+            names[end] = Name(start, end, name, certainty)
     return sorted(names.values())
 
 

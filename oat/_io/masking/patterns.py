@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import re2
-
 from oat._errors import OatError
 from oat._io.masking.spans import Span
 
@@ -25,6 +23,8 @@ _ONLY_FOR_ASCII = re.compile(r"\\[bBWDS]")
 
 class Pattern:
     def __init__(self, source: str) -> None:
+        import re2
+
         try:
             self._python = re.compile(source)
         except (re.error, OverflowError, RecursionError) as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from oat._io.masking.names import is_placeholder
 from oat._io.masking.spans import Span
@@ -17,7 +17,7 @@ PLACE_CLUE = (
 _SAME_COMMAND = rb"(?:[^\n\0|;&]|(?<=\\)\n){0,200}?"
 _ARGUMENT = rb"""(?:\\*"([^"\\\n\0]{4,}+)|'([^'\n\0]{4,}+)|([^\s"'\\\0-][^\s"'\\\0]{3,}+))"""
 _PLACES = [
-    re.compile(pattern)
+    (re.split(rb"[^a-z:/]", pattern)[0], re.compile(pattern))
     for pattern in (
         rb"bearer[ \t=]{1,8}((?=[\w.~+/-]{0,15}[0-9])[\w.~+/=-]{8,}+|[\w.~+/=-]{16,}+)",
         rb"""authorization\\*["'`*]{0,2}[:=]\*{0,2} ?\\*["'`]?(?:(?:basic|bearer|token|bot|apikey) )?+"""
@@ -43,29 +43,31 @@ _PLACES = [
         ),
     )
 ]
+PLACE_OPENINGS = [b"curl", *(opening for opening, _ in _PLACES)]
 # Go's drivers write `user:password@tcp(host)`. It is found from its end, and read backwards.
 _DRIVER_HOST = re.compile(rb"@(?:tcp|unix)\(")
 _DRIVER_LOGIN_REVERSED = re.compile(rb"""([^\s"'\0]{1,200}):\w""")
 
 # A command goes on over quoted and continued lines, as a POSIX shell, cmd and PowerShell write them.
-_CURL = re.compile(rb"""curl\b(?:[\\^`][ \r]*+\n|'[^'\0]{0,4000}+'|"[^"\0]{0,4000}+"|[^\n\0])*+""")
+_CURL = re.compile(rb"""curl\b(?:[^\\^`'"\n\0]++|[\\^`][ \r]*+\n|'[^'\0]{0,4000}+'|"[^"\0]{0,4000}+"|[^\n\0])*+""")
 _GAP = rb"""(?:=|\\*["'],[ ]?|(?:\s|[\\^`]++[rn]?(?=[\s\\])){0,80}+)"""
 _CURL_OPTION = re.compile(
-    rb"""(?<![^\s"']) (?:
-          (?:--(?:proxy-)?user|--cert|-[a-z]{0,6}?u|-e(?=\s++\S{1,200}?\.(?:pem|p12|pfx|crt):)) %b
+    rb"""-(?<![^\s"']-) (?:
+          (?:-(?:proxy-)?user|-cert|[a-z]{0,6}?u|e(?=\s++\S{1,200}?\.(?:pem|p12|pfx|crt):)) %b
           (?: \\*"[^\n\0:"]{0,200}+:([^"\\\n\0]{4,}+) | '[^\n\0:']{0,200}+:([^'\n\0]{4,}+)
             | [^\s:"']{0,200}+:(?!//|[0-9]{1,5}\s) \\*["']?([^\s"'\\\0]{4,}+)
             | \\*["']?([\w-]{16,200}+):(?![^\s"'\\\0]) )  # A key that is given as the user, with no password.
-        | (?:--cookie|-b) %b (?: \\*["']([\w.-]{1,80}+=[^\n"'\\\0]{4,}+) | ([\w.-]{1,80}+=[^\s"'\\\0]{4,}+) )
-        | (?:--oauth2-bearer|--(?:proxy-)?pass(?!\w)) %b %b )"""
+        | (?:-cookie|b) %b (?: \\*["']([\w.-]{1,80}+=[^\n"'\\\0]{4,}+) | ([\w.-]{1,80}+=[^\s"'\\\0]{4,}+) )
+        | (?:-oauth2-bearer|-(?:proxy-)?pass(?!\w)) %b %b )"""
     % (_GAP, _GAP, _GAP, _ARGUMENT),
     re.VERBOSE,
 )
 
 
-def placed_secrets(text: str, lower: bytes) -> Iterator[Span]:
-    matches = [match for pattern in _PLACES for match in pattern.finditer(lower)]
-    for command in _CURL.finditer(lower):
+def placed_secrets(text: str, lower: bytes, found: Container[bytes]) -> Iterator[Span]:
+    """`found` has those of the `PLACE_OPENINGS` that the text holds."""
+    matches = [match for opening, pattern in _PLACES if opening in found for match in pattern.finditer(lower)]
+    for command in _CURL.finditer(lower) if b"curl" in found else ():
         matches += _CURL_OPTION.finditer(lower, *command.span())
     for match in matches:
         start, end = match.span(match.lastindex or 0)

@@ -26,16 +26,15 @@ _HTML_ROW = re.compile(r"<tr\b(?:[^<\0]++|<(?!/?t(?:r|able)\b))*+|</table", re.I
 _HTML_CELL = re.compile(r"<t([dh])\b[^<>]*+>(?:<\w++>)*+([^<]*+)", re.IGNORECASE)
 
 
-def secret_columns(text: str, names: list[Name]) -> Iterator[Span]:
+def secret_columns(text: str, lower: bytes, names: list[Name]) -> Iterator[Span]:
     text = text.replace("\\n", " \n")  # A table inside a JSON string, with every place kept.
     done = 0
     for name in names:
         if name.start < done:
             continue
         earliest = max(0, name.start - _LONGEST_HEADER)
-        start = max(earliest, *(text.rfind(end, earliest, name.start) + 1 for end in "\n\0"))
-        rows = _rows(text, start)
-        _, header = next(rows)
+        start = max(earliest, text.rfind("\n", earliest, name.start) + 1, text.rfind("\0", earliest, name.start) + 1)
+        header = _row_at(text, start)
         done = start + len(header)
         cells = _cells_like(header)
         if cells is None:
@@ -44,7 +43,7 @@ def secret_columns(text: str, names: list[Name]) -> Iterator[Span]:
         if not any(holds_secret(title, "a1b2c3") for title in titles):
             continue
         is_ruled = cells is not _CELLS["|"]  # Without a rule under it, a row with bars is no header.
-        for place, row in rows:
+        for place, row in _rows_after(text, done):
             if row.strip() and _RULE.fullmatch(row):
                 is_ruled = True
                 continue
@@ -54,15 +53,19 @@ def secret_columns(text: str, names: list[Name]) -> Iterator[Span]:
             done = place + len(row)
             for title, cell in zip(titles, found, strict=True):
                 yield from _secret_cell(title, cell[1], place + cell.start(1))
-    yield from _html_columns(text)
+    if b"<tr" in lower:
+        yield from _html_columns(text)
 
 
-def _rows(text: str, start: int) -> Iterator[tuple[int, str]]:
-    while row := _ROW.match(text, start):
-        yield start, row[0]
-        if not text.startswith("\n", row.end()):
-            return
-        start = row.end() + 1
+def _row_at(text: str, start: int) -> str:
+    return next(_ROW.finditer(text, start))[0]
+
+
+def _rows_after(text: str, end: int) -> Iterator[tuple[int, str]]:
+    while text.startswith("\n", end):
+        row = _row_at(text, end + 1)
+        yield end + 1, row
+        end += 1 + len(row)
 
 
 def _cells_like(header: str) -> re.Pattern[str] | None:
