@@ -82,15 +82,14 @@ def diagnose(
     Only with `base_url` and `judge_model` is anything sent: that judge then grades the share `budget` (0.2) of the
     runs with no outcome.
     """
-    patterns = [masks] if isinstance(masks, str) else list(masks)
-    options = FitOptions(seed=seed, masker=Masker(patterns, defaults=mask_secrets))
+    options = FitOptions(seed=seed, masker=Masker(masks, defaults=mask_secrets))
     judging = diagnosing.Judging.of(base_url, judge_model, budget, api_key_env, criteria=criteria, extra=extra or {})
     file = read_rules(rules)
     items = Vocabulary(file).noting(stream_runs(source))
     found = diagnosing.ruled(diagnosing.diagnose_with(judging, items, alpha, options, needs_model=False), file)
     for caveat in found.caveats:
         warnings.warn(caveat, OatWarning, stacklevel=2)
-    return Findings(found, patterns, mask_secrets)
+    return Findings(found, options.masker.patterns, mask_secrets)
 
 
 def rank(

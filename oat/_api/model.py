@@ -120,7 +120,7 @@ class Model:
         whatever matches the regular expressions in `masks` or those that the model was fitted with.
         """
         options = GateOptions(alpha, budget, limit, per_pattern, sample, seed, packet_chars)
-        return Gate(self._scorer, options, Masker(self._with_own(masks), defaults=mask_secrets))
+        return Gate(self._scorer, options, Masker(masks, defaults=mask_secrets).plus(self._scorer.masks))
 
     def monitor(
         self,
@@ -164,7 +164,7 @@ class Model:
             baseline=baseline,
             ignore=ignore,
             detail_runs=detail_runs,
-            masks=self._with_own(masks),
+            masks=masks,
             mask_secrets=mask_secrets,
         )
 
@@ -195,9 +195,6 @@ class Model:
         if file.rules != last:
             self._last_ruled = file.rules, (scorer := with_rules(self._scorer, file))
         return scorer
-
-    def _with_own(self, masks: Iterable[str]) -> list[str]:
-        return [*self._scorer.masks, *Masker(masks).patterns]
 
     def _watched(self, results: Iterable[Any], alpha: float) -> Iterator[Any]:
         for caveat in self._scorer.caveats(alpha):

@@ -11,6 +11,7 @@ from oat._api.model import Model
 from oat._apps import serve as serving
 from oat._apps.serve.settings import Settings
 from oat._checks.rules.reading import RuleSource, read_rules
+from oat._data.masking import Masker
 from oat._model.scorer import DEFAULT_ALPHA
 
 
@@ -51,7 +52,7 @@ def serve(
         explain=explain,
         task_id=task_id,
         rules=read_rules(rules),
-        masks=[masks] if isinstance(masks, str) else list(masks),
+        masks=Masker(masks).patterns,
         mask_secrets=mask_secrets,
         settle=settle,
         conversation_wait=conversation_wait,

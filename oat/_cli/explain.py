@@ -43,7 +43,7 @@ def explain(
     if step is not None and not run:
         raise typer.BadParameter("it needs --run, to say which run's step to print.", param_hint="--step")
     scorer = open_model(model, alpha, inputs if adapt else None)
-    masker = Masker([*(mask or ()), *scorer.masks], defaults=not no_mask)
+    masker = Masker(mask or (), defaults=not no_mask).plus(scorer.masks)
     items = _only(run, inputs.stream()) if run else inputs.stream()
     drift, scored, flagged = Drift(), 0, 0
 

@@ -92,7 +92,7 @@ def open_selector(
     model: Path, gate_options: GateOptions, adapt_to: Inputs | None, masks: list[str] | None, no_mask: bool
 ) -> Selector:
     scorer = open_model(model, gate_options.flag_alpha if gate_options.alpha is None else None, adapt_to)
-    return Selector(scorer, gate_options, Masker([*scorer.masks, *(masks or ())], defaults=not no_mask))
+    return Selector(scorer, gate_options, Masker(masks or (), defaults=not no_mask).plus(scorer.masks))
 
 
 @contextmanager

@@ -28,7 +28,7 @@ _CITE_A_SUCCESS = {check.name for check in DEPARTURES}
 
 def show(diagnosis: Diagnosis, masker: Masker, whole_step: int | None = None) -> None:
     width = min(output.width, _WIDEST) if output.is_terminal else _WIDEST
-    masked = Masker([*masker.patterns, *diagnosis.masks], defaults=masker.defaults).diagnosis(diagnosis)
+    masked = masker.plus(diagnosis.masks).diagnosis(diagnosis)
     lines = list(_Page(masked, width).lines())
     if whole_step is not None:
         lines += _uncut(with_rows_as_text(masked).run, whole_step)

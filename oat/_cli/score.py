@@ -107,7 +107,7 @@ def score(
         refuse_other_kind(output, Kind.SCORES)
         refuse_overwriting(journal_path(output), protected)
     layout, scorer = layout_for(output), open_model(model, alpha, inputs if adapt else None, rules)
-    masker = Masker([*scorer.masks, *(mask or ())], defaults=not no_mask)
+    masker = Masker(mask or (), defaults=not no_mask).plus(scorer.masks)
     job = Job(scorer=scorer, layout=layout, alpha=alpha, explain=explain, masker=masker, options=inputs.options)
     if peers:
         _score_with_peers(job, inputs, output, protected, is_adapted=adapt)

@@ -56,7 +56,7 @@ def watch(
     scorer, name = open_model(model, None if stop else alpha, None, rules), path.name if path else "stdin"
     if stop:
         require_alarms(scorer, alpha)
-    masker = Masker([*scorer.masks, *(mask or ())], defaults=not no_mask)
+    masker = Masker(mask or (), defaults=not no_mask).plus(scorer.masks)
     options = ReadOptions(limits=Limits(record_mb=max_record_mb))
     log = _Log(str(path or "standard input"), options.limits, masker)
     steps = alarms = 0

@@ -441,6 +441,13 @@ def test_a_key_is_found_amid_any_text(before, after):
     assert NOISE not in Masker().text(f"{before} sk-{NOISE} {after}")
 
 
+def test_a_growing_run_hides_what_an_earlier_step_named():
+    masker, known, clean = Masker(), KnownSecrets(), Step(0, text="Logging in.")
+    assert masker.step(Step(0, reply=f"password={WORD}"), known).reply == f"password={MASK}"
+    assert masker.step(Step(1, calls=[Call("say", {"it": WORD})]), known).calls[0].arguments == {"it": MASK}
+    assert masker.step(clean, known) is clean
+
+
 def test_a_secret_that_only_the_system_prompt_names_is_masked_in_the_steps():
     run = Run(id="r", context=f"DB_PASSWORD={WORD}", steps=[Step(0, text=f"Logging in with {WORD}.")])
     for _ in range(2):  # The prompt is searched only the first time.

@@ -41,7 +41,7 @@ def lines_of_results(results: Iterable[Diagnosis | Skipped], masker: Masker) -> 
             line = msgspec.convert(result.to_dict(), ScoreLine)
             if line.suspect_step.reasons:
                 # A reason may quote part of a secret, which the masker knows only from the run.
-                own = Masker([*masker.patterns, *result.masks], defaults=masker.defaults) if result.masks else masker
+                own = masker.plus(result.masks)
                 line.suspect_step.reasons = own.diagnosis(result).suspect.reasons
             yield line
         elif not isinstance(result, Skipped):

@@ -40,7 +40,7 @@ def compare(
     progress: Callable[[str], None] = lambda message: None,
 ) -> ComparisonResult:
     """Compare by outcomes where both sides have them, and otherwise by scores."""
-    masker = Masker([*(model.masks if model else ()), *masker.patterns], defaults=masker.defaults)
+    masker = masker.plus(model.masks if model else ())
     return _Comparison(sides, model, masker, progress).result(subset, rulebook_of(rules, model, sides))
 
 

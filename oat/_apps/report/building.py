@@ -63,7 +63,7 @@ def report_of(
         raise OatError(f"detail_runs is {detail_runs!r}. Give a whole number, 0 or more.")
     before, ignored = None if baseline is None else read_summary(baseline), read_ignored(ignore)
     own_masks = Masker(masks).patterns
-    masker = Masker([*origin.masks, *own_masks], defaults=mask_secrets)
+    masker = Masker(own_masks, defaults=mask_secrets).plus(origin.masks)
     survey = Survey(origin, masker, detail_runs)
     survey.read(results)
     summary = _summary(survey, origin.alpha, ignored, before, masker)

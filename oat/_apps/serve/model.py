@@ -68,7 +68,7 @@ class CurrentModel:
         scorer.diagnose([Run(id="warm-up", task="Say hello.", steps=[Step(0, text="Hello.")])])
         for caveat in scorer.caveats(self._settings.alpha):
             self._warn(caveat)
-        masker = Masker([*self._settings.masks, *scorer.masks], defaults=self._settings.mask_secrets)
+        masker = Masker(self._settings.masks, defaults=self._settings.mask_secrets).plus(scorer.masks)
         successes = scorer.parts.source.successes
         sample = [successes[n] for n in range(0, len(successes), 1 + len(successes) // _SAMPLED_SUCCESSES)]
         self.expects_turns = 2 * sum(map(has_turns, sample)) > len(sample)

@@ -8,8 +8,9 @@ as it was (`escapes`).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import Self
 
 from oat._io.masking.echoes import KnownSecrets
 from oat._io.masking.names import holds_secret
@@ -22,12 +23,19 @@ _MOST_PASSES = 4
 
 
 class TextMasker:
-    """Replaces likely secrets, and whatever the regular expressions in `patterns` match, with `[masked]`."""
+    """Replaces likely secrets, and whatever the regular expressions in `patterns` match, with `[masked]`.
+
+    `patterns` may be one string, as users give it. The attribute is always a list.
+    """
 
     def __init__(self, patterns: Iterable[str] = (), *, defaults: bool = True) -> None:
         self.defaults = defaults
         self.patterns = [patterns] if isinstance(patterns, str) else list(dict.fromkeys(patterns))
         self._patterns = list(map(Pattern, self.patterns))
+
+    def plus(self, patterns: Sequence[str]) -> Self:
+        """A masker that also hides these, such as the ones that a model was fitted with."""
+        return type(self)([*patterns, *self.patterns], defaults=self.defaults) if patterns else self
 
     def text(self, text: str) -> str:
         """Mask a text that stands alone. A secret that it repeats is masked each time."""

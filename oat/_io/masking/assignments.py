@@ -164,7 +164,7 @@ def _is_set_to_a_word(value: str, match: re.Match[bytes]) -> bool:
 
 
 def _is_stated(word: str, value: str, has_link: bool) -> bool:
-    """Whether a sentence gives a secret. `has_link` says that more than a space, such as `is`, parts it from its name."""
+    """Whether a sentence gives a secret. `has_link` is for more than a space after the name, such as `is`."""
     if not has_link and not word.endswith(("token", "key", "password")):
         return False
     is_password = "pass" in word

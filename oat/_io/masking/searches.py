@@ -7,8 +7,6 @@ tells which of their opening letters the text holds.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import re2
 
 from oat._io.masking.assignments import assigned_secrets
