@@ -1,4 +1,4 @@
-"""What version 0.2 left on disk for `serve` and `annotate`: nothing in it is lost or sent twice."""
+"""What a release left on disk for `serve` and `annotate`: nothing in it is lost or sent twice."""
 
 import gzip
 import json
@@ -18,9 +18,9 @@ from tests.serve.traffic import attribute, lines_in
 STORED = Path(__file__).resolve().parents[1] / "release" / "version-2" / "stored"
 
 
-def unpacked(name, folder):
+def unpacked(name, folder, samples=STORED):
     folder.mkdir(parents=True)
-    (folder / name).write_bytes(gzip.decompress((STORED / f"{name}.gz").read_bytes()))
+    (folder / name).write_bytes(gzip.decompress((samples / f"{name}.gz").read_bytes()))
     return folder / name
 
 
@@ -65,6 +65,17 @@ def test_a_conversation_in_the_store_goes_on(model, tmp_path):
         server.export([work[0] | later, root | later])
         (line,) = server.wait(10)
     assert (line["id"], len(line["steps"])) == ("chat", 1 + sum(span["name"] == "llm" for span in work))
+
+
+def test_a_store_of_version_2_opens(model, tmp_path):
+    """It is the store above, migrated, with two more copies of its last trace: one sent as JSON, one as protobuf."""
+    unpacked("store.sqlite", tmp_path / "store", STORED.parents[1] / "store-2")
+    written, waiting = lines_in(STORED / "spans.scores.jsonl")
+    with open_store(tmp_path / "store", 1 << 30) as store:
+        lines = Simulation(model._scorer, store, Settings(output=tmp_path / "results.jsonl")).wait(1e10)
+    steps = dict.fromkeys([waiting["id"], "a" * 32, "b" * 32], len(waiting["steps"]))
+    assert {line["id"]: len(line["steps"]) for line in lines} == steps | {written["id"]: len(written["steps"])}
+    assert len({line["score"] for line in lines[1:]}) == 1
 
 
 def test_events_that_were_sent_are_not_sent_again(tmp_path):
