@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from oat._data.readers.bytestream import DAMAGE, zstd
 from oat._data.readers.documents import parse
@@ -20,10 +19,10 @@ _SAMPLE = re.compile(r"samples/(.*)_epoch_(\d{1,9})\.json")
 _DAMAGE = (*DAMAGE, zipfile.BadZipFile, ValueError, RuntimeError, OverflowError)
 
 
-def eval_samples(source: Path | bytes, limits: Limits) -> Iterator[Any]:
+def eval_samples(source: Path | BinaryIO, limits: Limits) -> Iterator[Any]:
     """Each sample with the log's `eval` added, by epoch and then by id; or an OatError in its place."""
     try:
-        with zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source) as log:
+        with zipfile.ZipFile(source) as log:
             # Of two members with one name, the last counts.
             members = {member.filename: member for member in log.infolist()}
             header = members.get("header.json") or members.get("_journal/start.json")

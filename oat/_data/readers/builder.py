@@ -100,7 +100,7 @@ class StepBuilder(Transcript):
             self._assistant(message, source, agent)
         elif role is not None:
             self._open = None
-            self._heard(role, message)
+            self._other_role(role, message)
         elif is_item(message):
             self._item(message, source, agent)
         elif message.get("object") == "response":
@@ -152,7 +152,7 @@ class StepBuilder(Transcript):
         for result in results:
             self.result(result.text, result.id, error=result.error)
 
-    def _heard(self, role: str, message: Json) -> None:
+    def _other_role(self, role: str, message: Json) -> None:
         body = message.get("content")
         if message.get("role") == "tool-response" and (self._text_calls or _RETRY_ADVICE in text_of(body)):
             self._answer_written(text_of(body))

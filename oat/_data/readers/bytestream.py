@@ -46,7 +46,7 @@ ZIP, PARQUET, HDF5 = b"PK\x03\x04", b"PAR1", b"\x89HDF"
 
 
 class CutOffError(OatError):
-    """What came before is still good."""
+    """The file is damaged from some point on. What was read before that point can still be used."""
 
 
 class ByteStream:
@@ -78,7 +78,7 @@ class ByteStream:
 
 
 class _Counted(io.RawIOBase):
-    """A pipe can neither tell its place nor go back to its first bytes."""
+    """Counts the bytes read and keeps the first few, because a pipe can neither tell nor seek."""
 
     def __init__(self, file: Any) -> None:
         self._file, self.head, self.count = file, file.read(4), 0

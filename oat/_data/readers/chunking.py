@@ -133,7 +133,7 @@ def _file_chunks(file: InputFile, stream: ByteStream, options: ReadOptions) -> I
     head = next(blocks.ahead(), b"")
     if head.startswith((PARQUET, ZIP, HDF5)):
         on_disk = file.path if file.path and file.path.is_file() and not stream.compressed else None
-        source = on_disk or joined(blocks.rewound(), options.limits)
+        source = on_disk or io.BytesIO(joined(blocks.rewound(), options.limits))
         if head.startswith(ZIP):
             from oat._data.readers.archives import eval_samples
 
@@ -168,7 +168,7 @@ def _first_lines(blocks: Iterator[bytes]) -> bytes:
 
 
 class _Rewindable(Generic[_T]):
-    """Lets the start of a stream be looked at first. An error met on the way is kept until its place is reached."""
+    """A stream whose start can be read twice. An error met while looking ahead is raised on the second reading."""
 
     def __init__(self, values: Iterator[_T]) -> None:
         self.error: OatError | None = None
@@ -197,7 +197,7 @@ class _Rewindable(Generic[_T]):
 
 
 def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
-    """Judge by the first lines that say anything, since the very first may be broken."""
+    """Whether each line is a run. Several lines are looked at, since the first may be broken."""
     start, size, is_huge = b"", 0, False
 
     def bounded() -> Iterator[bytes]:
@@ -221,7 +221,7 @@ def _has_a_run_a_line(blocks: Iterator[bytes], options: ReadOptions) -> bool:
 
 
 def split_lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | OatError]:
-    """Each line, or a refusal in place of one that is too long, which is never held."""
+    """Each line, or an error in place of one that is too long. Such a line is never held in memory."""
     limit = limits.record_bytes
     too_long = limits.exceeded("record_mb", "the line's size")
     pieces: list[bytes] = []
@@ -235,7 +235,7 @@ def split_lines(blocks: Iterable[bytes], limits: Limits) -> Iterator[bytes | Oat
                 yield too_long
             else:
                 yield b"".join([*pieces, line]) if size else line
-            # Compression packs a billion lines that say nothing into a megabyte. A broken one costs a message.
+            # Compression packs a billion blank lines into a megabyte. A broken line counts more, as it is reported.
             is_short = size + len(line) < _SHORTEST_RECORD
             idle += 1 if not size and (not line or line.isspace()) else 20 if is_short else -min(idle, 100)
             if idle > _MOST_IDLE_LINES:

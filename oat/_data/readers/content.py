@@ -11,8 +11,8 @@ from oat._data.readers.values import Json, dig, first, mapping, objects, present
 _REASONING = {"thinking", "reasoning", "redacted_thinking", "redacted-reasoning", "reasoning_content", "thought"}
 _CALLS = {"tool_use", "tool_call", "tool-call", "function_call", "invalid_tool_call"}
 _CALLS |= {"server_tool_use", "server_tool_call", "mcp_tool_use"}
-_TOOL_USE_KEYS = {"type", "id", "name", "input"}
-_TOOL_RESULT_KEYS = {"type", "tool_use_id", "content", "is_error"}
+_USUAL_CALLS = ({"type", "id", "name", "input"}, {"type", "id", "name", "arguments"})
+_USUAL_RESULT = {"type", "tool_use_id", "content", "is_error"}
 _RESULT_ENDINGS = ("tool_result", "tool-result", "tool_call_response", "tool-error")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse", "tool_call", "toolCall")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "tool_response", "toolResponse")
@@ -57,12 +57,12 @@ def split_content(value: Any) -> Content:
     for part in parts:
         fields = mapping(part)
         kind = word(fields.get("type"))
-        # The first three branches take Anthropic's usual blocks, with the result that the last would give.
-        if kind == "text" and len(fields) == 2 and isinstance(fields.get("text"), str):
-            texts.append(fields["text"])
-        elif kind == "tool_use" and fields.keys() == _TOOL_USE_KEYS and all(fields.values()):
-            calls.append(CallPart(fields["name"], fields["input"], fields["id"]))
-        elif kind == "tool_result" and fields.keys() <= _TOOL_RESULT_KEYS and isinstance(fields.get("content"), str):
+        # The first three branches take the usual parts of Anthropic and OpenTelemetry, as the last one would.
+        if kind == "text" and len(fields) == 2 and isinstance(text := fields.get("text") or fields.get("content"), str):
+            texts.append(text)
+        elif kind in ("tool_use", "tool_call") and fields.keys() in _USUAL_CALLS and all(fields.values()):
+            calls.append(CallPart(fields["name"], fields.get("input") or fields["arguments"], fields["id"]))
+        elif kind == "tool_result" and fields.keys() <= _USUAL_RESULT and isinstance(fields.get("content"), str):
             results.append(ResultPart(fields["content"], first(fields, "tool_use_id"), bool(fields.get("is_error"))))
         elif kind in _REASONING or fields.get("thought") is True or fields.get("reasoningContent"):
             thoughts.append(reasoning_of(fields))

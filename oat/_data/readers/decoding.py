@@ -12,13 +12,12 @@ from oat._data.readers.detection import Layout, format_of, layout
 from oat._data.readers.documents import NO_MEMORY, Entry, entries, parse
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import arrays, chat
-from oat._data.readers.grading import grade
+from oat._data.readers.grading import grade, name_task
 from oat._data.readers.jsontext import TOO_DEEP
 from oat._data.readers.notices import listening
 from oat._data.readers.options import ReadOptions
 from oat._data.readers.protobuf import PROTOBUF_ENDINGS, is_otlp
 from oat._data.readers.tally import Tally
-from oat._data.readers.tasks import name_task
 from oat._data.readers.values import encodable, first, identifier, mapping, string
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -97,7 +96,7 @@ class _Decoder:
             for where, value in found:
                 if isinstance(value, OatError):
                     self._skip(value, where, where.rpartition(" ")[2])
-            self._together(shape, records, "", "")
+            self._collection(shape, records, "", "")
         elif self.chunk.file.found and (records or not found or _is_other_protobuf(self.chunk)):
             self.tally.pass_over(self.chunk.file.name)
         elif not found:
@@ -121,7 +120,7 @@ class _Decoder:
             shape = layout(record, self.options)
             if shape is None:
                 raise _unknown(record)
-            self._together(shape, record, where, place)
+            self._collection(shape, record, where, place)
             return
         known = format_of(record, self.options) if isinstance(record, dict) else None
         if known is None and self.options.keep_crashed and _lacks_messages(record):
@@ -131,7 +130,7 @@ class _Decoder:
         else:
             self._read(known, [record] if known.is_log else record, where, place)
 
-    def _together(self, shape: Layout, records: list[Any], where: str, place: str) -> None:
+    def _collection(self, shape: Layout, records: list[Any], where: str, place: str) -> None:
         if isinstance(shape, Format):
             self._read(shape, records, where, place)
         elif shape == "turns":
@@ -165,8 +164,8 @@ class _Decoder:
         grade(run, part, file.name if fills_file and file.path else None, self.options, self.tally)
         calls = [call for step in run.steps for call in step.calls]
         check(run, calls, self.origin, self.options)
-        for note, is_doubt in self.origin.notes.items():
-            if not is_doubt or (run.success is None and self.options.outcome is None):
+        for note, is_about_grade in self.origin.notes.items():
+            if not is_about_grade or (run.success is None and self.options.outcome is None):
                 self.tally.note(note)
         self.tally.count(run, len(calls), self.origin.dialect if known.has_dialects else known.name)
         self.results.append(run)

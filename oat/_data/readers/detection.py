@@ -35,14 +35,14 @@ def format_of(record: Json, options: ReadOptions) -> Format | None:
 
 
 def layout(records: Iterable[Any], options: ReadOptions) -> Layout:
-    """The first few records that say anything decide together, so that a stray one does not. None if none does."""
-    votes = list(islice(filter(None, (_vote(record, options) for record in records)), _VOTES))
+    """The layout that most of the first recognised records have, so that a stray one cannot decide it."""
+    votes = list(islice(filter(None, (_layout_of(record, options) for record in records)), _VOTES))
     if votes.count("runs") * 2 > len(votes):
         return "runs"
     return next((vote for vote in votes if isinstance(vote, Format)), "turns" if votes else None)
 
 
-def _vote(record: Any, options: ReadOptions) -> Layout:
+def _layout_of(record: Any, options: ReadOptions) -> Layout:
     if isinstance(record, list):
         if _is_pair(record):
             return "turns"

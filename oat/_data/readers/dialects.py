@@ -19,10 +19,10 @@ def is_ui_message(message: Json) -> bool:
     """Whether this is a turn of the agent as the user interface of Vercel's AI SDK keeps it."""
     if message.get("role") != "assistant":
         return False
-    parts = objects(message.get("parts"))
-    return bool(message.get("toolInvocations")) or any(
-        part.get("type") == "step-start" or _ui_tool(part) for part in parts
-    )
+    for part in objects(message.get("parts")):
+        if part.get("type") == "step-start" or (("state" in part or "toolInvocation" in part) and _ui_tool(part)):
+            return True
+    return bool(message.get("toolInvocations"))
 
 
 def unpacked(message: Json) -> list[Json] | None:

@@ -15,7 +15,7 @@ from oat._data.readers.limits import MEGABYTE, Limits
 from oat._data.readers.protobuf import file_requests, is_otlp
 from oat._errors import OatError
 
-# A decoded value takes up to a hundred bytes, however few spell it.
+# A decoded value takes up to a hundred bytes of memory, however short its text is.
 _BYTES_PER_VALUE = 20
 _MOST_BROKEN_LINES = 10_000
 NO_MEMORY = "there is too little memory to read it. Split the file."
@@ -94,7 +94,7 @@ def _lines(data: bytes, limits: Limits) -> list[Entry]:
             found.append(Entry(f"line {n}", _record(line.rstrip(), limits)))
             broken += isinstance(found[-1].value, OatError)
         if broken == _MOST_BROKEN_LINES:
-            return [*found, Entry(f"after line {n}", OatError("too many lines are broken to go on. Mend the file."))]
+            return [*found, Entry(f"after line {n}", OatError("too many lines are broken to go on. Fix the file."))]
     return found
 
 

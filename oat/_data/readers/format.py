@@ -37,7 +37,7 @@ class Origin:
     has_score: bool = False
     """Whether some record's own grade was a number."""
     rating: str = ""
-    """The refusal of the first grade that is on a scale of its own, for want of a threshold."""
+    """The error message for the first grade that is a rating, which needs a threshold."""
     dialect: str = ""
     """The dialect of the chat messages that were read last."""
     notes: dict[str, bool] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Origin:
         """Tell the user something that does not stop the run from being read."""
         self.notes[text] = False
 
-    def doubt(self, text: str) -> None:
+    def note_ungraded(self, text: str) -> None:
         """Say why the run's own grade was not used, unless the user supplies another."""
         self.notes[text] = True
 
@@ -57,7 +57,7 @@ class Origin:
         return self.grade(record[name], name) if name else None
 
     def grade(self, value: object, name: str, *, is_reward: bool = False) -> bool | None:
-        """A benchmark's reward passes only if it is full. Any other number between 0 and 1 could mean either."""
+        """The outcome that a grade stands for. Between 0 and 1, a benchmark's reward fails and any other is unknown."""
         score = None if isinstance(value, bool) else number(value)
         self.has_score |= score is not None
         if score is not None and self.threshold is None:
@@ -70,7 +70,7 @@ class Origin:
             return verdict(value, self.threshold, name)
         except OatError:
             remedy = "--labels" if score is None else "--threshold, the least that passes"
-            self.doubt(f"`{name}` is not true, false, 1 or 0, so the outcome is unknown: give {remedy}")
+            self.note_ungraded(f"`{name}` is not true, false, 1 or 0, so the outcome is unknown: give {remedy}")
             return None
 
     def beside(self, reference: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""Giving a run the outcome and the step labels that the user supplied."""
+"""Giving a run the task, the outcome and the step labels that the user named or supplied."""
 
 from __future__ import annotations
 
@@ -6,13 +6,40 @@ from typing import Any
 
 from msgspec import UNSET
 
-from oat._data.readers.fields import field_value
+from oat._data.readers.jsontext import unquoted
 from oat._data.readers.labels import Label, Labels, steps_holding
 from oat._data.readers.options import ReadOptions
-from oat._data.readers.outcomes import NoThresholdError, verdict
+from oat._data.readers.outcomes import NoThresholdError, lookup, verdict
 from oat._data.readers.tally import Tally
-from oat._data.readers.values import identifier
+from oat._data.readers.values import identifier, mapping
 from oat._data.runs import Run
+
+# Where tools put what their users attach to a run. The dotted ones are mostly prefixes of span attributes.
+_HOLDERS = (
+    "scores",
+    "metadata",
+    "extra.metadata",
+    "extra_info",
+    "metrics",
+    "ai.telemetry.metadata",
+    "langfuse.trace.metadata",
+    "langfuse.observation.metadata",
+    "langsmith.metadata",
+    "traceloop.association.properties",
+)
+
+
+def name_task(run: Run, record: Any, field: str | None, tally: Tally) -> None:
+    """Take the task from the field that the user named, or else from a plain `task_id`."""
+    if field is None:
+        run.task_id = run.task_id or identifier(unquoted(_field_value(run, record, "task_id")))
+        return
+    run.task_id, run.task_alias = identifier(unquoted(_field_value(run, record, field))), None
+    if run.task_id is not None:
+        tally.matched["task_id"] += 1
+    else:
+        tally.saw_fields(run, record)
+        tally.note(f"there is no field, metadata key or attribute {field!r}, so the task has no id")
 
 
 def grade(run: Run, record: Any, file_name: str | None, options: ReadOptions, tally: Tally) -> None:
@@ -20,7 +47,7 @@ def grade(run: Run, record: Any, file_name: str | None, options: ReadOptions, ta
     labels, field = options.label_table, options.outcome
     key, label = (_label_of(run, file_name, labels) if labels else None) or (None, Label(None))
     has_column = bool(labels and labels.has_named_outcome)
-    value = None if field is None else field_value(run, record, field)
+    value = None if field is None else _field_value(run, record, field)
     if key is not None:
         tally.labels_used[key] += 1
     if value is not None:
@@ -58,3 +85,17 @@ def _label_of(run: Run, file_name: str | None, labels: Labels) -> tuple[str, Lab
     # A task's grade is that of the attempt which was handed in.
     is_discarded = run.metadata.get("chosen_attempt") is False
     return labels.runs.find(own_ids) or (None if is_discarded else labels.tasks.find(task_ids))
+
+
+def _field_value(run: Run, record: Any, path: str) -> Any:
+    """The value of a score, a field, a key of the metadata or a span attribute; or None."""
+    for place in (run.metadata.get("scores"), record, run.metadata):
+        if place and (value := lookup(place, path)) is not None:
+            return value
+    keys = mapping(record).keys()
+    for holder in _HOLDERS:
+        full_path = f"{holder}.{path}"
+        may_hold = full_path in keys or holder in keys or holder.partition(".")[0] in keys
+        if may_hold and (value := lookup(record, full_path)) is not None:
+            return value
+    return None

@@ -27,7 +27,7 @@ TOO_DEEP = "it is nested too deeply to be read. Flatten or remove the nested val
 
 class BrokenJsonError(OatError):
     def __init__(self, cause: str, line: int = 1, column: int = 1) -> None:
-        super().__init__(f"not valid JSON ({cause} at column {column}). Mend it, or remove it if it was cut off.")
+        super().__init__(f"not valid JSON ({cause} at column {column}). Fix it, or remove it if it was cut off.")
         self.line = line
 
 

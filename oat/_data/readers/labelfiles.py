@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oat._data.readers.jsontext import BrokenJsonError, loads, unwrapped
+from oat._data.readers.documents import entries
+from oat._data.readers.limits import Limits
 from oat._data.readers.outcomes import OUTCOME_FIELDS, verdict
 from oat._data.readers.values import Json, items, mapping, string
 from oat._errors import OatError
@@ -31,33 +32,18 @@ def column_name(name: str) -> str:
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
 
 
-def first_column(row: Json, names: tuple[str, ...]) -> str | None:
-    return next((name for name in names if name in row), None)
-
-
-def json_rows(text: str) -> Iterator[Row]:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    try:
-        document = loads(text)
-    except BrokenJsonError as error:
-        if not isinstance(unwrapped(lines[0][1]), dict):
-            raise OatError(f"line {error.line}: {error}") from None
-        for n, line in lines:
-            try:
-                yield Row(f"line {n}", mapping(loads(line)))
-            except OatError as cause:
-                raise OatError(f"line {n}: {cause}") from None
-        return
-    if isinstance(document, list):
-        for n, row in enumerate(document, 1):
-            pair = dict(zip(("id", "outcome"), items(row), strict=False))
-            yield Row(f"item {n}", pair or mapping(row))
-    elif any(column_name(key) in ID_COLUMNS for key in document):
-        yield Row("line 1", document)
-    elif any(isinstance(document.get(key), list) for key in ("resolved_ids", "resolved")):
-        yield from _swe_bench_rows(document)
-    else:
-        yield from keyed_rows(document)
+def json_rows(text: str, limits: Limits) -> Iterator[Row]:
+    for place, record in entries(text.encode(), limits):
+        if isinstance(record, OatError):
+            raise OatError(f"{place}: {record}")
+        if place:
+            yield Row(place, dict(zip(("id", "outcome"), items(record), strict=False)) or mapping(record))
+        elif any(column_name(key) in ID_COLUMNS for key in record):
+            yield Row("line 1", record)
+        elif any(isinstance(record.get(key), list) for key in ("resolved_ids", "resolved")):
+            yield from _swe_bench_rows(record)
+        else:
+            yield from keyed_rows(record)
 
 
 def keyed_rows(document: Json) -> Iterator[Row]:

@@ -19,7 +19,6 @@ from oat._data.readers.labelfiles import (
     OUTCOME_COLUMNS,
     Row,
     column_name,
-    first_column,
     json_rows,
     keyed_rows,
     table_rows,
@@ -124,7 +123,7 @@ def load_labels(source: LabelSource, outcome: str | None, threshold: float | Non
                 rows = keyed_rows(plain(one))
             else:
                 text = _label_text(Path(one).expanduser(), limits)
-                rows = json_rows(text) if text.lstrip()[:1] in ("{", "[") else table_rows(text, outcome)
+                rows = json_rows(text, limits) if text.lstrip()[:1] in ("{", "[") else table_rows(text, outcome)
             ids = list(_gather(labels, list(rows), outcome, threshold))
         except csv.Error as error:
             raise OatError(f"{name}: not a valid table ({error}). Save it again as CSV.") from None
@@ -178,7 +177,7 @@ def _gather(labels: Labels, rows: list[Row], outcome: str | None, threshold: flo
     for place, given in map(_as_outcome, rows) if are_verdicts else rows:
         row = _by_column(given)
         try:
-            key = first_column(row, ID_COLUMNS)
+            key = _first_column(row, ID_COLUMNS)
             if key is None:
                 raise OatError("there is no `id`. Give each label the id of its run.")
             is_agentrx = "root_cause" in row and "failures" in row
@@ -207,6 +206,10 @@ def _as_outcome(row: Row) -> Row:
     return Row(row.place, {"outcome": None if failed is None else not failed, **row.cells})
 
 
+def _first_column(row: Json, names: tuple[str, ...]) -> str | None:
+    return next((name for name in names if name in row), None)
+
+
 def _by_column(cells: Json) -> Json:
     return {column_name(name): value for name, value in cells.items()}
 
@@ -223,11 +226,11 @@ def _has_column(columns: list[str], rows: list[Row], name: str) -> bool:
 
 def _label(cells: Json, wanted: str | None, has_wanted: bool, threshold: float | None) -> Label:
     row = _by_column(cells)
-    steps_column = first_column(row, _STEP_COLUMNS)
+    steps_column = _first_column(row, _STEP_COLUMNS)
     steps = step_numbers(row[steps_column]) if steps_column else None
     if wanted and has_wanted:
         return Label(verdict(_named_value(cells, wanted), threshold, wanted), steps)
-    column = first_column(row, OUTCOME_COLUMNS)
+    column = _first_column(row, OUTCOME_COLUMNS)
     if column is None and steps_column is None:
         lacking = f"is called {wanted!r}" if wanted else "is an outcome"
         raise OatError(f"none of {', '.join(row)} {lacking}. Call the column `outcome`, or name it with --outcome.")

@@ -18,6 +18,8 @@ _ROLES = {
     # Bookkeeping. An exit message says how the run ended, which must not reach a step.
     **dict.fromkeys(("exit", "remove"), "none"),
 }
+_BESIDE_BODY = {"tool_calls", "invalid_tool_calls", "function_call", "additional_kwargs"}
+_BESIDE_BODY |= {"reasoning_content", "reasoning", "thinking", "tool_plan"}
 _ITEM_ENDINGS = ("_call", "_output", "_request", "_response", "_list_tools", "_call_result")
 RESULT_ITEM_ENDINGS = ("_output", "_call_result")
 
@@ -70,10 +72,10 @@ def is_message(value: object) -> bool:
 def content_of(message: Json) -> Content:
     """All that a message holds, with each call once though LangChain may write it three times."""
     body = message.get("content")
-    if len(message) == 2 and "role" in message and body is not None:
-        return split_content(body)
     if body is None:
         body = first(message, "parts", "text", "refusal") or dig(message, "audio", "transcript") or ""
+    if _BESIDE_BODY.isdisjoint(message):
+        return split_content(body)
     text, reasoning, calls, results = (body, "", [], []) if isinstance(body, str) else split_content(body)
     extra = mapping(message.get("additional_kwargs"))
     listed = message.get("tool_calls")

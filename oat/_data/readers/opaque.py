@@ -1,4 +1,4 @@
-"""Signatures, cipher text and base64, which say nothing about a step and would swamp what does."""
+"""Removing signatures, cipher text and base64, which say nothing about a step and would drown out its text."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _EMBEDDED = re.compile(rf"""(;base64,|["'](?:data|bytes|blob|base64|b64_json)["'
 
 def without_base64(text: str) -> str:
     """Text without the bodies of data URLs, and of images that were written into it as JSON."""
-    if len(text) > _SHORTEST_BASE64 and (";base64," in text or (text[0] in "[{" and "image/" in text)):
+    if len(text) <= _SHORTEST_BASE64:
+        return text
+    # One character is found many times as fast as several, and most texts lack it.
+    if (";" in text and ";base64," in text) or (text[0] in "[{" and "/" in text and "image/" in text):
         return _EMBEDDED.sub(rf"\1{BINARY}", text)
     return text
 

@@ -28,7 +28,7 @@ OUTCOME_FIELDS = ("success", "resolved", "is_correct", "passed", "reward")
 
 
 class NoThresholdError(OatError):
-    """A grade is on a scale of its own, so even a 1 beside it may be the lowest rating."""
+    """A grade is a rating, such as 4 of 5. A 1 in another run may then be the lowest rating, and no success."""
 
     def __init__(self, field: str, score: float) -> None:
         super().__init__(

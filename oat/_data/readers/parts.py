@@ -80,14 +80,14 @@ def message_part_text(part: Any) -> str:
         return ""
     if kind in _MEDIA_TYPES:
         return _MEDIA_TYPES[kind]
-    keys = _telling_keys(fields)
+    keys = _content_keys(fields)
     if not kind and len(keys) == 1 and isinstance(fields[keys[0]], dict):
         return _unknown_part_text(keys[0], fields)
     return _other_text(part)
 
 
 def part_text(part: Any) -> str | None:
-    """None where this is data, or a part that oat does not know."""
+    """The text of one part, or None where it is data or of a type that oat does not know."""
     if not isinstance(part, dict):
         return part if isinstance(part, str) else "" if part is None else None
     kind = word(part.get("type"))
@@ -120,7 +120,7 @@ def joined(texts: list[str], parts: list[Any]) -> str:
     return ("" if cited else "\n").join(filter(None, texts))
 
 
-def _telling_keys(part: Json) -> list[str]:
+def _content_keys(part: Json) -> list[str]:
     return [
         key
         for key, value in part.items()
@@ -129,7 +129,7 @@ def _telling_keys(part: Json) -> list[str]:
 
 
 def _untyped_part_text(part: Json) -> str | None:
-    keys = _telling_keys(part)
+    keys = _content_keys(part)
     if len(keys) != 1:
         return "" if not keys and any(part.values()) else None
     key, inner = keys[0], part[keys[0]]

@@ -49,7 +49,7 @@ def _read(name: str, read: Reader, record: Json, origin: Origin) -> Run:
     except OatError:
         raise
     except Exception as error:
-        raise OatError(f"the reader {name!r} raised {error!r}. Mend the record or the reader.") from error
+        raise OatError(f"the reader {name!r} raised {error!r}. Fix the record or the reader.") from error
     result = plain(given)
     if isinstance(given, Run):
         return converted.read(result, origin)

@@ -62,7 +62,7 @@ def _joiner(event: Json) -> Joiner | None:
     return None if _BEDROCK_EVENTS.isdisjoint(event) else _join_bedrock
 
 
-def _whole(fragments: list[Json], *keys: str) -> str:
+def _joined(fragments: list[Json], *keys: str) -> str:
     return "".join(string(first(fragment, *keys)) for fragment in fragments)
 
 
@@ -84,10 +84,17 @@ def _join_chat(chunks: list[Json]) -> list[Json]:
             call.append(piece)
             latest[index] = latest[by_id] = call
     made = [
-        {"id": _first_of(call, "id"), "name": _first_of(call, "name"), "arguments": _whole(call, "arguments", "input")}
+        {
+            "id": _first_of(call, "id"),
+            "name": _first_of(call, "name"),
+            "arguments": _joined(call, "arguments", "input"),
+        }
         for call in calls
     ]
-    text, reasoning = _whole(deltas, "content", "refusal"), _whole(deltas, "reasoning_content", "reasoning")
+    text, reasoning = (
+        _joined(deltas, "content", "refusal"),
+        _joined(deltas, "reasoning_content", "reasoning"),
+    )
     return [{"role": "assistant", "content": text, "reasoning_content": reasoning, "tool_calls": made}]
 
 
@@ -102,7 +109,7 @@ def _begins_another(piece: Json, call: list[Json]) -> bool:
     known_id = _first_of(call, "id")
     if piece["id"] and known_id and piece["id"] != known_id:
         return True
-    is_complete = isinstance(unwrapped(_whole(call, "arguments")), dict)
+    is_complete = isinstance(unwrapped(_joined(call, "arguments")), dict)
     return is_complete and (bool(piece.get("arguments")) or not piece["id"])
 
 
@@ -119,8 +126,8 @@ def _join_anthropic(events: list[Json]) -> list[Json]:
     blocks = []
     for index, start in starts.items():
         pieces = deltas.get(index, [])
-        block = start | {key: text for key in ("text", "thinking") if (text := _whole([start, *pieces], key))}
-        if given := _whole(pieces, "partial_json"):
+        block = start | {key: text for key in ("text", "thinking") if (text := _joined([start, *pieces], key))}
+        if given := _joined(pieces, "partial_json"):
             block["input"] = given
         if citations := [piece["citation"] for piece in pieces if piece.get("citation")]:
             block["citations"] = citations
@@ -144,7 +151,7 @@ def _join_responses(events: list[Json]) -> list[Json]:
             output_items.setdefault(index, {"type": "message", "role": "assistant"})
             deltas.setdefault(index, []).append(event)
     for index, pieces in deltas.items():
-        item, text = output_items[index], _whole(pieces, "delta")
+        item, text = output_items[index], _joined(pieces, "delta")
         filled = {"content": [{"type": "output_text", "text": text}]} if item.get("role") else {"arguments": text}
         output_items[index] = item | filled
     return list(output_items.values())
@@ -159,12 +166,12 @@ def _join_bedrock(events: list[Json]) -> list[Json]:
         blocks[-1].append(mapping(first(body, "start", "delta")))
     parts: list[Json] = []
     for pieces in blocks:
-        if thought := _whole([mapping(piece.get("reasoningContent")) for piece in pieces], "text"):
+        if thought := _joined([mapping(piece.get("reasoningContent")) for piece in pieces], "text"):
             parts.append({"type": "reasoning", "text": thought})
-        if text := _whole(pieces, "text"):
+        if text := _joined(pieces, "text"):
             parts.append({"text": text})
         if use := objects([piece.get("toolUse") for piece in pieces]):
-            parts.append({"toolUse": use[0] | {"input": _whole(use, "input")}})
+            parts.append({"toolUse": use[0] | {"input": _joined(use, "input")}})
     return [{"role": "assistant", "content": parts}] if parts else []
 
 
@@ -174,7 +181,7 @@ def _join_gemini(chunks: list[Json]) -> list[Json]:
     parts: list[Json] = []
     for (is_text, is_thought), group in groupby(pieces, _gemini_part_kind):
         alike = list(group)
-        parts += [{"text": _whole(alike, "text"), "thought": is_thought}] if is_text else alike
+        parts += [{"text": _joined(alike, "text"), "thought": is_thought}] if is_text else alike
     return [{"role": "assistant", "parts": parts}] if parts else []
 
 
@@ -185,5 +192,5 @@ def _gemini_part_kind(part: Json) -> tuple[bool, bool]:
 def _join_ollama(chunks: list[Json]) -> list[Json]:
     pieces = [mapping(chunk.get("message")) for chunk in chunks]
     calls = [call for piece in pieces for call in objects(piece.get("tool_calls"))]
-    text, reasoning = _whole(pieces, "content"), _whole(pieces, "thinking")
+    text, reasoning = _joined(pieces, "content"), _joined(pieces, "thinking")
     return [{"role": "assistant", "content": text, "reasoning_content": reasoning, "tool_calls": calls}]

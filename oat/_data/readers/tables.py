@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from oat._data.readers.limits import Limits
 from oat._errors import OatError
@@ -33,15 +33,13 @@ def rows(table: Any) -> Iterator[Any]:
         yield from map(_without_padding, table.iter_rows(named=True) if hasattr(table, "iter_rows") else table)
 
 
-def parquet_rows(source: Path | bytes, limits: Limits) -> Iterator[Any]:
+def parquet_rows(source: Path | BinaryIO, limits: Limits) -> Iterator[Any]:
     """Each row, or an OatError in its place."""
     import pyarrow
     import pyarrow.parquet
 
     try:
-        with pyarrow.parquet.ParquetFile(
-            pyarrow.BufferReader(source) if isinstance(source, bytes) else source, buffer_size=1 << 20, pre_buffer=False
-        ) as file:
+        with pyarrow.parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as file:
             for index in range(file.num_row_groups):
                 # No row is larger than its whole group, however the group is encoded.
                 fitting = limits.file_bytes // max(file.metadata.row_group(index).total_byte_size, 1)

@@ -1,4 +1,4 @@
-"""What reading found, in a few bytes for each run."""
+"""Counts of what was read and skipped, for the summary and the warnings. A run costs a few bytes here."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ class Tally:
     matched: Counter[str] = field(default_factory=Counter)
     """How often `outcome`, `task_id` and `threshold` found something to apply to, and a run kept its `own grade`."""
     fields: list[str] = field(default_factory=list)
-    """Those of the first run that lacks a field which the user named."""
+    """The fields of the first run that lacks the one which the user named, to show in the error."""
     refusal: str = ""
     """Why the field that the user named cannot grade the runs."""
     rating: str = ""
-    """Why the runs' own grades cannot."""
+    """Why the runs' own grades cannot be used without a threshold."""
     # One id a line. A set of strings would take five times the room.
     _ids: bytearray = field(default_factory=bytearray, repr=False)
 
@@ -115,7 +115,7 @@ class Tally:
             raise OatError(self.rating + hint)
 
     def check(self, options: ReadOptions) -> None:
-        """At the end of the input: an option that matched no run is a slip, and the result would mislead."""
+        """At the end of the input: an option that matched no run is a mistake, and the result would mislead."""
         self.check_grades(options)
         if not self.runs:
             return

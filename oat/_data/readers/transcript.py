@@ -1,4 +1,4 @@
-"""Assembling steps from what was said, whatever format said it."""
+"""Building a run's steps from its turns, calls, results and replies, in any format."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from oat._errors import OatError
 
 
 class Transcript:
-    """A run in the making. Readers say what happened in order, and results find their calls here."""
+    """A run that is being built. Readers add what happened in order, and each result is matched to its call."""
 
     def __init__(self) -> None:
         self.task = ""

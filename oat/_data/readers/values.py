@@ -1,4 +1,4 @@
-"""Taking what is wanted from JSON whose shape nobody promised."""
+"""Reading values from JSON of unknown shape. A value of the wrong type reads as an empty one."""
 
 from __future__ import annotations
 

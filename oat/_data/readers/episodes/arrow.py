@@ -18,8 +18,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 def table_of_arrow(arrow: Any, roles: Roles, fields: Collection[str]) -> Table:
     cells = {name: arrow[name].to_pylist() for name in (*roles.others, *fields)}
-    numeric = [*roles.channels, *filter(None, [roles.time])]
-    return Table(roles, cells | {name: as_numbers(arrow[name]) for name in numeric})
+    return Table(roles, cells | {name: as_numbers(arrow[name]) for name in roles.numbers})
 
 
 def is_numeric(kind: Any) -> bool:

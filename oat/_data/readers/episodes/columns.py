@@ -51,6 +51,10 @@ class Roles(NamedTuple):
         return self.observation + self.action
 
     @property
+    def numbers(self) -> list[str]:
+        return self.channels + ([self.time] if self.time else [])
+
+    @property
     def others(self) -> list[str]:
         return [name for name in (self.episode, self.task_id, self.success, self.wrong, *self.failure) if name]
 

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from oat._data.readers.episodes.arrow import as_numbers
 from oat._data.readers.episodes.columns import Header, Roles
-from oat._data.readers.episodes.numerals import settle_marks
+from oat._data.readers.episodes.numerals import use_decimal_points
 from oat._data.readers.episodes.table import Table
 from oat._errors import OatError
 
@@ -26,13 +26,12 @@ def table_of_text(data: bytes, header: Header, roles: Roles, fields: Collection[
     names, delimiter, title_lines = header
     text = _LINE_END.split(data, title_lines)[-1] if title_lines else data
     table = Table(roles, {}, first_row=2 + title_lines)
-    wanted = [*roles.channels, *filter(None, [roles.time]), *roles.others, *fields]
-    places = {name: names.index(name) for name in wanted}
+    places = {name: names.index(name) for name in (*roles.numbers, *roles.others, *fields)}
     try:
         _read_quickly(table, text, len(names), delimiter, places)
     except pyarrow.ArrowInvalid:
         _read_cell_by_cell(table, text, len(names), delimiter, places)
-    settle_marks(table, [*roles.channels, *filter(None, [roles.time])], delimiter)
+    use_decimal_points(table, delimiter)
     return table
 
 
@@ -67,6 +66,6 @@ def _read_cell_by_cell(table: Table, text: bytes, width: int, delimiter: str, pl
     needed = 1 + max(places.values())
     for number, row in enumerate(rows):
         if "".join(row).strip() and (len(row) < needed or "".join(row[width:]).strip()):
-            table.faults[number] = f"it has {len(row)} cells, and the header has {width}. Mend or remove the row."
+            table.faults[number] = f"it has {len(row)} cells, and the header has {width}. Fix or remove the row."
         row += [""] * (needed - len(row))
     table.cells = {name: [row[place] for row in rows] for name, place in places.items()}

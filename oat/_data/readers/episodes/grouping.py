@@ -17,7 +17,7 @@ from oat._data.series import Series, packed
 from oat._errors import OatError
 
 
-class Found(NamedTuple):
+class Episode(NamedTuple):
     id: str
     """Empty where the table names no episode."""
     where: str
@@ -33,7 +33,7 @@ class Found(NamedTuple):
             self.run.success = None if np.isnan(best) else origin.grade(best, name)
 
 
-def episodes_in(table: Table, source: str) -> Iterator[Found]:
+def episodes_in(table: Table, source: str) -> Iterator[Episode]:
     """In the order of their first rows. The rows of several episodes may be interleaved."""
     roles = table.roles
     observations, observed = _channels(table, roles.observation)
@@ -44,12 +44,12 @@ def episodes_in(table: Table, source: str) -> Iterator[Found]:
     times = table.seconds(roles.time) if roles.time else None
     flags = {name: _flags(table, name) for name in filter(None, (roles.wrong, *roles.failure))}
     scores = _flags(table, roles.success, may_be_scores=True) if roles.success else None
-    unused = table.cells.keys() - {roles.time, *roles.channels}
+    unused = table.cells.keys() - set(roles.numbers)
     for name, rows in _rows_by_episode(table, values).items():
         elapsed = None if times is None else _elapsed(table, times, rows)
         if faulty := table.faults and [row for row in rows.tolist() if row in table.faults]:
             where = f"row {faulty[0] + table.first_row}"
-            yield Found(name, where, OatError(table.faults[faulty[0]]), {})
+            yield Episode(name, where, OatError(table.faults[faulty[0]]), {})
             continue
         where = f"row {rows[0] + table.first_row}"
         series = Series(
@@ -74,7 +74,7 @@ def episodes_in(table: Table, source: str) -> Iterator[Found]:
             steps=list(map(Step, range(len(rows)))),
             series=series,
         )
-        yield Found(name, where, run, fields, {} if has_failed else grades)
+        yield Episode(name, where, run, fields, {} if has_failed else grades)
 
 
 def _channels(table: Table, columns: list[str]) -> tuple[list[str], list[Reals]]:

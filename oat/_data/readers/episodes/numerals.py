@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from oat._data.readers.episodes.table import Table
 from oat._data.readers.outcomes import number
@@ -15,14 +14,14 @@ _OTHER_MARK = {".": ",", ",": "."}
 _MARK_BESIDE = {";": ",", ",": "."}
 
 
-def settle_marks(table: Table, names: Iterable[str], delimiter: str) -> None:
-    """Rewrite text cells with a decimal point alone. A doubtful one follows its column, or else the table."""
+def use_decimal_points(table: Table, delimiter: str) -> None:
+    """Rewrite numbers with a decimal point and no other mark. The column, or the table, decides a case like 1,250."""
     columns = {
         name: [
             " ".join(cell.replace("\N{MINUS SIGN}", "-").split()) if isinstance(cell, str) else cell
             for cell in table.cells[name]
         ]
-        for name in names
+        for name in table.roles.numbers
         if isinstance(table.cells[name], list)
     }
     marks = {name: {_decimal_mark(cell) for cell in set(cells)} - {None} for name, cells in columns.items()}

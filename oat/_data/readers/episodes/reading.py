@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from oat._data.readers.bytestream import joined
 from oat._data.readers.episodes import lerobot
@@ -16,7 +15,7 @@ from oat._data.readers.values import identifier
 from oat._errors import OatError
 
 if TYPE_CHECKING:
-    from oat._data.readers.episodes.grouping import Found
+    from oat._data.readers.episodes.grouping import Episode
     from oat._data.readers.episodes.table import Table
 
 _ROWS_A_CHUNK = 6_000
@@ -24,7 +23,7 @@ _ROWS_A_CHUNK = 6_000
 
 def in_text(
     file: InputFile, head: bytes, blocks: Iterable[bytes], options: ReadOptions
-) -> Iterator[list[Found]] | None:
+) -> Iterator[list[Episode]] | None:
     header = header_of(head, options.columns)
     names = header.names
     has_channels = len(names) > 1 and has_usual("observation", names)
@@ -40,7 +39,7 @@ def in_text(
     return _batches([table], file)
 
 
-def in_parquet(file: InputFile, source: Path | bytes, options: ReadOptions) -> Iterator[list[Found]] | None:
+def in_parquet(file: InputFile, source: Path | BinaryIO, options: ReadOptions) -> Iterator[list[Episode]] | None:
     import pyarrow
     import pyarrow.parquet
 
@@ -49,7 +48,7 @@ def in_parquet(file: InputFile, source: Path | bytes, options: ReadOptions) -> I
     data_set = lerobot.around(file.path) if file.path else None
     schema = None
     try:
-        with pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source) if isinstance(source, bytes) else source) as read:
+        with pyarrow.parquet.ParquetFile(source) as read:
             schema = read.schema_arrow
             if not (names := _names_if_episodes(schema, options.wants_episodes or data_set is not None)):
                 return None
@@ -58,7 +57,7 @@ def in_parquet(file: InputFile, source: Path | bytes, options: ReadOptions) -> I
                 numeric, file, options, data_set.columns(numeric, options.columns or {}) if data_set else None
             )
             fields = _fields(names, roles, options)
-            wanted = {roles.time, *roles.channels, *roles.others, *fields}
+            wanted = {*roles.numbers, *roles.others, *fields}
             if _values_in(read.metadata, wanted) * 8 > options.limits.file_bytes:
                 raise options.limits.exceeded("file_mb", "the size of its numbers")
             columns = [name for name in names if name in wanted]
@@ -77,24 +76,21 @@ def _describe(table: Table, data_set: lerobot.DataSet, options: ReadOptions) -> 
     table.labels = data_set.channel_labels()
     for name, by_episode in data_set.episode_fields().items():
         is_outcome = has_usual("success", [name]) and not (table.roles.success or options.outcome)
-        if (
-            table.roles.episode
-            and name not in table.cells
-            and (is_outcome or name in (options.outcome, options.task_id))
-        ):
+        is_wanted = is_outcome or name in (options.outcome, options.task_id)
+        if is_wanted and table.roles.episode and name not in table.cells:
             table.cells[name] = [by_episode.get(identifier(episode)) for episode in table.cells[table.roles.episode]]
             table.roles = table.roles._replace(success=name) if is_outcome else table.roles
 
 
-def in_hdf5(file: InputFile, source: Path | bytes, options: ReadOptions) -> Iterator[list[Found]]:
+def in_hdf5(file: InputFile, source: Path | BinaryIO, options: ReadOptions) -> Iterator[list[Episode]]:
     from oat._data.readers.episodes import robomimic
     from oat._data.readers.episodes.table import Table
 
-    episodes = robomimic.episodes(io.BytesIO(source) if isinstance(source, bytes) else source, options.limits)
+    episodes = robomimic.episodes(source, options.limits)
     return _batches((Table(_roles(list(cells), file, options), cells) for cells in episodes), file)
 
 
-def in_frame(file: InputFile, frame: Any, options: ReadOptions) -> Iterator[list[Found]] | None:
+def in_frame(file: InputFile, frame: Any, options: ReadOptions) -> Iterator[list[Episode]] | None:
     """A pandas or Polars data frame, an Arrow table or a Hugging Face data set."""
     listed = getattr(frame, "column_names", None) or list(getattr(frame, "columns", ()))
     if isinstance(listed, dict) or not (options.wants_episodes or has_usual("observation", map(str, listed))):
@@ -139,20 +135,19 @@ def _roles(names: Sequence[str], file: InputFile, options: ReadOptions, columns:
 
 
 def _fields(names: Sequence[str], roles: Roles, options: ReadOptions) -> list[str]:
-    taken = {roles.time, *roles.channels}
-    return [name for name in names if name in (options.outcome, options.task_id) and name not in taken]
+    return [name for name in names if name in (options.outcome, options.task_id) and name not in roles.numbers]
 
 
-def _values_in(metadata: Any, columns: set[str | None]) -> int:
+def _values_in(metadata: Any, columns: set[str]) -> int:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     stored = (group.column(number) for group in groups for number in range(group.num_columns))
     return sum(part.num_values for part in stored if part.path_in_schema.partition(".list.")[0] in columns)
 
 
-def _batches(tables: Iterable[Table], file: InputFile) -> Iterator[list[Found]]:
+def _batches(tables: Iterable[Table], file: InputFile) -> Iterator[list[Episode]]:
     from oat._data.readers.episodes.grouping import episodes_in
 
-    batch: list[Found] = []
+    batch: list[Episode] = []
     rows, is_empty = 0, True
     for found in (found for table in tables for found in episodes_in(table, str(file.path or file.name))):
         batch.append(found)

@@ -1,4 +1,4 @@
-"""One row of an episode that is still going."""
+"""One row of a numeric episode that is still running, for the live monitor."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ BUILT_IN: dict[str, tuple[str, ...]] = {
     "arrays.FORMAT": _ANY,
     "harbor.CRASH": ("trial_name",),
 }
-_TELLING_KEYS = frozenset(key for keys in BUILT_IN.values() for key in keys)
+_LISTED_KEYS = frozenset(key for keys in BUILT_IN.values() for key in keys)
 
 
 def built_in() -> list[Format]:
@@ -66,7 +66,7 @@ def built_in() -> list[Format]:
 
 def candidates(record: Json) -> Iterator[Format]:
     """The formats that a record with these keys may be of."""
-    return map(_imported, _with_keys(_TELLING_KEYS.intersection(record)))
+    return map(_imported, _with_keys(_LISTED_KEYS.intersection(record)))
 
 
 @lru_cache(256)

@@ -9,7 +9,7 @@ from typing import Any
 from oat._data.readers.builder import StepBuilder
 from oat._data.readers.content import split_content
 from oat._data.readers.format import Format, Origin
-from oat._data.readers.formats.chat import described
+from oat._data.readers.formats.chat import finished_run
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.parts import gemini_parts
 from oat._data.readers.values import Json, dig, mapping, objects, string
@@ -59,7 +59,7 @@ def split_events(events: list[Json], origin: Origin) -> Iterator[Json]:
 def read(session: Json, origin: Origin) -> Run:
     builder = StepBuilder()
     made: dict[str, Call] = {}
-    for source, event in _whole(_after_rewinds(objects(session.get("events")))):
+    for source, event in _without_pieces(_after_rewinds(objects(session.get("events")))):
         content = mapping(unwrapped(event.get("content")))
         text, reasoning, calls, results = split_content(gemini_parts(content.get("parts")))
         calls = [call for call in calls if call.name not in _PAUSES]
@@ -85,7 +85,7 @@ def read(session: Json, origin: Origin) -> Run:
     if len({step.agent for step in builder.steps}) == 1:
         for step in builder.steps:
             step.agent = None
-    return described(builder, session, origin)
+    return finished_run(builder, session, origin)
 
 
 def _after_rewinds(events: list[Json]) -> list[tuple[int, Json]]:
@@ -100,7 +100,7 @@ def _after_rewinds(events: list[Json]) -> list[tuple[int, Json]]:
     return kept[::-1]
 
 
-def _whole(events: list[tuple[int, Json]]) -> Iterator[tuple[int, Json]]:
+def _without_pieces(events: list[tuple[int, Json]]) -> Iterator[tuple[int, Json]]:
     """A streamed turn is sent again whole. Its pieces count only where the stream broke off."""
     pieces: dict[str, list[tuple[int, Json]]] = {}
     for source, event in events:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oat._data.readers.builder import StepBuilder
 from oat._data.readers.format import Format, Origin
 from oat._data.readers.formats import chat
 from oat._data.readers.jsontext import unwrapped
@@ -18,7 +19,7 @@ _NOT_AGENTS = ("human", "computer_terminal")
 def read_who_and_when(record: Json, origin: Origin) -> Run:
     history = objects(unwrapped(record.get("history")))
     speakers = [string(first(entry, "name", "role")).split(" (")[0] for entry in history]
-    builder = chat.read_messages({}, [])
+    builder = StepBuilder()
     if not speakers or word(speakers[0]) != "human":
         builder.user(string(record.get("question")))
     builder.extend(

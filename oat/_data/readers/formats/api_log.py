@@ -112,11 +112,8 @@ def _chained(requests: list[Json]) -> list[Json]:
     previous: dict[int, int] = {}
     for n, request in enumerate(requests):
         named = request.get("previous_response_id") or _response_of(request).get("previous_response_id")
-        stored = (
-            identifier(dig(request, "conversation", "id") or request.get("conversation"))
-            if "input" in request
-            else None
-        )
+        conversation = dig(request, "conversation", "id") or request.get("conversation")
+        stored = identifier(conversation) if "input" in request else None
         earlier = by_response.get(identifier(named), latest.get(stored or ""))
         if earlier is not None and earlier != n:
             previous[n] = earlier

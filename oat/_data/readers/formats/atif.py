@@ -50,12 +50,12 @@ def companions(paths: Sequence[Path]) -> dict[Path, Path]:
         if path not in parts and path.suffix == ".json" and b"ATIF-" in peek(path):
             for reference in _REFERENCE.findall(peek(path, 1 << 26)):
                 part = path.parent / reference.decode(errors="replace")
-                if part in listed and not _leads_to(path, part, parts):
+                if part in listed and not _is_part_of(path, part, parts):
                     parts[part] = path
     return parts
 
 
-def _leads_to(path: Path, goal: Path, parts: dict[Path, Path]) -> bool:
+def _is_part_of(path: Path, goal: Path, parts: dict[Path, Path]) -> bool:
     """Files that name each other in a ring would otherwise all be left out."""
     while path != goal and path in parts:
         path = parts[path]

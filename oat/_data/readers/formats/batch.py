@@ -60,7 +60,7 @@ def read(exchange: Json, origin: Origin) -> Run:
 
 
 def result_files(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Each output file, with the input file that holds its first id. Of several, the one with the likest path."""
+    """Each output file, with the input file that holds its first id. Of several, the one with the most similar path."""
     inputs, outputs = [], {}
     for path in paths:
         head = peek(path).partition(b"\n")[0] if path.suffix in (".jsonl", ".ndjson", ".json") else b""
@@ -75,10 +75,10 @@ def result_files(paths: Sequence[Path]) -> dict[Path, Path]:
         held = set(_CUSTOM_ID.findall(peek(path, _LARGEST_INPUT)))
         for output in (output for output, first_id in outputs.items() if first_id in held):
             holders.setdefault(output, []).append(path)
-    return {output: _likest(output, candidates) for output, candidates in holders.items()}
+    return {output: _most_similar(output, candidates) for output, candidates in holders.items()}
 
 
-def _likest(path: Path, candidates: list[Path]) -> Path:
+def _most_similar(path: Path, candidates: list[Path]) -> Path:
     return max(candidates, key=lambda other: SequenceMatcher(None, str(path), str(other)).ratio())
 
 

@@ -58,7 +58,7 @@ def read_messages(record: Json, messages: list[Any]) -> StepBuilder:
     return builder
 
 
-def described(builder: StepBuilder, record: Json, origin: Origin) -> Run:
+def finished_run(builder: StepBuilder, record: Json, origin: Origin) -> Run:
     """The run, with what the record's usual fields say about it."""
     metadata = unwrapped(record.get("metadata"))
     return builder.run(
@@ -85,7 +85,7 @@ def read(record: Json, origin: Origin) -> Run:
         origin.note("the last response holds no reply that oat can read, so the last step may be missing")
     builder = read_messages(record, messages)
     origin.dialect = builder.dialect or OPENAI.name
-    return described(builder, record, origin)
+    return finished_run(builder, record, origin)
 
 
 def _lost_reply(record: Json, messages: list[Any]) -> bool:

@@ -23,9 +23,8 @@ _LONGEST_BOOKKEEPING = 200
 def detect(record: Json) -> bool:
     if "session_id" in record and "sessionId" not in record:
         is_init = record.get("type") == "system" and record.get("subtype") == "init"
-        return (
-            is_init or "parent_tool_use_id" in record or (_is_said(record) and isinstance(record.get("message"), dict))
-        )
+        is_message = _speaker(record) is not None and isinstance(record.get("message"), dict)
+        return is_init or is_message or "parent_tool_use_id" in record
     return "sessionId" in record and ("parentUuid" in record or ("uuid" in record and "message" in record))
 
 
@@ -40,7 +39,7 @@ def split(lines: list[Json], origin: Origin) -> Iterator[Json]:
         own = f"session {_session(line)}"
         session = session_of.get(string(line.get("parentUuid"))) or session_of.get(own) or own
         session_of |= {own: session, uuid or own: session}
-        if _is_said(line) or line.get("subtype") == "init":
+        if _speaker(line) or line.get("subtype") == "init":
             sessions.setdefault(session, []).append((source, line))
     by_uuid = {string(line["uuid"]): line for line in lines if line.get("uuid")}
     for session_lines in sessions.values():
@@ -55,10 +54,6 @@ def split(lines: list[Json], origin: Origin) -> Iterator[Json]:
 
 def _session(line: Json) -> str:
     return string(first(line, "sessionId", "session_id"))
-
-
-def _is_said(line: Json) -> bool:
-    return _speaker(line) is not None
 
 
 def _speaker(line: Json) -> str | None:
@@ -78,7 +73,7 @@ def _after_rewinds(lines: list[tuple[int, Json]], by_uuid: dict[str, Json]) -> l
                 while prompts.popitem()[0] != before:
                     pass
             prompts[before] = len(kept)
-        if _is_said(line):
+        if _speaker(line):
             kept.append((source, line))
     return kept
 
@@ -97,7 +92,7 @@ def _line_before(line: Json, by_uuid: dict[str, Json]) -> str | None:
         if not parent:
             return None if line.get("subtype") == "compact_boundary" else ""
         line = by_uuid.get(parent, {})
-        if not line or (_is_said(line) and not line.get("isMeta")):
+        if not line or (_speaker(line) and not line.get("isMeta")):
             return parent if line else None
     return None
 
@@ -166,13 +161,8 @@ class SessionReader(Transcript):
             step = self._replies.get(reply) or self._replies.setdefault(reply, self.turn(source, agent))
             self._last_main = self._last_main if agent else step
             self.recorded = self.recorded or message.get("content") is not None
-            self.say(
-                step,
-                *(
-                    part if self._is_new(reply, kind, part) else ""
-                    for kind, part in (("text", text), ("thought", reasoning))
-                ),
-            )
+            self.say(step, text if self._is_new(reply, "text", text) else "")
+            self.say(step, reasoning=reasoning if self._is_new(reply, "thought", reasoning) else "")
             for call in calls:
                 if self._is_new(reply, "call", string(list(call))):
                     self.call(step, *call)

@@ -53,7 +53,7 @@ def read(session: Json, origin: Origin) -> Run:
     header, builder = session["header"], StepBuilder()
     builder.system(string(header.get("instructions") or dig(header, "base_instructions", "text")))
     typed = {text for _, line in session["lines"] if (text := _typed(mapping(line.get("payload"))))}
-    for source, line in _after_rollbacks(_own(session, typed), typed):
+    for source, line in _after_rollbacks(_own_lines(session, typed), typed):
         item = _item(line)
         role = role_of(item)
         if line.get("type") == "item.completed":
@@ -71,7 +71,7 @@ def read(session: Json, origin: Origin) -> Run:
     return builder.run(_session_id(header), metadata=present(header, "cli_version", "agent_nickname", "forked_from_id"))
 
 
-def _once(lines: Lines) -> Lines:
+def _unique(lines: Lines) -> Lines:
     """A resumed session may write its history again."""
     unique: dict[object, tuple[int, Json]] = {}
     for source, line in lines:
@@ -79,9 +79,9 @@ def _once(lines: Lines) -> Lines:
     return list(unique.values())
 
 
-def _own(session: Json, typed: set[str]) -> Lines:
+def _own_lines(session: Json, typed: set[str]) -> Lines:
     """A sub-agent's log may open with a copy of its parent's, under new timestamps."""
-    header, lines = session["header"], _once(session["lines"])
+    header, lines = session["header"], _unique(session["lines"])
     start = header.get("subagent_history_start_ordinal")
     if isinstance(start, int) and all(isinstance(line.get("ordinal"), int) for _, line in lines):
         return [(source, line) for source, line in lines if line["ordinal"] >= start]

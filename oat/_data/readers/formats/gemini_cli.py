@@ -9,7 +9,7 @@ from pathlib import Path
 from oat._data.readers.builder import StepBuilder
 from oat._data.readers.content import CallPart, split_content
 from oat._data.readers.format import Format, Origin
-from oat._data.readers.formats.chat import described
+from oat._data.readers.formats.chat import finished_run
 from oat._data.readers.notices import report_unknown
 from oat._data.readers.parts import gemini_parts, result_text
 from oat._data.readers.values import Json, dig, first, items, mapping, objects, string, word
@@ -59,11 +59,8 @@ def read(session: Json, origin: Origin) -> Run:
         elif kind == "user":
             _answer(builder, message.get("content"))
             if not _NOT_TYPED.match(text):
-                builder.user(
-                    split_content(gemini_parts(message["displayContent"])).text
-                    if message.get("displayContent")
-                    else text
-                )
+                shown = message.get("displayContent")
+                builder.user(split_content(gemini_parts(shown)).text if shown else text)
         elif kind == "gemini" and text not in _ACKNOWLEDGEMENTS:
             listed = objects(message.get("toolCalls"))
             ids = {string(call.get("id")) for call in listed}
@@ -80,12 +77,14 @@ def read(session: Json, origin: Origin) -> Run:
             for call, given in zip(made[len(made) - len(listed) :], listed, strict=True):
                 call.error = given.get("status") in ("error", "cancelled")
                 if given.get("result") is not None:
-                    answers = [
-                        _response(part) for part in objects(gemini_parts(given["result"])) if "functionResponse" in part
-                    ]
+                    answers = [_response(part) for part in _responses(given["result"])]
                     call.result, is_error = answers[0] if answers else (result_text(given["result"]), False)
                     call.error |= is_error
-    return described(builder, session, origin)
+    return finished_run(builder, session, origin)
+
+
+def _responses(content: object) -> list[Json]:
+    return [part for part in objects(gemini_parts(content)) if "functionResponse" in part]
 
 
 def _response(part: Json) -> tuple[str, bool]:
@@ -97,8 +96,8 @@ def _response(part: Json) -> tuple[str, bool]:
 
 def _answer(builder: StepBuilder, content: object) -> None:
     """Newer versions also record results as the user's message, where they mostly repeat those of the calls."""
-    for part in objects(gemini_parts(content)):
-        if "functionResponse" in part and builder.awaits(call_id := dig(part, "functionResponse", "id")):
+    for part in _responses(content):
+        if builder.awaits(call_id := dig(part, "functionResponse", "id")):
             text, is_error = _response(part)
             builder.result(text, call_id, error=is_error)
 

@@ -54,7 +54,7 @@ def add_trial(run: Run, origin: Origin) -> None:
         if "reward" in rewards or len(rewards) == 1:
             run.success = origin.grade(rewards.get("reward", next(iter(rewards.values()))), "reward", is_reward=True)
         else:
-            origin.doubt("there are several rewards and none is called `reward`: name one with --outcome")
+            origin.note_ungraded("there are several rewards and none is called `reward`: name one with --outcome")
 
 
 def is_crash(record: Json) -> bool:

@@ -53,7 +53,7 @@ def read(sample: Json, origin: Origin) -> Run:
     run.metadata |= {"scores": scores} if scores else {}
     if sample.get("invalidation"):
         run.metadata["invalidated"] = True
-        origin.doubt("the sample was invalidated, so its scores are not used")
+        origin.note_ungraded("the sample was invalidated, so its scores are not used")
     if len(scores) > 1 and (rated := [name for name, score in scores.items() if is_rating(number(score) or 0)]):
         origin.rating = f"`{rated[0]}` is a rating, and one of several scores. Give --outcome and its --threshold."
         return run
@@ -61,7 +61,7 @@ def read(sample: Json, origin: Origin) -> Run:
     passes = {origin.grade(scores[name], name, is_reward=grade == "P") for name, grade in grades_by_name.items()}
     run.success = next(iter(passes)) if len(passes) == 1 else None
     if len(passes) > 1:
-        origin.doubt("the scores disagree, so the outcome is unknown: name one with --outcome")
+        origin.note_ungraded("the scores disagree, so the outcome is unknown: name one with --outcome")
     return run
 
 

@@ -42,7 +42,7 @@ def read(record: Json, origin: Origin) -> Run:
     prompt = _messages(first(record, "prompt", "input"), "user")
     completion = _messages(first(record, "completion", "response", "output"), "assistant")
     task = first(record, "task_id", "instance_id", "example_id")
-    run = chat.described(chat.read_messages(record, prompt + completion), {**record, "task_id": task}, origin)
+    run = chat.finished_run(chat.read_messages(record, prompt + completion), {**record, "task_id": task}, origin)
     if not present(record, *OUTCOME_FIELDS):
         name = "score" if record.get("acc") is None else "acc"
         run.success = origin.grade(record.get(name), name)

@@ -42,7 +42,7 @@ def read(record: Json, origin: Origin) -> Run:
         else:
             builder.take(message, source)
     builder.require_content()
-    run = chat.described(builder, record, origin)
+    run = chat.finished_run(builder, record, origin)
     if run.success is None and isinstance(record.get("target"), bool):
         run.success = record["target"]
     run.metadata = run.metadata | present(record, "exit_status", "model_name")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from oat._data.readers.builder import StepBuilder
 from oat._data.readers.content import call_of
 from oat._data.readers.format import Format, Origin
@@ -25,10 +23,6 @@ def detect_result(record: Json) -> bool:
     return "steps" in record and any(map(is_memory_step, objects(unwrapped(record["steps"]))[:3]))
 
 
-def split_steps(steps: list[Json], origin: Origin) -> Iterator[Json]:
-    yield {"steps": steps}
-
-
 def read(record: Json, origin: Origin) -> Run:
     """The result's `state` says only that the agent stopped by itself, so it is no grade."""
     steps, builder = objects(unwrapped(record.get("steps"))), StepBuilder()
@@ -41,7 +35,7 @@ def read(record: Json, origin: Origin) -> Run:
             builder.turn(source, text=string(step["plan"]))
         elif "step_number" in step:
             _take_action(builder, step, source)
-    run = chat.described(builder, record, origin)
+    run = chat.finished_run(builder, record, origin)
     run.metadata |= present(record, "state")
     return run
 
@@ -64,4 +58,4 @@ def _take_action(builder: StepBuilder, action: Json, source: int) -> None:
 
 
 RESULT = Format("smolagents", detect_result, read)
-STEPS = Format("smolagents", is_memory_step, read, split_steps, is_log=True)
+STEPS = Format("smolagents", is_memory_step, read, lambda steps, _: [{"steps": steps}], is_log=True)

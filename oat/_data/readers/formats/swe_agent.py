@@ -83,7 +83,7 @@ def read(record: Json, origin: Origin) -> Run:
             if action := string(entry.get("action")).strip():
                 builder.call(step, *command_call(action))
             builder.result(string(entry.get("observation")))
-    return _described(builder, record, origin, record["id"], record["instance_id"])
+    return _finished_run(builder, record, origin, record["id"], record["instance_id"])
 
 
 def detect_mini(record: Json) -> bool:
@@ -116,7 +116,7 @@ def read_mini(record: Json, origin: Origin) -> Run:
                 code = _RETURN_CODE.match(call.result)
                 call.error = bool(int(code[1]) if code else dig(message, "extra", "returncode"))
     instance = _instance(record, origin)
-    return _described(builder, record, origin, record.get("id") or instance, record.get("task_id") or instance)
+    return _finished_run(builder, record, origin, record.get("id") or instance, record.get("task_id") or instance)
 
 
 def _instance(record: Json, origin: Origin) -> object:
@@ -124,7 +124,7 @@ def _instance(record: Json, origin: Origin) -> object:
     return record.get("instance_id") or (name.partition(".traj")[0] if ".traj" in name else None)
 
 
-def _described(builder: StepBuilder, record: Json, origin: Origin, run_id: object, task_id: object) -> Run:
+def _finished_run(builder: StepBuilder, record: Json, origin: Origin, run_id: object, task_id: object) -> Run:
     metadata = mapping(record.get("metadata")) | present(mapping(record.get("info")), "exit_status")
     return builder.run(run_id, task_id, success=origin.outcome(record), metadata=metadata)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from oat._data.readers.builder import StepBuilder
 from oat._data.readers.format import Format, Origin
-from oat._data.readers.formats.chat import described, read_messages
+from oat._data.readers.formats.chat import finished_run, read_messages
 from oat._data.readers.jsontext import unwrapped
 from oat._data.readers.messages import content_of, role_of
 from oat._data.readers.values import Json, dig, identifier, items, mapping, objects, present, string, word
@@ -15,7 +15,7 @@ from oat._data.runs import Run
 
 def read_tau(record: Json, origin: Origin) -> Run:
     builder = read_messages(record, items(unwrapped(record.get("traj"))))
-    run = described(builder, {**record, "reward": None}, origin)
+    run = finished_run(builder, {**record, "reward": None}, origin)
     run.metadata = run.metadata | present(record, "trial")
     # The harness gives 0 to a trial that crashed.
     run.success = None if dig(record, "info", "error") else origin.grade(record.get("reward"), "reward", is_reward=True)
