@@ -47,17 +47,28 @@ def assert_is_the_table(runs):
         TABLE.replace("\n", "\r\n") + "\r\n\r\n",
         "\ufeff\n" + TABLE.replace("\nb", "\n,,,,,,,\n\nb"),
         TABLE.replace(",", ";").replace("0.", "0,").replace("\n", ";;\n"),
+        TABLE.replace("\n007", "\n-,-,-,-,-,-,-,-\n007", 1),
+        "A title\n" + TABLE.replace("note", "n" * 70_000),
         TABLE.replace(",", ", "),
         "sep=,\r\nObservations of May,,\r\n\r\n" + TABLE,
         TABLE.replace("3,,", "3,N/A,").replace("10.0", "23:59:59.5").replace("10.5", "0:00:00"),
         TABLE.replace("10.0", "2024-05-31T10:00:00Z").replace("10.5", "2024-05-31T12:00:00.5+02:00"),
     ],
-    ids=["plain", "tabs", "windows", "blank rows", "decimal commas", "spaces", "title", "past midnight", "zones"],
+    ids=[
+        *("plain", "tabs", "windows", "blank rows", "decimal commas", "dashes", "long header", "spaces", "title"),
+        *("past midnight", "zones"),
+    ],
 )
 def test_each_dialect_gives_the_same_episodes(tmp_path, text):
     runs = oat.read(written(tmp_path, text))
     runs[0].task_id, runs[1].task_id = runs[0].task_id.strip(), runs[1].task_id.strip()
     assert_is_the_table(runs)
+
+
+@pytest.mark.parametrize(("ids", "expected"), [(["1.0", "2.0"], ["1", "2"]), (["1.0", "1.1"], ["1.0", "1.1"])])
+def test_whole_ids_saved_as_floats(tmp_path, ids, expected):
+    text = "episode,observation\n" + "".join(f"{name},5\n" for name in ids)
+    assert [run.id for run in oat.read(written(tmp_path, text))] == expected
 
 
 def test_each_container_gives_the_same_episodes(tmp_path):

@@ -92,7 +92,7 @@ def _rows_by_episode(table: Table, values: Reals) -> dict[str, Ints]:
         return {"": np.arange(len(values))} if len(values) else {}
     cells = table.cells[column]
     numbers: dict[str, int] = {}
-    number_of = {cell: numbers.setdefault(_name(cell), len(numbers)) for cell in dict.fromkeys(cells)}
+    number_of = {cell: numbers.setdefault(name, len(numbers)) for cell, name in _ids(cells).items()}
     owners = np.fromiter(map(number_of.__getitem__, cells), np.int64, len(cells))
     order = np.argsort(owners, kind="stable")
     episodes = dict(zip(numbers, np.split(order, np.bincount(owners).cumsum()[:-1]), strict=False))
@@ -102,6 +102,13 @@ def _rows_by_episode(table: Table, values: Reals) -> dict[str, Ints]:
         for row in episodes[""][:1].tolist():
             table.fault(row, column, "it is empty, so the row belongs to no episode. Give every row an id.")
     return {name: rows for name, rows in episodes.items() if len(rows)}
+
+
+def _ids(cells: list[Any]) -> dict[Any, str]:
+    """The id in each distinct cell. A dash is none, and a data frame writes whole numbers as 1.0 if one is missing."""
+    ids = {cell: "" if (name := _name(cell)) == "-" else name for cell in dict.fromkeys(cells)}
+    are_whole = all(name.endswith(".0") and name[:-2].isdigit() for name in ids.values() if name)
+    return {cell: name[:-2] for cell, name in ids.items()} if are_whole else ids
 
 
 def _elapsed(table: Table, times: Reals, rows: Ints) -> Reals | None:
