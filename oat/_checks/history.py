@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -84,15 +85,28 @@ class History:
     def given(self) -> tuple[str, bool]:
         """The instructions, requests and results so far, in lower case; and whether that is all."""
         if self._searched < len(self.steps):
-            tools = msgspec.json.encode(self.run.tools).decode() if self._searched < 0 else ""
-            texts = [tools, self.run.context, self.run.task] if tools else []
+            texts = [self._given]
+            if self._searched < 0:
+                tools = msgspec.json.encode(self.run.tools).decode()
+                texts += _plain_opening(tools), _plain_opening(self.run.context), _plain(self.run.task)
             for step in self.steps[max(0, self._searched) :]:
-                texts += [*(action.call.result or "" for action in step.actions), step.reply]
-            text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), "\n".join(texts)).replace("\\/", "/")
-            whole = f"{self._given}\n{text.lower()}"
+                texts += [_plain(action.call.result or "") for action in step.actions]
+                texts.append(step.reply and _plain(step.reply))
+            whole = "\n".join(texts)
             self._given, self._searched = whole[-_MOST_SEARCHED:], len(self.steps)
             self._is_cut |= len(whole) > _MOST_SEARCHED
         return self._given, not self._is_cut
+
+
+def _plain(text: str) -> str:
+    """In lower case, and without JSON's escapes."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).replace("\\/", "/")
+    return text.lower()
+
+
+_plain_opening = lru_cache(maxsize=8)(_plain)
+"""The runs of one agent share their tools and instructions."""
 
 
 def _is_another_job(write: Action, failed: Action) -> bool:
