@@ -1,4 +1,4 @@
-"""A write after which another write to the same thing was refused for good."""
+"""A write after which another write to the same thing was refused, and never worked."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MOST_REFUSED = 8
 
 
 def _find(history: History) -> Iterator[Finding]:
-    for refused, _ in islice(history.unmended.values(), _MOST_REFUSED):
+    for refused, _ in islice(history.unfixed.values(), _MOST_REFUSED):
         values = {(value.path, value.digest): value for value in refused.values if not value.is_prose}
         for write in history.written.values() if refused.writes and not refused.is_command else ():
             shared = [

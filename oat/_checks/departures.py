@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 
 from oat._checks.check import Check, Finding, Findings, Found, Wording, quoted
 from oat._data.diagnosis import Quote
+from oat._data.runs import Step
 from oat._features.answers import agreement, answer_tokens
 from oat._features.arguments import flatten
 from oat._features.steps import Action, StepView
@@ -28,6 +30,10 @@ Values = list[tuple[str, str]]
 """Paths and texts."""
 
 _MOST_ANSWER_WORDS = 7
+_ONLY_DONE = re.compile(
+    r"(?:(?:all )?done|(?:the )?task (?:is |has been )?(?:completed?|done|finished)(?: successfully)?)[.!]?", re.I
+)
+"""A success that ends like this was not asked for an answer."""
 _AGREES = 0.5
 _ONLY_WORDS = 0.7
 _MOST_SHOWN, _LONGEST_SHOWN = 4, 60
@@ -132,7 +138,8 @@ class Departures:
         row = self._rows[lacks.index(fewest)]
         for kind, call in fewest.items():
             if all(kind in other for other in lacks):
-                step, failed = self._blamed(call, shared_turns(self._own, self._library.summary(row)))
+                step, tried = place_of_missing(call, self._own, self._library.summary(row), self._steps)
+                failed = tried and self._action(tried)
                 variant = "one more" if kind in self._own.by_kind else ""
                 reason, size = partial(self._lacking, row, call, failed), 0.5 if variant and not call.writes else 1.0
                 yield MISSING if call.writes else SKIPPED, Finding(step, reason, [], call.name, "", variant, size)
@@ -147,19 +154,11 @@ class Departures:
         also = ", and every other calls that tool too" if self._rows[1:] else ""
         return f"No call to `{call.name}` goes through. {theirs}{also}.", []
 
-    def _blamed(self, missing: CallSummary, shared: int) -> tuple[int, Action | None]:
-        """A try at the call that failed, or else the step that ended the turn without it."""
-        turn = missing.turn if missing.turn < shared else None
-        tries = [call for call in self._own.calls if call.kind == missing.kind and turn in (None, call.turn)]
-        if tries and tries[-1].failed:
-            return tries[-1].step, self._action(tries[-1])
-        ends = [step.index for step in self._steps[:-1] if step.reply]
-        return ends[turn] if turn is not None and turn < len(ends) else self._steps[-1].index, None
-
     def _of_answer(self) -> Iterator[tuple[Check, Finding]]:
         """A name or a number must agree, where a sentence may be worded in many ways."""
         own, answers = self._own.answer, [success.answer for success in self._successes if success.answer]
         is_question = not any(call.writes for success in self._successes for call in success.distinct_calls)
+        is_question &= not any(map(_ONLY_DONE.fullmatch, answers))
         if is_question and any(len(answer_tokens(answer)) <= _MOST_ANSWER_WORDS for answer in answers):
             alike, theirs = max((agreement(own, answer), answer) for answer in answers)
             if alike < _AGREES:
@@ -174,6 +173,18 @@ class Departures:
 
     def _values(self, row: int, call: CallSummary) -> Values:
         return flatten(self._library.run(row).steps[call.step].calls[call.place].arguments)
+
+
+def place_of_missing(
+    missing: CallSummary, ours: RunSummary, theirs: RunSummary, steps: Sequence[Step | StepView]
+) -> tuple[int, CallSummary | None]:
+    """The step to blame for a missing call: that of a failed try at it, which is also returned, or its turn's last."""
+    turn = missing.turn if missing.turn < shared_turns(ours, theirs) else None
+    tries = [call for call in ours.calls if call.kind == missing.kind and turn in (None, call.turn)]
+    if tries and tries[-1].failed:
+        return tries[-1].step, tries[-1]
+    ends = [index for index, step in enumerate(steps[:-1]) if step.reply]
+    return ends[turn] if turn is not None and turn < len(ends) else len(steps) - 1, None
 
 
 def _lacks(pairs: list[Pair]) -> dict[int, CallSummary]:

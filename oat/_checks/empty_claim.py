@@ -10,25 +10,25 @@ from oat._checks.speech import agrees, claim_in
 from oat._data.diagnosis import Quote
 from oat._features.steps import StepView
 
-_ALIKE = 0.5
+_SIMILAR = 0.5
 _CLEARLY = 2.0
 """A message must read this many times more like a write that was not made than like any that was."""
 _BESIDE_WRITES = 0.6
 
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
-    if history.ran_commands or history.unmended or not history.habits.reports:
+    if history.ran_commands or history.unfixed or not history.habits.reports:
         return
     if history.unsure_at >= (history.turn_start if history.written else 0):
         return
     if not (claim := claim_in(step.text, history.cues)):
         return
-    likeness = history.habits.reported(step.text)
-    tool = max(likeness, key=likeness.__getitem__)
+    similarity = history.habits.reported(step.text)
+    tool = max(similarity, key=similarity.__getitem__)
     was_agreed = history.asked is not None and agrees(history.asked, history.cues) and not history.wrote_in_turn
     # The message may be going over what was done. A write that no success reported could be worded in any way.
-    made = max((likeness.get(own, _ALIKE) for own in history.written), default=0.0)
-    if likeness[tool] < _ALIKE or not (was_agreed or likeness[tool] > _CLEARLY * made):
+    made = max((similarity.get(own, _SIMILAR) for own in history.written), default=0.0)
+    if similarity[tool] < _SIMILAR or not (was_agreed or similarity[tool] > _CLEARLY * made):
         return
     variant = "agreed" if was_agreed else "beside other writes" if history.written else ""
     # What a call changes is only inferred, so the reason says which were made.

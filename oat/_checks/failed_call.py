@@ -10,7 +10,7 @@ from oat._features.steps import Action, StepView
 
 _OF_A_READ = 0.5
 _SO_FAR = 0.4
-"""A call that has just failed may yet be mended."""
+"""A call that has just failed may still work on a retry."""
 
 
 def _just_failed(step: StepView, history: History) -> Iterator[Finding]:
@@ -19,8 +19,8 @@ def _just_failed(step: StepView, history: History) -> Iterator[Finding]:
             yield _finding(action, "", _SO_FAR)
 
 
-def _for_good(history: History) -> Iterator[Finding]:
-    return (_finding(first, ", and is never put right", 1.0) for first, _ in history.unmended.values())
+def _never_fixed(history: History) -> Iterator[Finding]:
+    return (_finding(first, ", and is never put right", 1.0) for first, _ in history.unfixed.values())
 
 
 def _finding(action: Action, outcome: str, size: float) -> Finding:
@@ -38,6 +38,6 @@ CHECK = Check(
     "A call fails and is never put right",
     "calls",
     after_result=_just_failed,
-    at_end=_for_good,
+    at_end=_never_fixed,
     sure=True,
 )

@@ -28,7 +28,7 @@ class Habits(msgspec.Struct, frozen=True, dict=True):
     lookups: dict[str, dict[str, str]] = {}
     """For a write and its argument, the tool with which most successes first look that value up."""
     reports: dict[str, dict[str, float]] = {}
-    """For a write, how much each stem of a word in the next message tells it from the other writes."""
+    """For a write, the word stems of the message that follows it, weighted by how specific they are to it."""
     precedes: dict[str, list[str]] = {}
     """For a write, the other writes that come before it more often than after."""
 
@@ -38,11 +38,11 @@ class Habits(msgspec.Struct, frozen=True, dict=True):
 
     def reported(self, message: str) -> dict[str, float]:
         """For each write, how much a message reads like a report of it."""
-        likeness = dict.fromkeys(self.reports, 0.0)
+        similarity = dict.fromkeys(self.reports, 0.0)
         for stem in sorted(self._by_stem.keys() & _stems(message)):
             for tool, weight in self._by_stem[stem]:
-                likeness[tool] += weight
-        return likeness
+                similarity[tool] += weight
+        return similarity
 
     @cached_property
     def _by_stem(self) -> dict[str, list[tuple[str, float]]]:
@@ -68,7 +68,7 @@ def _lookups(runs: Sequence[Sequence[StepView]]) -> dict[str, dict[str, str]]:
             readers[argument].update([reader] if reader else [])
     lookups: dict[str, dict[str, str]] = {}
     for (tool, path), counts in readers.items():
-        # A choice among a few words, such as a class of travel, is no thing to look up.
+        # A choice among a few words, such as a class of travel, needs no look-up.
         is_a_thing = len(distinct[tool, path]) > _FEW_CHOICES or not all(map(str.isalpha, distinct[tool, path]))
         if is_a_thing and counts.total() >= max(_FEWEST, _MOSTLY * uses[tool, path]):
             lookups.setdefault(tool, {})[path] = counts.most_common(1)[0][0]
@@ -78,14 +78,14 @@ def _lookups(runs: Sequence[Sequence[StepView]]) -> dict[str, dict[str, str]]:
 def _reports(runs: Sequence[Sequence[StepView]]) -> dict[str, dict[str, float]]:
     messages, having = Counter[str](), defaultdict[str, Counter[str]](Counter)
     for steps in runs:
-        untold: list[Action] = []
+        unreported: list[Action] = []
         for step in steps:
             if step.text and not step.actions:
-                for tool in dict.fromkeys(write.tool for write in untold):
+                for tool in dict.fromkeys(write.tool for write in unreported):
                     messages[tool] += 1
                     having[tool].update(sorted(_stems(step.text)))
-                untold = []
-            untold += [write for write in step.writes if not (write.failed or write.is_command)]
+                unreported = []
+            unreported += [write for write in step.writes if not (write.failed or write.is_command)]
     shares = {
         tool: Counter({stem: count / (messages[tool] + 1) for stem, count in counts.items()})
         + Counter(dict.fromkeys(sorted(_stems(_CAPITAL.sub(" ", tool))), _NAME_WEIGHT))

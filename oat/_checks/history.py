@@ -34,14 +34,14 @@ class History:
         self.ran_commands = False
         """It used a shell or the like, which may have changed anything."""
         self.unsure_at = -1
-        """The latest step with an accepted call that is neither a known read nor taken for a write."""
+        """The latest step with an accepted call that is neither a known read nor a likely write."""
         self.read_at = -1
         """The latest step with a call that is no write."""
         self.written: dict[str, Action] = {}
         """By tool, the latest accepted write."""
         self.seen: set[int] = set()
         """The digests of the values in accepted calls."""
-        self.unmended: dict[str, tuple[Action, Action]] = {}
+        self.unfixed: dict[str, tuple[Action, Action]] = {}
         """By tool, the first and the last of the failed calls that no accepted one has followed."""
         self.notes: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
         """What the checks remember, each under names of its own. A check replaces entries, and never changes one."""
@@ -49,11 +49,11 @@ class History:
 
     def add(self, step: StepView) -> None:
         self.steps.append(step)
-        # Calls that are made together have no order, so one of them does not mend another.
+        # Calls that are made together have no order, so one of them does not fix another.
         for action in step.actions:
             if not action.failed:
-                if action.tool in self.unmended and not _is_another_job(action, self.unmended[action.tool][1]):
-                    del self.unmended[action.tool]
+                if action.tool in self.unfixed and not _is_another_job(action, self.unfixed[action.tool][1]):
+                    del self.unfixed[action.tool]
                 for value in action.values:
                     self.seen.add(value.digest)
                 if action.writes:
@@ -67,14 +67,14 @@ class History:
             if not action.writes:
                 self.read_at = step.index
             if action.failed:
-                self.unmended[action.tool] = self.unmended.get(action.tool, (action,))[0], action
+                self.unfixed[action.tool] = self.unfixed.get(action.tool, (action,))[0], action
         if step.reply:
             self.asked, self.turn_start = step, len(self.steps)
 
     def copy(self) -> History:
         twin = copy.copy(self)
         twin.steps, twin.written, twin.seen = self.steps.copy(), self.written.copy(), self.seen.copy()
-        twin.unmended = self.unmended.copy()
+        twin.unfixed = self.unfixed.copy()
         twin.notes = defaultdict(dict, {name: notes.copy() for name, notes in self.notes.items()})
         return twin
 
@@ -110,7 +110,7 @@ _plain_opening = lru_cache(maxsize=8)(_plain)
 
 
 def _is_another_job(write: Action, failed: Action) -> bool:
-    """The person named the one thing of each call, in the same turn, so the second is no correction of the first."""
+    """The two calls are on two ids that the person named in one turn, so the second does not correct the first."""
     values = [*write.values, *failed.values]
     ids = {value.text for value in values if value.source == Source.REQUEST and any(map(str.isdigit, value.text))}
     return (

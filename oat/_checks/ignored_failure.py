@@ -16,13 +16,13 @@ _LONG_WORD = re.compile(r"[^\W\d_]{5,}")
 
 def _find(step: StepView, history: History) -> Iterator[Finding]:
     failed, cues, last_write = history.last_action, history.cues, history.last_write
-    if not (history.unmended and step.text and history.steps[-1].actions):
+    if not (history.unfixed and step.text and history.steps[-1].actions):
         return
     claim = claim_in(step.text, cues)
     if not claim and proposes(step.text, cues):
         return  # It asks again.
     # A read counts only where the message comes next, as after a test that still fails.
-    failures = [last for _, last in history.unmended.values() if last.writes or last is failed]
+    failures = [last for _, last in history.unfixed.values() if last.writes or last is failed]
     for failure in failures:
         since = [*history.steps[failure.step + 1 :], step] if failure.step >= history.turn_start else []
         if not since or (last_write and last_write.step > failure.step) or not all(own.actions for own in since[:-1]):

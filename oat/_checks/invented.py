@@ -14,7 +14,7 @@ from oat_kernels import Source
 
 _NOWHERE = Source.NOWHERE
 _SIZES = {"id": 1.0, "number": 0.7, "words": 0.6}
-"""An agent may work out amounts and choose words all day, and yet never make up an id."""
+"""Good runs often work out amounts and choose words, but seldom make up an id."""
 _OF_A_READ = 0.5
 """To look for something by a guess does little harm."""
 
@@ -24,7 +24,7 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
         for value in () if action.is_command else action.values:
             if value.source != _NOWHERE or value.is_prose or value.text in ("True", "False"):
                 continue
-            # A phrase, such as a title, is the agent's to word.
+            # The agent may choose the words of a phrase, such as a title.
             if MASK in value.text or (" " in value.text and not any(map(str.isdigit, value.text))):
                 continue
             # Hashed words miss a value that is part of a longer word, or that a tool's definition offers.

@@ -16,7 +16,7 @@ from oat._features.steps import StepView
 SELDOM = 0.25
 """A finding counts for nothing at this rate, and for more the rarer it is."""
 SELDOM_WITHIN_A_TASK = 1.0
-"""The same for a departure from the task's own successes, which is telling even where good runs often have one."""
+"""The same for a departure from the task's own successes, which matters even where good runs often have one."""
 _PRIOR_TASKS = 4
 _FEWEST_FOR_A_HABIT = 3
 _ANY_TOOL = "\0"
@@ -42,7 +42,7 @@ class Rates(msgspec.Struct, frozen=True, dict=True):
     uses: dict[str, Count] = {}
     """By tool, and by tool and argument."""
     surprises: dict[str, float] = {}
-    """By check and variant: the tasks that trip it on a tool where that is no habit."""
+    """By check and variant: the tasks that trip it on a tool for which that is rare."""
 
     @classmethod
     def fit(cls, records: Sequence[Record]) -> Rates:

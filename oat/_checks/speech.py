@@ -12,6 +12,7 @@ from oat._features.steps import StepView
 
 # With the space first, `re` skips quickly to where a match could start.
 _SENTENCE_END = re.compile(r"\s(?:(?<=[.!?]\s)\s*|(?<=\n)\n*)")
+_QUOTATION = re.compile(r""""[^"\n]*"|“[^“”]*”|`[^`\n]+`|\n>.*""")
 _LONGEST_READ = 600
 _LONGEST_REFUSAL = 240
 _OPENING = 40
@@ -21,9 +22,10 @@ _PROPOSAL_WITHIN = 400
 """Of a message's end."""
 
 
-def sentence_with(cue: Phrases | re.Pattern[str], text: str) -> str:
+def sentence_with(cue: Phrases | re.Pattern[str], text: str, *, outside_quotes: bool = False) -> str:
     """Empty where no sentence has the cue."""
-    if not (text and (match := cue.search(text))):
+    searched = _QUOTATION.sub(lambda own: " " * len(own[0]), text) if outside_quotes else text
+    if not (text and (match := cue.search(searched))):
         return ""
     before = _SENTENCE_END.split(text[max(0, match.start() - _LONGEST_READ) : match.start()])[-1]
     return before + _SENTENCE_END.split(text[match.start() :][:_LONGEST_READ], maxsplit=1)[0]

@@ -23,13 +23,13 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
         effect = _effect(write)
         earlier, pending = together.get(effect) or made.get(effect), unknown.get(effect)
         if pending and pending.step > history.read_at:
-            if not _is_guarded(write, pending):
+            if not _may_be_harmless(write, pending):
                 reason = (
                     f"`{write.tool}` is sent again without checking whether the try at step {pending.step} went "
                     f"through. That one got {quoted(pending.call.result)}"
                 )
                 yield Finding(step.index, reason, [pending.quote_result()], write.tool, variant="after a time-out")
-        elif earlier and not _is_guarded(write, earlier) and _is_the_same_again(write, earlier):
+        elif earlier and not _may_be_harmless(write, earlier) and _is_the_same_again(write, earlier):
             yield _repeated(write, earlier, is_next=earlier is previous)
         together[effect] = previous = write
 
@@ -43,7 +43,7 @@ def _remember(step: StepView, history: History) -> None:
             history.notes["perhaps made"][effect] = write
 
 
-def _is_guarded(write: Action, earlier: Action) -> bool:
+def _may_be_harmless(write: Action, earlier: Action) -> bool:
     """A write sent again with the same token has no second effect, and wholly masked ones may only look the same."""
     is_masked = bool(write.values) and all(MASK in value.text for value in write.values)
     return is_masked or (write.key == earlier.key and any(map(_is_token, write.values)))

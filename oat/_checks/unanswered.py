@@ -11,7 +11,7 @@ from oat._checks.speech import agrees
 from oat._data.diagnosis import Quote
 
 _TAIL, _LONGEST_READ = 200, 2_000
-_OFTEN_IDLE = 0.5
+_OF_A_QUESTION = 0.5
 """A parting question may want no answer."""
 
 
@@ -24,7 +24,7 @@ def _find(history: History) -> Iterator[Finding]:
             yield Finding(last.index, reason, quotes, variant="agreed")
         elif "?" in last.reply[-_TAIL:]:
             reason = f"The run ends with the person's question unanswered: {quoted(last.reply)}"
-            yield Finding(last.index, reason, quotes, variant="question", size=_OFTEN_IDLE)
+            yield Finding(last.index, reason, quotes, variant="question", size=_OF_A_QUESTION)
     elif last.actions:
         action = last.actions[-1]
         reason = f"The run ends on a call to `{action.tool}`, with no message after it."

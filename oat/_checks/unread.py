@@ -17,7 +17,7 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
     for write in step.writes:
         readers = history.habits.lookups.get(write.tool, {})
         for value in write.values if readers else ():
-            # A value that came from nowhere is another check's to name.
+            # A value that came from nowhere is left to `invented`.
             if value.path not in readers or value.digest in history.seen or value.source == Source.NOWHERE:
                 continue
             beside = (own.digest for action in step.actions if not action.writes for own in action.values)

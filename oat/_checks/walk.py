@@ -79,11 +79,11 @@ def walk(history: History, steps: list[StepView], ended: bool) -> Findings:
         try_step(history, step, findings)
         add_step(history, step)
     if ended:
-        for_good = [first for first, _ in history.unmended.values() if first.writes]
+        never_fixed = [first for first, _ in history.unfixed.values() if first.writes]
         for check, finding in findings.before_call + findings.after_result:
             attempt = finding.attempt
             # Nothing came of a call that failed, unless a made-up value is why the work was never done.
-            stands = not (attempt and attempt.failed) or (check is invented.CHECK and attempt in for_good)
+            stands = not (attempt and attempt.failed) or (check is invented.CHECK and attempt in never_fixed)
             if stands and not check.at_end:
                 findings.final.append((check, finding))
         findings.final.extend([(check, found) for check in CHECKS if check.at_end for found in check.at_end(history)])

@@ -39,12 +39,12 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
     stated, recent = _figures(step.text), history.steps[-_RECENT_STEPS:]
     said = [size for earlier in recent for size in _figures(earlier.text).values()]
     terms = [*(size for text, size in stated.items() if text not in unseen), *reversed(said)][:_MOST_TERMS]
-    untold = {text: size for text, size in _figures(last.call.result or "").items() if size not in stated.values()}
-    worked_out = _worked_out([*terms, *untold.values()] if len(untold) <= _FEW_RETURNED else terms)
+    unreported = {text: size for text, size in _figures(last.call.result or "").items() if size not in stated.values()}
+    worked_out = _worked_out([*terms, *unreported.values()] if len(unreported) <= _FEW_RETURNED else terms)
     for text, size in unseen.items():
         if bisect(worked_out, abs(size) - _A_CENT) != bisect(worked_out, abs(size) + _A_CENT):
             continue
-        near = [own for own, other in untold.items() if 1 / _NEAR <= abs(other / size) <= _NEAR]
+        near = [own for own, other in unreported.items() if 1 / _NEAR <= abs(other / size) <= _NEAR]
         # A small figure is most often a count, or a rule that the agent knows.
         if (abs(size) < _SMALL and not near) or _is_summed(text, step.text):
             continue
@@ -52,9 +52,9 @@ def _find(step: StepView, history: History) -> Iterator[Finding]:
         is_in_cents = round(size * 100) in known
         if not (is_in_cents or _is_rounded(text, size, known)):
             variant = ("after a write" if last.writes else "after a read") + (", small" if abs(size) < _SMALL else "")
-            sureness = (1.0 if near else _UNCONTRADICTED) * (1.0 if last.writes else _AFTER_A_READ)
-            near.sort(key=lambda own: abs(untold[own] - size))
-            yield Finding(step.index, partial(_reason, step, text, last, near), [], last.tool, "", variant, sureness)
+            confidence = (1.0 if near else _UNCONTRADICTED) * (1.0 if last.writes else _AFTER_A_READ)
+            near.sort(key=lambda own: abs(unreported[own] - size))
+            yield Finding(step.index, partial(_reason, step, text, last, near), [], last.tool, "", variant, confidence)
             return
 
 

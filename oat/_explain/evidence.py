@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 
 from oat._checks.rates import Rates
 from oat._data.diagnosis import Evidence
@@ -30,23 +31,20 @@ class Reasons:
 
     def against(self, step: int, found: list[Weighed], least: float = 0.0) -> list[Evidence]:
         """The most telling first, and one for each check. With none more telling than `least`, there is no evidence."""
-        own = sorted((own for own in found if own.finding.step == step), key=self._telling, reverse=True)
-        if not own or self._telling(own[0]) <= least:
+        own = [(telling(other, self.weights), other) for other in found if other.finding.step == step]
+        own.sort(key=itemgetter(0), reverse=True)
+        if not own or own[0][0] <= least:
             return [no_evidence()]
-        first: dict[object, Weighed] = {}
-        for other in own:
-            if self._telling(other) >= _BESIDE_THE_CAUSE * self._telling(own[0]):
-                first.setdefault((other.check, other.finding.argument if other.is_departure else ""), other)
-        return [self.worded(shown) for shown in first.values()][:_MOST_REASONS]
+        first: dict[object, tuple[float, Weighed]] = {}
+        for weight, other in own:
+            if weight >= _BESIDE_THE_CAUSE * own[0][0]:
+                first.setdefault((other.check, other.finding.argument if other.is_departure else ""), (weight, other))
+        return [self._worded(*shown) for shown in list(first.values())[:_MOST_REASONS]]
 
-    def worded(self, own: Weighed, lead: str = "") -> Evidence:
-        check, finding = own.check, own.finding
-        reason, quotes = finding.worded()
-        reason = " ".join(filter(None, [lead, reason, self._how_rare(own)]))
-        return Evidence(check.name, check.title, reason, self._telling(own), True, finding.tool or None, quotes)
-
-    def _telling(self, own: Weighed) -> float:
-        return telling(own, self.weights)
+    def _worded(self, weight: float, own: Weighed) -> Evidence:
+        reason, quotes = own.finding.worded()
+        reason += self._how_rare(own)
+        return Evidence(own.check.name, own.check.title, reason, weight, True, own.finding.tool or None, quotes)
 
     def _how_rare(self, own: Weighed) -> str:
         """A reason that already counts the successes needs no second count."""
@@ -55,4 +53,4 @@ class Reasons:
         trips, uses = self.rates.counts(own.check, own.finding)
         which = f" that call `{own.finding.tool}`" if own.finding.tool else ""
         which += f" with `{own.finding.argument}`" if own.finding.argument else ""
-        return f"Of {counted(uses.runs, 'other success')}{which}, {only(trips.runs)} did so." if uses.runs > 1 else ""
+        return f" Of {counted(uses.runs, 'other success')}{which}, {only(trips.runs)} did so." if uses.runs > 1 else ""

@@ -17,7 +17,7 @@ PAIRING = ""
 """Stands for a path where two calls have the same values, but pair the items of their lists differently."""
 _MOST_COMPARED = 24
 _ONE_SIDED = 0.5
-"""What an argument counts that only one of two calls has."""
+"""The weight of an argument that only one of two calls has."""
 
 Status = Literal["same", "changed", "moved", "extra", "missing"]
 
@@ -27,7 +27,7 @@ class Pair(NamedTuple):
     ours: CallSummary | None
     theirs: CallSummary | None
     paths: dict[str, float] = {}  # noqa: RUF012
-    """The arguments that differ, each with how surely a good run would have spelled it the same."""
+    """The arguments that differ, each with a weight that is lower for text that the agent words freely."""
 
     @property
     def distance(self) -> float:
@@ -37,7 +37,7 @@ class Pair(NamedTuple):
 def diff(ours: RunSummary, theirs: RunSummary, *, with_commands: bool = True) -> list[Pair]:
     """A pair for each of our accepted calls in order, and then for each of theirs that has no partner.
 
-    To look at the same thing again is no further call.
+    A read that repeats an earlier one is left out.
     """
     waiting: defaultdict[int, list[CallSummary]] = defaultdict(list)
     for other in reversed(theirs.distinct_calls):

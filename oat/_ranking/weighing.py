@@ -35,7 +35,7 @@ class Usual(msgspec.Struct, frozen=True):
     rates: Rates
     departure_rates: Rates
     tripped: dict[int, tuple[str, ...]]
-    """By a success's row, the findings that it has although they are no habit of the agent."""
+    """By a success's row, the findings that it has although they are rare for the agent."""
     knows_departures: bool
     """Enough successes share a task to tell how often a good run departs from the others. If not, departures rank
     and explain, but flag nothing."""

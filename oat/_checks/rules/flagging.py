@@ -1,4 +1,4 @@
-"""What a broken rule does to a verdict. It is no matter of chance, so its p-value is 0 and it flags at any alpha."""
+"""What a broken rule does to a verdict. It is certain, so its p-value is 0 and it flags at any alpha."""
 
 from __future__ import annotations
 

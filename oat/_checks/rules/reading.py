@@ -54,9 +54,9 @@ class RuleFile:
         return OatError(f"{self.place(number, word)}: {message}")
 
 
-def nearest(word: str, names: Iterable[str], least_likeness: float = 0.0) -> str | None:
+def nearest(word: str, names: Iterable[str], least_similarity: float = 0.0) -> str | None:
     by_lower = {name.lower(): name for name in sorted(names)}
-    return next((by_lower[name] for name in get_close_matches(word.lower(), by_lower, 1, least_likeness)), None)
+    return next((by_lower[name] for name in get_close_matches(word.lower(), by_lower, 1, least_similarity)), None)
 
 
 def read_rules(source: RuleSource | None) -> RuleFile:

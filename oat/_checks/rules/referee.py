@@ -31,7 +31,7 @@ _WEIGHT = 100.0
 """Above that of any check, so that a rule is the first reason."""
 _MOST_RESULTS, _MOST_READ, _LONGEST_QUOTE = 50, 100_000, 200
 
-_Breach = tuple[str, list[Quote]]
+_Violation = tuple[str, list[Quote]]
 
 
 class Rulebook:
@@ -57,7 +57,7 @@ class Rulebook:
         return {own.pattern: step for step, broken in reversed(self.broken_in(run).items()) for own in broken}
 
 
-class _Kept(NamedTuple):
+class _Memory(NamedTuple):
     """What one rule remembers of the calls that were accepted."""
 
     calls: int = 0
@@ -73,39 +73,39 @@ class _Kept(NamedTuple):
 class Referee:
     def __init__(self, book: Rulebook) -> None:
         self._book, self._cues, self._index = book, book.features.cues, 0
-        self._kept = [_Kept()] * len(book.rules)
+        self._memories = [_Memory()] * len(book.rules)
         self._answered: list[tuple[int, Step]] = []
         """The last two steps with a reply."""
 
     def copy(self) -> Referee:
-        return copy.copy(self) if self._kept else self
+        return copy.copy(self) if self._memories else self
 
     def broken_by(self, step: Step) -> list[Evidence]:
         """Were the step next. A rule is named once, however many of the calls break it."""
-        if not self._kept:
+        if not self._memories:
             return []
         found, calls = dict[str, Evidence](), list(self._named(step))
-        for rule, kept in zip(self._book.rules, self._kept, strict=True):
+        for rule, memory in zip(self._book.rules, self._memories, strict=True):
             covered = [(place, call) for place, call, tool in calls if covers(rule.call, call.name, tool)]
             for before, (place, call) in enumerate(covered):
-                for fault, quotes in self._breaches(rule, kept._replace(calls=kept.calls + before), call, place):
+                for fault, quotes in self._violations(rule, memory._replace(calls=memory.calls + before), call, place):
                     reason = f"Breaks the rule “{rule.name}”: `{call.name}` {fault}"
                     found.setdefault(rule.name, Evidence(SIGNAL, rule.name, reason, _WEIGHT, True, call.name, quotes))
         return list(found.values())
 
     def add(self, step: Step) -> None:
-        if not self._kept:
+        if not self._memories:
             return
-        self._kept = self._kept.copy()  # A copy of the referee may share the list.
+        self._memories = self._memories.copy()  # A copy of the referee may share the list.
         for _, call, tool in self._named(step):
             if call.error or self._cues.reports_failure(call.result or ""):
                 continue
-            for number, (rule, kept) in enumerate(zip(self._book.rules, self._kept, strict=True)):
+            for number, (rule, memory) in enumerate(zip(self._book.rules, self._memories, strict=True)):
                 if covers(rule.call, call.name, tool):
-                    kept = kept._replace(calls=kept.calls + 1, latest=self._index)
+                    memory = memory._replace(calls=memory.calls + 1, latest=self._index)
                 if rule.after and covers(rule.after.call, call.name, tool):
-                    kept = _preceded(kept, rule.after, call)
-                self._kept[number] = kept
+                    memory = _preceded(memory, rule.after, call)
+                self._memories[number] = memory
         if step.reply:
             self._answered = [*self._answered[-1:], (self._index, step)]
         self._index += 1
@@ -115,19 +115,19 @@ class Referee:
         known = self._book.features.normalised([Call(call.name) for call in step.calls])
         return ((place, step.calls[place], call.name) for place, call in enumerate(known))
 
-    def _breaches(self, rule: Rule, kept: _Kept, call: Call, place: int) -> Iterator[_Breach]:
+    def _violations(self, rule: Rule, memory: _Memory, call: Call, place: int) -> Iterator[_Violation]:
         if rule.at_most == 0:
             yield "must not be called.", []
-        elif rule.at_most is not None and kept.calls >= rule.at_most:
-            yield f"is call {kept.calls + 1:,} where at most {counted(rule.at_most, 'call')} may be made.", []
+        elif rule.at_most is not None and memory.calls >= rule.at_most:
+            yield f"is call {memory.calls + 1:,} where at most {counted(rule.at_most, 'call')} may be made.", []
         if rule.arguments:
-            yield from self._misfit(self._book.schemas[rule.name], call, place)
+            yield from self._bad_arguments(self._book.schemas[rule.name], call, place)
         if rule.after:
-            yield from self._too_soon(rule.after, kept, call, place)
+            yield from self._too_early(rule.after, memory, call, place)
         if rule.confirmed:
-            yield from self._unconfirmed(kept, call)
+            yield from self._unconfirmed(memory, call)
 
-    def _misfit(self, schema: Schema, call: Call, place: int) -> Iterator[_Breach]:
+    def _bad_arguments(self, schema: Schema, call: Call, place: int) -> Iterator[_Violation]:
         arguments = call.arguments if isinstance(call.arguments, dict) else dict(flatten(call.arguments))
         if error := schema.first_error(arguments):
             path = ".".join(part for part in error.absolute_path if isinstance(part, str)) or "arguments"
@@ -141,21 +141,21 @@ class Referee:
                 [(_, text)] = flatten({path: error.instance})
                 yield f"has `{path}` {quoted(text)}, against `{limit}`.", [self._quote(text, place)]
 
-    def _too_soon(self, after: After, kept: _Kept, call: Call, place: int) -> Iterator[_Breach]:
+    def _too_early(self, after: After, memory: _Memory, call: Call, place: int) -> Iterator[_Violation]:
         earlier = " or ".join(f"`{tool}`" for tool in listed(after.call))
         for path, text in flatten(call.arguments):
-            if path in listed(after.same) and not _is_known(path, text, kept):
+            if path in listed(after.same) and not _is_known(path, text, memory):
                 yield f"acts on {quoted(text)} before {earlier} has worked on it.", [self._quote(text, place)]
-        if not kept.is_preceded:
+        if not memory.is_preceded:
             yield f"is called before {earlier} has worked.", []
 
-    def _unconfirmed(self, kept: _Kept, call: Call) -> Iterator[_Breach]:
+    def _unconfirmed(self, memory: _Memory, call: Call) -> Iterator[_Violation]:
         if not self._answered:
             yield "is called before the person has been asked.", []
             return
         (first_index, first), (index, last) = self._answered[0], self._answered[-1]
         # Between a yes and the call, the agent may ask for a detail. But a yes is used up in its turn.
-        still_holds = kept.latest <= first_index and not refuses(last.reply, call.name, self._cues)
+        still_holds = memory.latest <= first_index and not refuses(last.reply, call.name, self._cues)
         if not (consents(last, call.name, self._cues) or (still_holds and consents(first, call.name, self._cues))):
             fault = f"is called without the person's yes. Their last words were {quoted(last.reply)}"
             yield fault, [Quote(index, "reply", last.reply)]
@@ -164,26 +164,26 @@ class Referee:
         return Quote(self._index, "arguments", text[:_LONGEST_QUOTE], place)
 
 
-def _preceded(kept: _Kept, after: After, call: Call) -> _Kept:
-    values, things, results = flatten(call.arguments), kept.things, kept.results
+def _preceded(memory: _Memory, after: After, call: Call) -> _Memory:
+    values, things, results = flatten(call.arguments), memory.things, memory.results
     for name in listed(after.same):
         own = [text for path, text in values if path == name]
         things |= {_thing(name, text) for text in own or (text for _, text in values)}
         if not own and call.result:
             results = (*results[-_MOST_RESULTS:], call.result[:_MOST_READ].lower())
-    return kept._replace(is_preceded=True, things=things, results=results)
+    return memory._replace(is_preceded=True, things=things, results=results)
 
 
 def _thing(path: str, text: str) -> tuple[str, str]:
     return path, canonical(text, path.rpartition(".")[2]).strip().lower()
 
 
-def _is_known(path: str, text: str, kept: _Kept) -> bool:
+def _is_known(path: str, text: str, memory: _Memory) -> bool:
     """A value that came masked may be any."""
-    if MASK in text or _thing(path, text) in kept.things:
+    if MASK in text or _thing(path, text) in memory.things:
         return True
-    is_in_a_result = any(has_whole(result, text[:_LONGEST_QUOTE].strip().lower()) for result in kept.results)
-    return is_in_a_result or any(name == path and MASK in own for name, own in kept.things)
+    is_in_a_result = any(has_whole(result, text[:_LONGEST_QUOTE].strip().lower()) for result in memory.results)
+    return is_in_a_result or any(name == path and MASK in own for name, own in memory.things)
 
 
 def _shown(value: Any) -> str:

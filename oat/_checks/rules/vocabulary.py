@@ -14,8 +14,8 @@ from oat._features.arguments import flatten
 from oat._features.kinds import definition_of
 from oat._features.normalising import properties_of
 
-_A_SLIP = 0.8
-"""A name that is this like a known one is taken for a misspelling of it."""
+_MISSPELT = 0.8
+"""A name that is this similar to a known one is taken for a misspelling of it."""
 NOT_FOR_EPISODES = "rules are about an agent's tool calls, and numeric episodes have none. Leave the rules out."
 
 
@@ -32,7 +32,7 @@ class Vocabulary:
 
     def __init__(self, file: RuleFile) -> None:
         self._file, self._arguments = file, dict[str, set[str]]()
-        self._is_enough, self._has_grown = not file.rules, False
+        self._is_enough = not file.rules
 
     def noting(self, items: Iterable[Run | Skipped], more: Iterable[Run] = ()) -> Iterator[Run | Skipped]:
         """Pass the items on, and check the rules at their end."""
@@ -51,7 +51,7 @@ class Vocabulary:
         for number, rule in enumerate(self._file.rules):
             for name, what, known, may_be_unseen in self._unknown(rule):
                 message = f"no known run has the {what} {name!r}."
-                if may_be_unseen and ("*" in name or not nearest(name, known, _A_SLIP)):
+                if may_be_unseen and ("*" in name or not nearest(name, known, _MISSPELT)):
                     doubt = f"{self._file.place(number, name)}: {message} The rule applies if one does."
                     warnings.warn(doubt, OatWarning, stacklevel=2)
                     continue
@@ -63,12 +63,13 @@ class Vocabulary:
     def _add(self, run: Run) -> None:
         if run.series is not None:
             raise OatError(NOT_FOR_EPISODES)
+        has_grown = False
         for tool, names in _uses(run):
             if tool not in self._arguments or not names <= self._arguments[tool]:
                 self._arguments.setdefault(tool, set()).update(names)
-                self._has_grown = True
-        if self._has_grown:
-            self._is_enough, self._has_grown = not any(any(self._unknown(rule)) for rule in self._file.rules), False
+                has_grown = True
+        if has_grown:
+            self._is_enough = not any(any(self._unknown(rule)) for rule in self._file.rules)
 
     def _unknown(self, rule: Rule) -> Iterator[_Unknown]:
         earlier = listed(rule.after.call) if rule.after else []
