@@ -2,9 +2,10 @@
 
 import pytest
 
-from oat import OatError, OatWarning
+from oat import Call, OatError, OatWarning
 from oat._checks.rules.reading import read_rules
-from oat._checks.rules.referee import Rulebook
+from oat._checks.rules.referee import Referee, Rulebook
+from oat._checks.rules.rule import Rule
 from oat._checks.rules.suggesting import as_toml, suggestions
 from oat._checks.rules.vocabulary import Vocabulary
 from oat._features.settings import FeatureSettings
@@ -40,6 +41,12 @@ def broken_steps(rule, steps):
         ([LOOK, do("cancel_order", order=["W1", "W2"])], [1]),
         ([LOOK, do("cancel_order", order="[masked]")], []),
         ([do("cancel_order", order="[masked]")], [0]),
+        ([do("get_order", order="[masked]"), CANCEL], []),
+        ([do("get_user", order="W1"), CANCEL], [1]),
+        ([do("get_order", order="W2", replaces="W1"), CANCEL], [1]),
+        ([do("get_order", None, email="a@example.com"), CANCEL], [1]),
+        ([together(Call("get_order", {"order": "W1"}, "Shipped.", error=True)), CANCEL], [1]),
+        ([LOOK, do("cancel_order", order="W1", reason="late")], []),
     ],
 )
 def test_after(steps, broken):
@@ -53,6 +60,11 @@ def test_after(steps, broken):
         ([say(ASK, "Yes."), CANCEL, CANCEL], []),
         ([say(ASK, "I would like you to cancel it."), CANCEL], []),
         ([say(ASK, "No, thanks."), CANCEL], [1]),
+        ([say(ASK, "Sure."), CANCEL], []),
+        ([say("It is pending.", "Go ahead."), CANCEL], []),
+        ([say("It is pending.", "My wife wants to cancel."), CANCEL], [1]),
+        ([say(ASK, "It is a big order."), CANCEL], [1]),
+        ([say(ASK, "Hold off, but cancel the other."), CANCEL], [1]),
         ([say(ASK, "I am not ready to cancel."), CANCEL], [1]),
         ([say(ASK, "Okay, but what would it cost?"), CANCEL], [1]),
         ([say("What is the order's number?", "Sure, it is W1."), CANCEL], [1]),
@@ -69,6 +81,19 @@ def test_at_most_counts_the_calls_that_worked_and_those_made_together():
     assert broken_steps({"at_most": 1}, [do("cancel_order", "Error: busy"), CANCEL, LOOK, CANCEL]) == [3]
     assert broken_steps({"at_most": 1}, [together(call("cancel_order"), call("cancel_order"))]) == [0]
     assert broken_steps({"at_most": 0}, [LOOK, do("cancel_order", "Error: not allowed")]) == [1]
+    assert broken_steps({"at_most": 1}, [LOOK, CANCEL]) == []
+
+
+def test_a_copy_of_a_referee_goes_on_by_itself():
+    referee = Referee(Rulebook(read_rules([{"name": "R", "call": "cancel_*", "at_most": 1}]).rules, SHIPPED))
+    (twin := referee.copy()).add(CANCEL)
+    assert (len(twin.broken_by(CANCEL)), len(referee.broken_by(CANCEL))) == (1, 0)
+
+
+def test_a_stored_rule_with_a_bad_schema_is_refused():
+    for schema in {"maximum": "many"}, {"$ref": "other.json"}:
+        with pytest.raises(OatError, match="bad schema"):
+            Rulebook([Rule("R", "cancel_*", arguments={"fee": schema})], SHIPPED)
 
 
 def test_arguments():
