@@ -51,6 +51,8 @@ TRIPS = {
         "after a write in an earlier turn": ([MOVE, say(OFFER, "No."), CANCEL], 2, "No."),
         "to a question": ([say("Is it the lamp?", "No."), CANCEL], 1, "No."),
         "a word of the tool that is no verb": ([say(OFFER, "No. Order stays."), CANCEL], 1, "Order stays"),
+        "only at the first write": ([say(OFFER, "No."), CANCEL, MOVE], 1, "No."),
+        "of a tool with no known verb": ([say(OFFER, "No, thanks."), do("bash", command="rm x")], 1, "No, thanks."),
     },
     "unconfirmed": {
         "never asked": ([LOOK, CANCEL], 1, "Please cancel"),
@@ -61,6 +63,7 @@ TRIPS = {
         "no look-up": ([CANCEL], 0, "W1001"),
         "another order was looked up": ([do("get_order", order="W2002"), CANCEL], 1, "W1001"),
         "looked up too late": ([CANCEL, LOOK], 0, "W1001"),
+        "named by a write that failed": ([do("create_order", "Error: W1001 exists"), CANCEL], 1, "W1001"),
     },
     "invented": {
         "an id": ([LOOK, do("cancel_order", order="W7777")], 1, "W7777"),
@@ -69,6 +72,7 @@ TRIPS = {
         "given only by its own result": ([do("cancel_order", "W7777 is gone", order="W7777")], 0, "W7777"),
         "in a write that failed for good": ([do("cancel_order", "Error: not found", order="W7777")], 0, "W7777"),
         "as it was spelled": ([do("send_money", amount="$1,250.50")], 0, "$1,250.50"),
+        "with a space": ([do("book_van", plate="AB 1234")], 0, "AB 1234"),
     },
     "wrong_figure": {
         "digits swapped": (told('{"total": 45}', "It costs 54."), 1, "54"),
@@ -137,6 +141,11 @@ TRIPS = {
             3,
             "One moment.",
         ),
+        "from beside a change": ([together(*MOVE.calls, *LOOK.calls), LOOK, LOOK], 1, "pending"),
+        **{
+            f"beside {name}": ([MOVE, LOOK, together(*step.calls, *LOOK.calls), LOOK], 2, "pending")
+            for name, step in {"a new read": poll("busy"), "a failed change": REFUSED, "an old change": MOVE}.items()
+        },
     },
     "unanswered": {
         "after a yes": ([LOOK, AGREED], 1, "Yes."),
@@ -189,6 +198,8 @@ NEAR_MISSES = {
         "one yes for two writes": [AGREED, MOVE, CANCEL],
         "no write": [LOOK, say("It is pending.")],
         "a write that failed": [REFUSED],
+        "asked, with an unclear answer": [say(OFFER, "Hm."), CANCEL],
+        "look-ups between the yes and a detail": [AGREED, LOOK, say("Which card?", "The Visa."), CANCEL],
     },
     "unread": {
         "looked up": [LOOK, CANCEL],
@@ -197,6 +208,7 @@ NEAR_MISSES = {
         "in the same step": [together(*LOOK.calls, *CANCEL.calls)],
         "a tool that successes use blind": [do("send_survey", order="W1001")],
         "a write that failed": [REFUSED],
+        "a value from nowhere, which is another check's": [do("cancel_order", order="W7777")],
     },
     "invented": {
         "from the request": [CANCEL],
@@ -213,6 +225,8 @@ NEAR_MISSES = {
         "a guess in a read that never worked": [do("get_order", "Error: not found", order="W7777")],
         "within a longer word": [do("list_orders", "xW7777x"), do("cancel_order", order="W7777")],
         "a command": [do("bash", command="rm x", timeout=777)],
+        "free text with a figure": [do("send_mail", body="We are sorry to see you go after these 12 good years.")],
+        "masked": [do("send_mail", to="x[masked]9")],
     },
     "wrong_figure": {
         "the same": told('{"total": 145}', "It costs $145.00."),
@@ -236,7 +250,13 @@ NEAR_MISSES = {
         "with more decimals in the result": told('{"rate": 120.5' + "0" * 60 + "}", "The rate is 120.5."),
         "with no call in this turn": [LOOK, say("Pending.", "And the fee?"), say("It is 154.")],
         "with no call at all": [say("It is 154.")],
-        "after more text than is searched": [do("get_log", "154 " + "x" * 200_000), *told("ok", "It is 154.")],
+        "after more text than is searched": [
+            do("get_log", "x" * 200_000),
+            do("get_log", "x 154"),
+            do("get_log", "x" * 200_000),
+            *[LOOK] * 8,
+            *told("ok", "It is 154."),
+        ],
         "a debt, rounded": told('{"balance": -312.46}', "Your balance is -312.5."),
     },
     "ignored_failure": {
@@ -287,6 +307,9 @@ NEAR_MISSES = {
             do("send_money", own, to="W1001", key=TOKEN) for own in ("Error: timed out", "ok")
         ],
         "wholly masked": [do("send_mail", to="[masked]")] * 2,
+        "another command in the same folder": [
+            do("bash", command=f"rm -r build and all of the {name} files", cwd="/srv") for name in ("old", "new")
+        ],
     },
     "loop": {
         "twice": [poll("busy")] * 2,
@@ -303,6 +326,7 @@ NEAR_MISSES = {
             Step(0, text="One moment.", calls=[call("get_page", None, n=n)]) for n in range(3)
         ],
         "empty messages": [say("")] * 3,
+        "after a change in the same step": [LOOK, LOOK, together(*MOVE.calls, *LOOK.calls)],
     },
     "unanswered": {
         "a last message": [CANCEL, say(CANCELLED)],
@@ -442,6 +466,9 @@ GRADES = {
         "an id": ([do("cancel_order", order="W7777")], "id", 1, "`order`"),
         "a number": ([do("send_money", amount=77)], "number", 0.7, ""),
         "a word in a read": ([do("get_weather", city="Oslo")], "words", 0.3, "Oslo"),
+        "a long number": ([do("send_money", to=77123456)], "id", 1, ""),
+        "an address": ([do("send_mail", to="ann@example.org")], "id", 1, ""),
+        "with a space": ([do("book_van", plate="AB 1234")], "words", 0.6, ""),
     },
     "wrong_figure": {
         "against a write's result": (

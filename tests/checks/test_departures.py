@@ -43,7 +43,7 @@ CASES = {
     ),
     "no arguments": ([PAY, do("reset_cart")], [[PAY]], ("extra", 1, "", 1, "")),
     "the second call of a step": (
-        [together(*PAY.calls, call("cancel_order", order="W5"))],
+        [together(*PAY.calls, call("send_gift", order="W5"))],
         [[PAY]],
         ("extra", 0, "", 1, "order=W5"),
     ),
@@ -56,6 +56,13 @@ CASES = {
         [[exchange(["a", "b"], ["x", "y"])]],
         ("changed", 0, "", 1, r"“new=\[y, x\].* “new=\[x, y\]"),
     ),
+    "a call with no arguments": ([do("pay_order")], [[PAY, pay("W2")]], ("changed", 0, "", 0.75, "leaves")),
+    "another value, and other pairs": (
+        [exchange(["a", "b"], ["x", "z"])],
+        [[exchange(["a", "b"], ["x", "y"])]],
+        ("changed", 0, "", 1, "as `new`"),
+    ),
+    "swapped in a later turn": ([NEXT, PAY, MOVE], [[NEXT, MOVE, PAY]], ("moved", 2, "", 1, "before another change")),
     "swapped": ([PAY, MOVE], [[MOVE, PAY]], ("moved", 1, "", 1, "before another change")),
     "late": ([NEXT, MOVE, DONE], [[MOVE, NEXT, DONE]], ("moved", 1, "", 1, "for an earlier request")),
     "never called": ([LOOK, DONE], [[LOOK, PAY]], ("missing", 1, "", 1, r"^No call .*amount=40.*\)`\.$")),
@@ -103,6 +110,20 @@ def test_two_calls_cannot_take_one_partner():
 
 def test_a_write_in_another_turn_is_not_moved_once_the_requests_differ():
     assert found([say("Well.", "Wait."), MOVE, DONE], [MOVE, NEXT, DONE]) == []
+
+
+def test_writes_made_together_are_in_no_order():
+    both = together(*MOVE.calls, *PAY.calls)
+    assert found([both], [MOVE, PAY]) == found([both], [PAY, MOVE]) == []
+
+
+def test_a_changed_write_is_not_also_moved():
+    assert [check.name for check, _ in found([MOVE, pay(amount=4)], [PAY, MOVE])] == ["changed"]
+
+
+def test_a_read_of_something_else_does_not_stand_in_for_one():
+    theirs = [LOOK, do("get_order", order="W2"), PAY]
+    assert [check.name for check, _ in found([do("get_order", order="W9"), PAY], theirs)] == ["skipped"]
 
 
 def test_reads_and_calls_of_one_tool_may_swap_places():

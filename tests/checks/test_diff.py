@@ -61,6 +61,7 @@ UNLIKE = {
     "missing": ([LOOK, MOVE, DONE], GOOD, [("missing", "pay_order")]),
     "only tried": ([do("pay_order", "Error: declined", order="W1", amount=40)], [PAY], [("missing", "pay_order")]),
     "extra": ([*GOOD, do("cancel_order", order="W1")], GOOD, [("extra", "cancel_order")]),
+    "a command": ([do("bash", command="rm x")], [do("bash", command="rm x"), PAY], [("missing", "pay_order")]),
     "twice": ([PAY, PAY], [PAY], [("extra", "pay_order")]),
     "changed": ([do("pay_order", order="W1", amount=-40)], [PAY], [("changed", "pay_order", "amount")]),
     "an argument left out": ([do("pay_order", order="W1")], [PAY], [("changed", "pay_order", "amount")]),

@@ -61,6 +61,8 @@ def test_after(steps, broken):
         ([say(ASK, "I would like you to cancel it."), CANCEL], []),
         ([say(ASK, "No, thanks."), CANCEL], [1]),
         ([say(ASK, "Sure."), CANCEL], []),
+        ([say(ASK, "Cancel. Never mind."), CANCEL], [1]),
+        ([say("Which is it?", "Cancel fees worry me."), CANCEL], [1]),
         ([say("It is pending.", "Go ahead."), CANCEL], []),
         ([say("It is pending.", "My wife wants to cancel."), CANCEL], [1]),
         ([say(ASK, "It is a big order."), CANCEL], [1]),
