@@ -139,7 +139,7 @@ class Departures:
         for kind, call in fewest.items():
             if all(kind in other for other in lacks):
                 step, tried = place_of_missing(call, self._own, self._library.summary(row), self._steps)
-                failed = tried and self._action(tried)
+                failed = self._action(tried) if tried else None
                 variant = "one more" if kind in self._own.by_kind else ""
                 reason, size = partial(self._lacking, row, call, failed), 0.5 if variant and not call.writes else 1.0
                 yield MISSING if call.writes else SKIPPED, Finding(step, reason, [], call.name, "", variant, size)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from oat._checks.expectations import CHECKS
+from oat._checks.check import Findings
+from oat._checks.expectations import add_expectations
 from oat._precedents.matching import match
 from oat._ranking.observing import Observer
 from tests.checks.runs import do, is_in, say, together
@@ -23,18 +24,20 @@ def redirect(to):
     return do("change_address", order=order_of(REDIRECTING), to=to)
 
 
-def expectations(model, task, steps, end=LOG):
-    """The steps take the place of the run's write."""
+def expectations(model, task, steps, end=LOG, **counts):
+    """The steps take the place of the run's write. `counts` take the place of those that the forecast made."""
     run, parts = serving(task), model._scorer.parts
     run.steps[WRITE:end] = steps
-    batch = parts.batch([run])
+    batch, findings = parts.batch([run]), Findings([], [], [])
     embedded = model._scorer.space.embed(batch)
-    observed = Observer(parts.method.learned, parts.library, batch, embedded).observe(
+    forecast = Observer(parts.method.learned, parts.library, batch, embedded).forecast(
         match(parts.library, batch, embedded)
     )
-    found = [[(check, own) for check, own in when if check in CHECKS] for when in observed.findings[0]]
-    assert all(is_in(run, quote) for _, own in found[-1] for quote in own.worded()[1])
-    return [{(check.name, own.tool, own.argument, own.variant) for check, own in when} for when in found]
+    for name, count in counts.items():
+        forecast.expectations[name] = count
+    add_expectations([findings], batch, forecast, parts.library.turns)
+    assert all(is_in(run, quote) for _, own in findings.final for quote in own.worded()[1])
+    return [{(check.name, own.tool, own.argument, own.variant) for check, own in when} for when in findings]
 
 
 USUAL, STRAY = cancel(refund="card"), ("unexpected_write", "delete_cart", "", "")
@@ -81,9 +84,24 @@ def test_a_call_that_an_earlier_turn_made_is_not_missed(shopkeeper):
     assert ("expected_call", "add_note", "", "") not in expectations(shopkeeper, CANCELLING, steps, end=CLOSE)[-1]
 
 
-def test_a_request_that_gets_no_call_is_counted_apart(shopkeeper):
-    final = expectations(shopkeeper, CANCELLING, [say("Goodbye.")], end=CLOSE + 1)[-1]
-    assert ("expected_call", "cancel_order", "", "no call") in final
+@pytest.mark.parametrize(
+    ("steps", "having", "compared", "speaks"),
+    [
+        *(
+            ([cancel(refund="card", force=True)], *row)
+            for row in [(0, 3, True), (0, 2, False), (2, 10, True), (3, 10, False)]
+        ),
+        *(([cancel()], *row) for row in [(3, 3, True), (2, 2, False), (5, 10, False)]),
+    ],
+)
+def test_few_or_divided_successes_are_not_cited(shopkeeper, steps, having, compared, speaks):
+    assert bool(expectations(shopkeeper, CANCELLING, steps, having=having, compared=compared)[-1]) == speaks
+
+
+@pytest.mark.parametrize(("having", "speaks"), [(2, True), (1, False)])
+def test_a_request_that_gets_no_call_is_counted_apart(shopkeeper, having, speaks):
+    final = expectations(shopkeeper, CANCELLING, [say("Goodbye.")], end=CLOSE + 1, having=having)[-1]
+    assert (("expected_call", "cancel_order", "", "no call") in final) == speaks
 
 
 def test_an_argument_is_judged_before_its_call_and_a_write_once_it_has_worked(shopkeeper):
