@@ -9,7 +9,7 @@ indices: callers pass arrays that agree. `bounds` always marks segments, as `val
 
 from oat_kernels._calibration import BODY, calibrate
 from oat_kernels._cde import Field, Heads, ObservationHead, integrate
-from oat_kernels._compile import in_python
+from oat_kernels._compile import Pinned, in_python
 from oat_kernels._control import END, FLAGS, OTHER, fill_increments
 from oat_kernels._describing import blank_trace, describe
 from oat_kernels._facts import NEW_ID, Fact, fact_keys

@@ -49,6 +49,21 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+class Pinned:
+    """A kernel for a caller that always passes the types of its first call.
+
+    numba looks at the type of every array in every call, which takes longer than a live step's own work.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        self._kernel, self._entry = compiled, None if hasattr(compiled, "compile") else compiled
+
+    def __call__(self, *arguments: object) -> Any:
+        if self._entry is None:
+            self._entry = self._kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self._entry(*arguments)
+
+
 def in_python(compiled: Any) -> Callable[..., Any]:
     """Gives a helper as Python runs it, on numbers or on whole arrays."""
     function: Callable[..., Any] = getattr(compiled, "py_func", compiled)  # Absent under NUMBA_DISABLE_JIT.

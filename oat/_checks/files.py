@@ -6,16 +6,17 @@ There are many good ways to do one thing in a shell, so for a coding agent this 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 
+from oat._arrays import Ints, Reals, find
 from oat._checks.check import Check, Finding, quoted
 from oat._data.diagnosis import Quote
 from oat._features.averages import Averages
 from oat._features.batch import Batch
-from oat._precedents.run_vectors import rarity_of
+from oat._precedents.library import Library, common_words
 from oat._precedents.summary import LAST_RESULTS, Files, RunSummary, last_result_words, short_hashes
 from oat_embed import Words
 
@@ -33,24 +34,23 @@ _LONG_WORD = re.compile(r"[^\W_]{4,}")
 _MOST_NAMED = 4
 
 
-def lacking_in_results(batch: Batch, run: int, successes: Sequence[RunSummary], rarity: Averages) -> float:
-    expected = frozenset.intersection(*(success.last_results for success in successes))
-    return _share_lacking(expected, short_hashes(last_result_words(batch, run, _OWN_RESULTS)), rarity)
+def lacking_in_results(batch: Batch, run: int, library: Library, rows: Sequence[int]) -> float:
+    own = short_hashes(last_result_words(batch, run, _OWN_RESULTS))
+    return _share_lacking(*library.last_results(tuple(rows)), own)
 
 
 def lacking_in_files(own: RunSummary, successes: Sequence[RunSummary], rarity: Averages) -> float:
     shared = [key for key, words in own.files.items() if words and all(key in other.files for other in successes)]
-    expected = (frozenset.intersection(*(success.files[key] for success in successes)) for key in shared)
-    return sum(_share_lacking(words, own.files[key], rarity) for key, words in zip(shared, expected, strict=True))
+    return sum(
+        _share_lacking(
+            *common_words([other.files[key] for other in successes], rarity), np.fromiter(own.files[key], int)
+        )
+        for key in shared
+    )
 
 
-def _share_lacking(expected: frozenset[int], own: Iterable[int], rarity: Averages) -> float:
-    """Rare words count most."""
-    if not (lacking := expected.difference(own)):
-        return 0.0
-    words = sorted(expected)
-    weights = rarity_of(rarity, np.array(words, np.int64)) ** 2
-    return float(weights[[word in lacking for word in words]].sum() / (weights.sum() + _STEADYING))
+def _share_lacking(expected: Ints, weights: Reals, own: Ints) -> float:
+    return float(weights[find(np.sort(own), expected) < 0].sum() / (weights.sum() + _STEADYING))
 
 
 def file_findings(task: str, files: Files, successes: Sequence[RunSummary]) -> Iterator[tuple[Check, Finding]]:
@@ -81,4 +81,4 @@ def file_findings(task: str, files: Files, successes: Sequence[RunSummary]) -> I
 def _long_words(text: str) -> dict[int, str]:
     """Short words turn up in any comment."""
     words = Words([" ".join(_LONG_WORD.findall(text))])
-    return dict(zip(short_hashes(words.hashes), map(str.lower, words.spellings()), strict=True))
+    return dict(zip(short_hashes(words.hashes).tolist(), map(str.lower, words.spellings()), strict=True))

@@ -14,7 +14,7 @@ import zstandard
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from oat._arrays import Ints, Vectors, require
+from oat._arrays import Ints, Reals, Vectors, require
 from oat._data.held import HeldRuns, decompressed, excerpt_of
 from oat._data.runs import Run
 from oat._errors import OatError
@@ -22,7 +22,7 @@ from oat._features.averages import Averages
 from oat._features.batch import Batch
 from oat._features.kinds import key_of
 from oat._features.space import Embedded
-from oat._precedents.run_vectors import IDENTITY, run_vectors, unit
+from oat._precedents.run_vectors import IDENTITY, rarity_of, run_vectors, unit
 from oat._precedents.search import Index, fit_centroids, restored, shrunk
 from oat._precedents.summary import RunSummary, summarise
 from oat._precedents.turn_index import TurnIndex
@@ -145,6 +145,12 @@ class Library(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
         return self.work_words or Averages.empty()
 
     @cached_property
+    def last_results(self) -> Callable[[tuple[int, ...]], tuple[Ints, Reals]]:
+        """Given some rows, the `common_words` of their last results."""
+        summary, rarity = self.summary, self.word_rarity
+        return lru_cache(maxsize=256)(lambda rows: common_words([summary(row).last_results for row in rows], rarity))
+
+    @cached_property
     def by_content(self) -> dict[int, int]:
         return {key: row for row, key in enumerate(self.runs.keys.tolist())}
 
@@ -168,6 +174,12 @@ class Library(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
     @cached_property
     def all_have_ids(self) -> bool:
         return bool((self.rows.task_keys != NONE).all())
+
+
+def common_words(sets: list[frozenset[int]], rarity: Averages) -> tuple[Ints, Reals]:
+    """The words that all the sets have, and their weights. Rare words count most."""
+    words = np.sort(np.fromiter(frozenset.intersection(*sets), np.int64))
+    return words, rarity_of(rarity, words) ** 2
 
 
 def _grouped(keys: Ints) -> dict[int, list[int]]:

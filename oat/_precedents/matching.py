@@ -17,6 +17,7 @@ from oat._precedents.library import NONE, Library, task_key, text_key
 from oat._precedents.run_vectors import IDENTITY, run_vectors, unit
 from oat._precedents.search import restored
 from oat._precedents.summary import set_up_of
+from oat_kernels import NOBODY, Hidden
 
 MOST_PRECEDENTS = 16
 _SAME_TASK = 0.5
@@ -38,11 +39,15 @@ class Matches:
     def none(cls, runs: int) -> Matches:
         return cls([[] for _ in range(runs)], np.zeros(runs, np.bool_))
 
-    def left_out(self, rows: Ints, tasks: Ints) -> tuple[Ints, Ints]:
+    def left_out(self, rows: Ints, tasks: Ints) -> Hidden:
         """Given the rows and the tasks of some successes: an owner for each, and the one that each run may not see."""
         if self.hidden_tasks is not None:
-            return tasks, self.hidden_tasks
-        return rows, np.full(len(self.rows), -1) if self.own_rows is None else self.own_rows
+            return Hidden(tasks, self.hidden_tasks)
+        return Hidden(rows, self._nobody if self.own_rows is None else self.own_rows)
+
+    @cached_property
+    def _nobody(self) -> Ints:
+        return np.full(len(self.rows), NOBODY)
 
     def chosen(self, runs: Ints) -> Matches:
         own_rows = None if self.own_rows is None else self.own_rows[runs]

@@ -137,15 +137,14 @@ def last_result_words(batch: Batch, run: int, count: int) -> Ints:
     return np.concatenate([batch.words.hashes[:0], *map(batch.words_of, texts)])
 
 
-def short_hashes(hashes: Ints) -> list[int]:
+def short_hashes(hashes: Ints) -> Ints:
     """Half the size to store, and still unlikely to collide within a task."""
-    short: list[int] = (hashes & _SHORT_HASH).tolist()
-    return short
+    return hashes & _SHORT_HASH
 
 
 def _word_set(words: Ints) -> frozenset[int]:
     """Where the words are too many, the last ones."""
-    latest_first = short_hashes(words[::-1])
+    latest_first = short_hashes(words[::-1]).tolist()
     distinct = frozenset(latest_first)
     return distinct if len(distinct) <= _MOST_WORDS else frozenset(islice(dict.fromkeys(latest_first), _MOST_WORDS))
 

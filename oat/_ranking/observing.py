@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -26,7 +27,7 @@ from oat._precedents.matching import Matches
 from oat._precedents.summary import Files, RunSummary, summarise_calls, summarise_work, writes_by_file
 from oat._precedents.turn_index import TurnIndex
 from oat._ranking.weights import COLUMNS
-from oat_kernels import Embedding, Forecast, Forecaster, Hidden, State, forecast
+from oat_kernels import Embedding, Forecast, Forecaster, Pinned, State, forecast
 
 _NOVELTY_SCALE = 3
 """Novelty varies little, and a term's spread has a floor. A run's totals are logarithms, which `expm1` undoes."""
@@ -47,6 +48,10 @@ class Learned(msgspec.Struct, frozen=True, dict=True):
         if "made" not in (cache := vars(self)):
             cache["made"] = forecaster_of(index, self.transitions, self.ensemble, self.blend, self.ending)
         return cache["made"]  # type: ignore[no-any-return]
+
+    @cached_property
+    def forecast_live(self) -> Pinned:
+        return Pinned(forecast)
 
 
 class Observed(NamedTuple):
@@ -84,14 +89,10 @@ class Observer:
         self._work: dict[int, tuple[RunSummary, Files]] = {}
 
     def forecast(self, matches: Matches) -> Forecast:
-        batch, model = self.batch, self.learned.forecaster(self._index)
-        out, hidden = (
-            Forecast.blank(batch.trace, batch.turns, len(COLUMNS)),
-            matches.left_out(self._index.rows, self._index.tasks),
-        )
-        forecast(
-            model, self._state or State.fresh(model), batch.trace, self._vectors, Hidden(*hidden), out, batch.ended
-        )
+        batch, index, model = self.batch, self._index, self.learned.forecaster(self._index)
+        kernel, state = (self.learned.forecast_live, self._state) if self._state else (forecast, State.fresh(model))
+        out = Forecast.blank(batch.trace, batch.turns, len(COLUMNS))
+        kernel(model, state, batch.trace, self._vectors, matches.left_out(index.rows, index.tasks), out, batch.ended)
         return out
 
     def observe(self, matches: Matches) -> Observed:
@@ -117,7 +118,7 @@ class Observer:
             successes, rarity = list(map(self._library.summary, rows)), self._library.word_rarity
             found.final.extend(file_findings(batch.runs[run].task, files, successes))
             last, longest = terms[batch.bounds[run + 1] - 1], max(success.steps for success in successes)
-            last[COLUMNS["other_results"]] = lacking_in_results(batch, run, successes, rarity)
+            last[COLUMNS["other_results"]] = lacking_in_results(batch, run, self._library, rows)
             last[COLUMNS["other_content"]] = lacking_in_files(own, successes, rarity)
             last[COLUMNS["longer"]] = max(0.0, math.log((own.steps + 3) / (longest + 3)))
         return found

@@ -32,10 +32,14 @@ def random_path(steps, seed=0):
     return rng.standard_normal((1, SIZE), np.float32), rng.integers(0, CLASSES, steps), increments
 
 
+def first_states(ensemble, tasks):
+    return np.array([np.append(task, np.float32(1)) @ ensemble.start for task in tasks])
+
+
 def compiled(ensemble, task, classes, increments):
     """The states (steps + 1, members, hidden)."""
     bounds = np.array([0, len(classes)])
-    return np.concatenate(integrate(ensemble.field, ensemble.first_states(task), classes, increments, bounds))
+    return np.concatenate(integrate(ensemble.field, first_states(ensemble, task), classes, increments, bounds))
 
 
 @pytest.mark.parametrize("steps", [1, 2, 17, 60])
@@ -90,7 +94,9 @@ def test_paths_in_a_batch_do_not_touch(network):
     ensemble = network.export()
     paths = [random_path(steps, steps) for steps in (3, 1, 9)]
     tasks, classes, increments = (np.concatenate(parts) for parts in zip(*paths, strict=True))
-    before, ends = integrate(ensemble.field, ensemble.first_states(tasks), classes, increments, np.array([0, 3, 4, 13]))
+    before, ends = integrate(
+        ensemble.field, first_states(ensemble, tasks), classes, increments, np.array([0, 3, 4, 13])
+    )
     alone = [compiled(ensemble, *path) for path in paths]
     np.testing.assert_array_equal(before, np.concatenate([states[:-1] for states in alone]))
     np.testing.assert_array_equal(ends, [states[-1] for states in alone])
