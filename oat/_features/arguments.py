@@ -44,20 +44,24 @@ def digest(text: str) -> int:
 def pairing_of(value: Any, depth: int = 0) -> int:
     """A digest of which values go together: the fields of each record in a list, and the items of lists that are as
     long as each other. The order of such rows does not count, nor does free text."""
-    if isinstance(value, dict) and depth <= DEEPEST:
-        lists = [item for _, item in sorted(value.items()) if isinstance(item, list) and len(item) > 1]
-        rows = [
-            [pairing_of(item, depth + 1) for item in row]
-            for length in sorted(set(map(len, lists)))
-            for row in zip(*(items[:_MOST_VALUES] for items in lists if len(items) == length), strict=True)
-        ]
-        fields = [(name, pairing_of(item, depth + 1)) for name, item in sorted(value.items()) if item is not None]
-        return digest(str([fields, sorted(rows)]))
-    if isinstance(value, list) and depth <= DEEPEST:
-        return sum(pairing_of(item, depth + 1) for item in value[:_MOST_VALUES])
     if isinstance(value, str):
         return 0 if is_prose(value) else digest(value)
-    return sum(digest(text) for _, text in flatten({"": value}) if not is_prose(text))
+    if isinstance(value, list) and depth <= DEEPEST:
+        return sum(pairing_of(item, depth + 1) for item in value[:_MOST_VALUES])
+    if not isinstance(value, dict) or depth > DEEPEST:
+        return sum(pairing_of(text) for _, text in flatten({"": value}))
+    fields, by_length = [], dict[int, list[list[int]]]()
+    for name in sorted(value):
+        if isinstance(items := value[name], list) and len(items) > 1:
+            column = [pairing_of(item, depth + 1) for item in items[:_MOST_VALUES]]
+            by_length.setdefault(len(items), []).append(column)
+            fields.append((name, sum(column)))
+        elif items is not None:
+            fields.append((name, pairing_of(items, depth + 1)))
+    rows = (
+        sorted(list(row) for columns in by_length.values() for row in zip(*columns, strict=True)) if by_length else []
+    )
+    return digest(str([fields, rows]))
 
 
 def is_prose(text: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oat._data.runs import Call
@@ -14,7 +14,8 @@ from oat._features.kinds import Kind, command_line, runs_commands
 _LONGEST_COMMAND = 100_000
 _MOST_FILES = 8
 _PATH = r"""["']?([\w/.~$+@-]+)"""
-_REDIRECTION = re.compile(rf"(?:(?<![0-9&=<>-])(>>?)|\btee( -a)?) ?(?!/dev/|&){_PATH}")
+# Each choice starts with a literal, so that `re` skips to it.
+_REDIRECTION = re.compile(rf"(>(?<![0-9&=<>-]>)>?|t(?<!\wt)ee(?: -a)?) ?(?!/dev/|&){_PATH}")
 _IN_PLACE = re.compile(r"(?:^|[;&|] *|sudo )(rm|mv|chmod|chown|truncate|sed -i\S*) ((?:'[^']*'|\"[^\"]*\"|[^;&|'\"])+)")
 _BARE_PATH = re.compile(r"[\w/.~*][\w/.~*+@-]*")
 _COPIES_INPUT = re.compile(r"\b(?:cat|echo|printf|tee)\b")
@@ -45,29 +46,40 @@ def changed_files(call: Call, kind: Kind, cues: Cues) -> list[Change]:
     if runs_commands(call, cues):
         return _in_command(command_line(call.arguments, cues)[:_LONGEST_COMMAND])[:_MOST_FILES]
     values = flatten(call.arguments)
+    path_names = [*filter(cues.path_argument.fullmatch, dict(values))]
+    if not path_names:
+        return []
+    paths = [value for name, value in values if name in path_names and not is_prose(value)]
     # An edit gives the old text and the new, and a deletion gives none.
-    paths = [value for name, value in values if cues.path_argument.fullmatch(name) and not is_prose(value)]
-    others = [
-        value for name, value in values if not cues.path_argument.fullmatch(name) and name not in cues.command_arguments
-    ]
+    others = [value for name, value in values if name not in path_names and name not in cues.command_arguments]
     return [Change(path, len(others) == 1, "\n".join(others)) for path in paths[:_MOST_FILES]]
 
 
 def _in_command(command: str) -> list[Change]:
-    changes, lines = [], iter(command.split("\n"))
+    """Reads the first line, and those that open a here-document. Others may be a script, whose > is no redirection."""
+    changes, lines, done = list[Change](), command.split("\n"), 0
+    stripped = [*map(str.strip, lines)]
     for number, line in enumerate(lines):
-        document = _HERE_DOCUMENT.search(line) if "<<" in line else None
-        # Other lines may be part of a quoted script, whose > is no redirection.
-        if number and not document:
+        if number < done:
             continue
-        body = "\n".join(takewhile(lambda own: own.strip() != document[1], lines)) if document else ""  # noqa: B023
-        quoted = " ".join(_QUOTED.findall(line))
-        shown = (body if document else quoted) if _COPIES_INPUT.search(line) else ""
-        bare = _QUOTED.sub(lambda text: "" if " " in text[0] else text[0], line)
-        for sign, appends, path in _REDIRECTION.findall(bare):
-            changes.append(Change(path, sign != ">>" and not appends, shown))
-        for program, rest in _IN_PLACE.findall(line):
-            paths = [word for word in _QUOTED.sub("", rest).split() if _BARE_PATH.fullmatch(word)]
-            targets = {"rm": paths, "mv": paths[:1]}.get(program, paths[-1:])
-            changes += [Change(path, False, quoted if program.startswith("sed") else "") for path in targets]
+        if "<<" in line and (document := _HERE_DOCUMENT.search(line)):
+            stripped.append(document[1])  # The closing word may be missing.
+            end = stripped.index(document[1], number + 1)
+            changes += _in_line(line, "\n".join(lines[number + 1 : end]))
+            if (done := end + 1) >= len(lines):
+                break
+        elif not number:
+            changes += _in_line(line, None)
     return changes
+
+
+def _in_line(line: str, document: str | None) -> Iterator[Change]:
+    quoted = " ".join(_QUOTED.findall(line))
+    bare = _QUOTED.sub(lambda text: "" if " " in text[0] else text[0], line) if quoted else line
+    for sign, path in _REDIRECTION.findall(bare):
+        shown = (quoted if document is None else document) if _COPIES_INPUT.search(line) else ""
+        yield Change(path, sign in (">", "tee"), shown)
+    for program, rest in _IN_PLACE.findall(line):
+        paths = [word for word in _QUOTED.sub("", rest).split() if _BARE_PATH.fullmatch(word)]
+        targets = {"rm": paths, "mv": paths[:1]}.get(program, paths[-1:])
+        yield from (Change(path, False, quoted if program.startswith("sed") else "") for path in targets)

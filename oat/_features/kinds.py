@@ -15,8 +15,6 @@ from oat._data.runs import Call
 from oat._features.cues import Cues
 
 NO_CUE = -1.0
-LIKELY = 0.5
-"""A call counts as a write where the chance that it is one exceeds this."""
 _MAY_CHANGE = 0.3
 """A program or a script, which could do anything."""
 _COMMAND_LINES = ("command", "cmd")
@@ -119,23 +117,26 @@ def _shell_kind(call: Call, cues: Cues) -> Kind:
     command = command_line(call.arguments, cues)[:_LONGEST_COMMAND]
     if not (match := _PROGRAM.match(command)):
         return _plain_kind(call.name, cues)[0]._replace(changes=_MAY_CHANGE)
-    program = match[1]
     # Later lines may be a script or a file's content, whose > is no redirection.
-    if cues.writes_in_shell(command[match.start(1) :].partition("\n")[0]):
-        return _refined(call.name, f"{program} >" if program in cues.reading_programs else program, 1.0)
-    return _refined(call.name, program, 0.0 if program in cues.reading_programs else _MAY_CHANGE)
+    return _program_kind(call.name, match[1], cues.writes_in_shell(command[match.start(1) :].partition("\n")[0]), cues)
+
+
+@lru_cache(maxsize=1 << 12)
+def _program_kind(tool: str, program: str, writes: bool, cues: Cues) -> Kind:
+    if program in cues.reading_programs:
+        return _refined(tool, f"{program} >", 1.0) if writes else _refined(tool, program, 0.0)
+    return _refined(tool, program, 1.0 if writes else _MAY_CHANGE)
 
 
 def command_line(arguments: dict[str, Any] | str, cues: Cues) -> str:
     if isinstance(arguments, str):
         return arguments
-    for name in (*cues.command_arguments, *sorted(arguments)):
+    for name in (*cues.command_arguments, *sorted(arguments)) if len(arguments) > 1 else arguments:
         if isinstance(value := arguments.get(name), (str, list)):
             return value if isinstance(value, str) else " ".join(map(str, value))
     return ""
 
 
-@lru_cache(maxsize=1 << 12)
 def _refined(tool: str, command: str, changes: float) -> Kind:
     name = f"{tool} {command}"
     return Kind(name, key_of(name), key_of(tool), changes)

@@ -47,16 +47,15 @@ class Tools(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     def normalised(self, call: Call) -> Call:
         name, arguments = _known_name(call.name, self), call.arguments
-        if isinstance(arguments, dict):
-            arguments = {
-                key: _respelled(value, key) for key, value in arguments.items() if not self._idle(name, key, value)
-            }
+        if isinstance(given := arguments, dict):
+            arguments = {}
+            for key, value in given.items():
+                if (value and not self.defaults) or not self._is_default(name, key, value):
+                    arguments[key] = canonical(value, key) if type(value) is str else _respelled(value, key)
         return Call(name, arguments, call.result, call.error)
 
-    def _idle(self, tool: str, name: str, value: Any) -> bool:
-        """The argument has its default. Where none is stated, an optional argument's empty value is taken for it."""
-        if value and not self.defaults:
-            return False
+    def _is_default(self, tool: str, name: str, value: Any) -> bool:
+        """Where a tool's definition states no default, an optional argument's empty value is taken for it."""
         slot = slot_of(tool, name)
         if slot in self.defaults:
             return self.defaults[slot] == _digest_of(value, name)

@@ -31,4 +31,4 @@ class FeatureSettings(msgspec.Struct, frozen=True):
         return self.changes.get(kind, MOST_WITHOUT_CUE / 2) if cue == NO_CUE else cue
 
     def normalised(self, calls: list[Call]) -> list[Call]:
-        return calls if self.tools is None else list(map(self.tools.normalised, calls))
+        return calls if self.tools is None else [*map(self.tools.normalised, calls)]

@@ -49,18 +49,21 @@ def _canonical(text: str, name: str) -> str:
 
 def number_of(text: str) -> Fraction | None:
     """None for a text that is no number. Digits with a leading zero are a code."""
-    if len(text) > _LONGEST or not (match := _NUMBER.fullmatch(text)):
-        return None
-    sign, _, digits, divisor = match.groups()
-    whole, _, decimals = digits.replace(",", "").partition(".")
-    size = Fraction(int(whole + decimals), 10 ** len(decimals) * int(divisor or 1))
-    return size if sign in ("", "+") else -size
+    return (ratio := _ratio_of(text)) and Fraction(*ratio)
 
 
 @lru_cache(maxsize=1 << 12)
 def size_of(text: str) -> float | None:
     """The same as a float, for figures that may be rounded."""
-    return None if (number := number_of(text)) is None else float(number)
+    return (ratio := _ratio_of(text)) and ratio[0] / ratio[1]
+
+
+def _ratio_of(text: str) -> tuple[int, int] | None:
+    if len(text) > _LONGEST or not (match := _NUMBER.fullmatch(text)):
+        return None
+    sign, _, digits, divisor = match.groups()
+    whole, _, decimals = digits.replace(",", "").partition(".")
+    return int(whole + decimals) * (1 if sign in ("", "+") else -1), 10 ** len(decimals) * int(divisor or 1)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -14,7 +14,7 @@ from oat._explain.evidence import Reasons
 from oat._explain.explaining import Measured
 from oat._explain.lessons import like_failures, like_old_failures
 from oat._features.batch import Batch
-from oat._features.kinds import LIKELY, kind_of_call, read_only_hints
+from oat._features.kinds import kind_of_call, read_only_hints
 from oat._features.space import Embedded
 from oat._model.parts import DefaultMethod, ModelParts, Offsets
 from oat._precedents.library import content_key
@@ -32,6 +32,7 @@ from oat._ranking.scores import (
     run_totals,
     sure_strengths,
 )
+from oat_kernels import LIKELY
 
 
 def measure(parts: ModelParts, batch: Batch, embedded: Embedded, matches: Matches | None = None) -> Measured:

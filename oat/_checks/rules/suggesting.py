@@ -18,10 +18,11 @@ from oat._checks.rules.referee import Rulebook
 from oat._checks.rules.rule import After, Rule
 from oat._data.runs import Call, Run
 from oat._features.arguments import flatten
-from oat._features.kinds import LIKELY, kind_of_call
+from oat._features.kinds import kind_of_call
 from oat._features.settings import FeatureSettings
 from oat._io.masking import MASK
 from oat._io.text import counted
+from oat_kernels import LIKELY
 
 FEWEST_TASKS = 8
 """Besides the one left out. A new task then breaks a rule that was kept by chance about one time in ten, or less."""

@@ -15,7 +15,7 @@ from oat._features.cues import Cues
 from oat._io.text import one_line
 
 _WORDS_OF_NAMES = "read_verbs", "write_verbs", "shell_tools"
-_PLAIN_WORDS = "command_arguments", "reading_programs", "setback_hints"
+_PLAIN_WORDS = "command_arguments", "reading_programs"
 _EXAMPLE = '{"write_verbs": ["cancelar"], "error_openings": ["fallo"]}'
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oat._data.held import HeldRuns
 from oat._features.batch import Batch
-from oat._features.kinds import LIKELY
+from oat_kernels import LIKELY
 
 _RARE_AT_FIRST, _RARE = 0.05, 0.15
 """Shares of the first successes, and of all. The forecast learns a commoner tool as it does any other."""

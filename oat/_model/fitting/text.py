@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oat._data.runs import Run
 from oat._features.batch import Batch
-from oat._features.cues import Cues, shipped_cues
+from oat._features.cues import shipped_cues
 from oat._features.effects import with_effects
 from oat._features.kinds import read_only_hints
 from oat._features.normalising import Tools
@@ -77,7 +77,7 @@ def fit_text(source: Source, encoder: AnyEncoder, options: FitOptions) -> HeldOu
 def _first_batch(source: Source, rows: list[int], runs: list[Run]) -> Batch:
     refuse_episodes(runs)
     declared = read_only_hints(tool for run in runs for tool in run.tools) | source.recipe.stakes
-    cues = shipped_cues().with_more(Cues(**{name: tuple(more) for name, more in source.recipe.cues.items()}))
+    cues = shipped_cues().with_more(source.recipe.cues)
     tools = Tools.fit(runs)
     if source.carried:
         tools = replace(tools, defaults=source.carried.argument_defaults | tools.defaults)
