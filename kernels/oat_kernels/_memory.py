@@ -28,6 +28,11 @@ class Memory(NamedTuple):
         table = np.full((_FIRST_SLOTS, 2), -1, np.int64)
         return cls(table, np.empty_like(table), np.zeros(3, np.int64), np.zeros(2, STEP))
 
+    def copy(self) -> Memory:
+        journal, changes = np.empty_like(self.journal), self.sizes[_CHANGES]
+        journal[:changes] = self.journal[:changes]
+        return Memory(self.table.copy(), journal, self.sizes.copy(), self.steps.copy())
+
     def grown(self) -> Memory:
         """Only between steps, when the journal is empty."""
         keys, numbers = self.table[self.table[:, 1] >= 0].T

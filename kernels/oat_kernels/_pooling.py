@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from oat_kernels._compile import Floats, helper, inlined, kernel
+from oat_kernels._compile import Floats, helper, kernel
 
 
-@inlined
+@helper
 def add_product(out: Floats, vector: Floats, matrix: Floats) -> None:
     """`out += vector @ matrix`. BLAS would round a row differently from one batch to the next."""
     row = 0

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from oat._arrays import Flags, Ints
@@ -40,7 +40,7 @@ _QUESTION_WITHIN = 200
 """A message asks something if a question mark is this near its end."""
 
 
-class Past(NamedTuple):
+class Past(msgspec.Struct):
     """Where a run that is still going has got to."""
 
     step: StepView | None
@@ -78,8 +78,7 @@ class Batch:
             for step in run.steps:
                 previous = self._add_step(step, previous, run, hints)
             self.bounds.append(len(self.steps))
-        self.memory = past.memory if past else Memory.empty()
-        self._describe()
+        self._describe(past or Past(None, Memory.empty()))
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -154,15 +153,15 @@ class Batch:
         self.values += values
         return values
 
-    def _describe(self) -> None:
+    def _describe(self, past: Past) -> None:
         if max(map(len, texts := self._texts)) > _LONGEST_SCANNED:
             texts = [clip(text, _LONGEST_SCANNED) for text in texts]
         self.words = words = Words(texts)
         records = np.frombuffer(self._steps, STEP), np.frombuffer(self._calls, CALL), np.frombuffer(self._values, VALUE)
         self.trace = trace = blank_trace(*records, HashedWords(words.hashes, words.is_value, words.bounds))
         done = 0
-        while (done := describe(trace, self.memory, done, self.ended)) < len(self.steps):
-            self.memory = self.memory.grown()
+        while (done := describe(trace, past.memory, done, self.ended)) < len(self.steps):
+            past.memory = past.memory.grown()
         if self.calls:
             for action, key in zip(self.calls, trace.calls["key"].tolist(), strict=True):
                 action.key = key

@@ -25,7 +25,6 @@ from oat._forecast.novelty import Novelty
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
 from oat._precedents.summary import Files, RunSummary, summarise_calls, summarise_work, writes_by_file
-from oat._precedents.turn_index import TurnIndex
 from oat._ranking.weights import COLUMNS
 from oat_kernels import Embedding, Forecast, Forecaster, Pinned, State, forecast
 
@@ -43,10 +42,11 @@ class Learned(msgspec.Struct, frozen=True, dict=True):
     habits: Habits
     blend: Blend = Blend()
 
-    def forecaster(self, index: TurnIndex) -> Forecaster:
-        """It is made once, since a model has one index."""
+    def forecaster(self, library: Library) -> Forecaster:
+        """It is made once, since a model has one library."""
         if "made" not in (cache := vars(self)):
-            cache["made"] = forecaster_of(index, self.transitions, self.ensemble, self.blend, self.ending)
+            assert library.turns is not None
+            cache["made"] = forecaster_of(library.turns, self.transitions, self.ensemble, self.blend, self.ending)
         return cache["made"]  # type: ignore[no-any-return]
 
     @cached_property
@@ -89,7 +89,7 @@ class Observer:
         self._work: dict[int, tuple[RunSummary, Files]] = {}
 
     def forecast(self, matches: Matches) -> Forecast:
-        batch, index, model = self.batch, self._index, self.learned.forecaster(self._index)
+        batch, index, model = self.batch, self._index, self.learned.forecaster(self._library)
         kernel, state = (self.learned.forecast_live, self._state) if self._state else (forecast, State.fresh(model))
         out = Forecast.blank(batch.trace, batch.turns, len(COLUMNS))
         kernel(model, state, batch.trace, self._vectors, matches.left_out(index.rows, index.tasks), out, batch.ended)

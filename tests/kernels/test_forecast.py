@@ -75,6 +75,6 @@ def test_a_step_at_a_time_gives_the_very_terms_of_a_batch_whatever_was_tried_bet
                 one = Embedding(vectors.tasks[[number]], vectors.actions[[row]], vectors.observations[[row]])
                 terms = fitted.forecast(batch, one, [NOBODY], state).terms
             rows.append(terms[0])
-            past = Past(batch.steps[0], batch.memory)
+            past.step = batch.steps[0]
     live = slice(Term.CRASHED + 1)
     assert np.array(rows)[:, live].tolist() == fitted.forecast(whole, vectors, [NOBODY] * 30).terms[:, live].tolist()
