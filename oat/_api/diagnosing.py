@@ -13,9 +13,8 @@ from oat._api.model import Model
 from oat._apps import diagnose as diagnosing
 from oat._apps import groups
 from oat._apps.groups import Ranking
-from oat._apps.report import Arguments, Contrast, Report
+from oat._apps.report import DETAIL_RUNS, Arguments, Contrast, Report
 from oat._checks.rules.reading import RuleSource, read_rules
-from oat._checks.rules.vocabulary import Vocabulary
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Source, stream, stream_runs
@@ -29,8 +28,8 @@ from oat._model.scorer import DEFAULT_ALPHA
 class Findings:
     """What `diagnose` found. The diagnoses hold the traces' text unmasked; all else is masked."""
 
-    def __init__(self, found: diagnosing.Diagnosed, masks: list[str], mask_secrets: bool) -> None:
-        self._found, self._masks, self._mask_secrets = found, masks, mask_secrets
+    def __init__(self, found: diagnosing.Diagnosed) -> None:
+        self._found = found
         self.diagnoses: list[Diagnosis] = found.diagnoses
         """One for each run that could be read, explained, and in input order."""
         self.model: Model | None = Model(found.scorer) if found.scorer else None
@@ -43,11 +42,11 @@ class Findings:
     @cached_property
     def report(self) -> Report:
         """The patterns, and the page that shows them."""
-        return self._found.report(self._masks, self._mask_secrets, as_page=True, arguments=Arguments())
+        return self._found.report(DETAIL_RUNS, Arguments())
 
     @property
     def contrasts(self) -> list[Contrast]:
-        """What the failures share or lack beside the successes. Each has a `sentence`."""
+        """What the failures do more or less often than the successes. Each has a `sentence`."""
         return self.report._summary.contrasts
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -56,7 +55,7 @@ class Findings:
             self.report.save(path)
             return
         with replacing(path, Kind.SCORES) as stream:
-            self._found.write_scores(stream, Path(path), Masker(self._masks, defaults=self._mask_secrets))
+            self._found.write_scores(stream, Path(path))
 
 
 def diagnose(
@@ -74,22 +73,20 @@ def diagnose(
     masks: Iterable[str] = (),
     mask_secrets: bool = True,
 ) -> Findings:
-    """Find what went wrong in some runs, with outcomes or without. It fits its own model, and scores no run by itself.
+    """Find what went wrong in some runs, with outcomes or without.
 
-    With too few successes, runs of one task vote and the most typical runs stand in for successes. The results are
-    then not calibrated, and an OatWarning says so.
+    It fits its own model, and never compares a run with itself. With too few successes, runs of one task vote and the
+    most typical runs stand in for successes. The results are then not calibrated, and an OatWarning says so.
 
     Only with `base_url` and `judge_model` is anything sent: that judge then grades the share `budget` (0.2) of the
     runs with no outcome.
     """
     options = FitOptions(seed=seed, masker=Masker(masks, defaults=mask_secrets))
     judging = diagnosing.Judging.of(base_url, judge_model, budget, api_key_env, criteria=criteria, extra=extra or {})
-    file = read_rules(rules)
-    items = Vocabulary(file).noting(stream_runs(source))
-    found = diagnosing.ruled(diagnosing.diagnose_with(judging, items, alpha, options, needs_model=False), file)
+    found = diagnosing.diagnose(stream_runs(source), alpha, options, read_rules(rules), judging)
     for caveat in found.caveats:
         warnings.warn(caveat, OatWarning, stacklevel=2)
-    return Findings(found, options.masker.patterns, mask_secrets)
+    return Findings(found)
 
 
 def rank(
@@ -100,7 +97,7 @@ def rank(
     alpha: float = DEFAULT_ALPHA,
     explain: bool = False,
 ) -> Ranking:
-    """Compare the runs of one task with one another: which is best, and how much each step is to thank or to blame.
+    """Compare the runs of one task with one another: which is best, and how much each step helped or hurt.
 
     A `model` adds what it knows of the agent. `rewards` has a number for each run, where higher is better; without
     it, outcomes serve where there are any, and scores where there are none. A run that cannot be read is an error.

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from oat._apps.diagnose import Judging, diagnose_with, kind_named_by, ruled
+from oat._apps import diagnose as diagnosing
+from oat._apps.diagnose import Judging, kind_named_by
+from oat._apps.report import DETAIL_RUNS
 from oat._checks.rules.reading import read_rules
-from oat._checks.rules.vocabulary import Vocabulary
 from oat._cli import console
 from oat._cli.console import note, open_output, warn
 from oat._cli.filter import option, wrong_usage
@@ -64,7 +65,7 @@ def diagnose(
     """
     kind = kind_named_by(output) if output else Kind.PATTERNS
     if save_model and (str(save_model) == "-" or (output and save_model.resolve() == output.resolve())):
-        raise typer.BadParameter("it must name a file, and another than --output.", param_hint="--save-model")
+        raise typer.BadParameter("it must name a file, and not the one that --output names.", param_hint="--save-model")
     with wrong_usage():
         fields = request_fields(extra)
         judging = Judging.of(base_url, judge_model, budget, api_key_env, criteria=criteria, extra=fields, tell=note)
@@ -74,15 +75,18 @@ def diagnose(
     with ExitStack() as stack:
         model_file = save_model and stack.enter_context(open_output(save_model, read, Kind.MODEL))
         stream = output and stack.enter_context(open_output(output, read, kind))
-        items = list(Vocabulary(file).noting(inputs.stream()))
+        items = list(inputs.stream())
         inputs.report()
+        shown = DETAIL_RUNS if kind == Kind.REPORT else 0
         with progress_bar() as progress:
             options = FitOptions(seed=seed, masker=masker, progress=progress)
-            found = ruled(diagnose_with(judging, items, alpha, options, needs_model=save_model is not None), file)
-        arguments = arguments_of(context, save_model, inputs)
-        report = found.report(mask or (), not no_mask, as_page=kind == Kind.REPORT, arguments=arguments)
+            all_shown = kind == Kind.SCORES or len(items) <= shown
+            found = diagnosing.diagnose(
+                items, alpha, options, file, judging, needs_model=bool(save_model), needs_comparisons=all_shown
+            )
+        report = found.report(shown, arguments_of(context, save_model, inputs))
         if stream and kind == Kind.SCORES:
-            found.write_scores(stream, output, masker)
+            found.write_scores(stream, output)
         elif stream and output:
             stream.write(report._content(output))
         if model_file and found.scorer:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from oat._apps.report import Arguments, build_report, kind_of_report
+from oat._apps.report import DETAIL_RUNS, Arguments, build_report, kind_of_report
 from oat._cli import console
 from oat._cli.console import note, open_output
 from oat._cli.findings import findings
@@ -48,7 +48,7 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Ids of patterns to ignore, one per line.")
     ] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The page's title.")] = "oat report",
-    detail_runs: Annotated[int, typer.Option(metavar="N", min=0, help="Most runs shown step by step.")] = 1000,
+    detail_runs: Annotated[int, typer.Option(metavar="N", min=0, help="Most runs shown step by step.")] = DETAIL_RUNS,
     alpha: Alpha = DEFAULT_ALPHA,
     adapt: Adapt = False,
     rules: Rules = None,

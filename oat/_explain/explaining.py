@@ -13,7 +13,7 @@ from oat._arrays import Vectors
 from oat._data.diagnosis import CallStatus, Comparison, Diagnosis, Evidence, Precedent
 from oat._data.runs import Run
 from oat._explain.comparing import Side, pair_up
-from oat._explain.nearest import nearest_successes
+from oat._explain.nearest import NearestSuccesses
 from oat._features.batch import Batch
 from oat._features.space import Embedded
 from oat._precedents.library import Excerpt, Library
@@ -59,11 +59,11 @@ def add_explanations(diagnoses: list[Diagnosis], measured: Measured, library: Li
 
 def add_comparisons(diagnoses: list[Diagnosis], measured: Measured, library: Library) -> None:
     """Align each run with its nearest success, and find precedents for the steps that have reasons."""
-    batch = measured.batch
+    batch, search = measured.batch, NearestSuccesses(library)
     queries, directions = run_vectors(batch, measured.embedded, library.rarity), unit(measured.embedded.steps)
     for number, diagnosis in enumerate(diagnoses):
         run, summary = batch.runs[number], summarise(batch, number)
-        nearest = nearest_successes(library, run, summary, queries[number], measured.matches.rows[number])
+        nearest = search.of(run, summary, queries[number], measured.matches.rows[number])
         successes = [library.excerpt(row) for row, _ in nearest]
         for row, similarity in nearest[:1]:
             ours = Side.of(run, summary, batch.features)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -23,24 +24,29 @@ _SHARED_TOOLS = 0.5
 _LONGEST_READ = 8_000
 
 
-def nearest_successes(
-    library: Library, run: Run, own: RunSummary, query: Vectors, same_task: list[int]
-) -> list[tuple[int, float]]:
-    """The library's rows with their similarities: the successes of the run's task that differ least from it.
+class NearestSuccesses:
+    """It remembers the words of the successes that it has read, so make one for each batch."""
 
-    If its task has none, they are those with a similar request and set-up.
-    """
-    rows = same_task or next(library.index.nearest(query[None], _CANDIDATES))[0].tolist()
-    similarities = dict(zip(rows, (restored(library.rows.run_vectors[rows]) @ query).tolist(), strict=True))
-    if same_task:
-        distances = {row: _departures(own, library.summary(row)) for row in rows}
-    else:
-        request = list(_request(library, run))
-        rows = [row for row in rows if _set_up_alike(own, library.summary(row))]
-        cosines = {row: min(map(_cosine, request, _request(library, library.run(row)))) for row in rows}
-        distances = {row: (-cosine, 0.0) for row, cosine in cosines.items() if cosine >= _ALIKE}
-    best = sorted(distances, key=lambda row: (distances[row], -similarities[row]))[:_MOST_SHOWN]
-    return [(row, similarities[row]) for row in best]
+    def __init__(self, library: Library) -> None:
+        self._library, self._request = library, cache(lambda row: list(_request(library, library.run(row))))
+
+    def of(self, run: Run, own: RunSummary, query: Vectors, same_task: list[int]) -> list[tuple[int, float]]:
+        """The rows and similarities of the successes of the run's task that differ least from it.
+
+        If its task has none, they are those with a similar request and set-up.
+        """
+        library = self._library
+        rows = same_task or next(library.index.nearest(query[None], _CANDIDATES))[0].tolist()
+        similarities = dict(zip(rows, (restored(library.rows.run_vectors[rows]) @ query).tolist(), strict=True))
+        if same_task:
+            distances = {row: _departures(own, library.summary(row)) for row in rows}
+        else:
+            request = list(_request(library, run))
+            rows = [row for row in rows if _set_up_alike(own, library.summary(row))]
+            cosines = {row: min(map(_cosine, request, self._request(row))) for row in rows}
+            distances = {row: (-cosine, 0.0) for row, cosine in cosines.items() if cosine >= _ALIKE}
+        best = sorted(distances, key=lambda row: (distances[row], -similarities[row]))[:_MOST_SHOWN]
+        return [(row, similarities[row]) for row in best]
 
 
 def _departures(own: RunSummary, success: RunSummary) -> tuple[float, float]:

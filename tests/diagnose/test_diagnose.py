@@ -172,7 +172,7 @@ def test_trace_text_is_masked_and_cannot_steer_the_terminal(tmp_path):
         (["runs.jsonl", "-o", "runs.jsonl"], "both an input and the output"),
         (["runs.jsonl", "--save-model", "runs.jsonl"], "both an input and the output"),
         (["runs.jsonl", "-o", "kept.oat"], "cannot tell what to write"),
-        (["runs.jsonl", "-o", "kept.html", "--save-model", "kept.html"], "another than --output"),
+        (["runs.jsonl", "-o", "kept.html", "--save-model", "kept.html"], "--save-model"),
         (["runs.jsonl", "-o", "nowhere/report.html"], "nowhere"),
         (["runs.jsonl", "-o", "traces.jsonl"], "left as it is"),
         (["runs.jsonl", "--save-model", "traces.jsonl"], "left as it is"),

@@ -34,6 +34,16 @@ def in_process(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)))
 
 
+def test_a_run_late_in_a_large_batch_is_shown_as_an_early_one_is(model, simulated, monkeypatch):
+    def details():
+        return re.findall(rb'id="run-\d+">[^<]*', model.report(simulated.failures[:8])._html)
+
+    early = details()
+    monkeypatch.setattr("oat._apps.report.building.DETAIL_RUNS", 2)
+    assert details() == early
+    assert sum(b'"sameTask":true' in detail for detail in early) > 2
+
+
 def test_the_command_writes_the_page_and_the_patterns_the_library_gives(model, model_path, files, tmp_path):
     mixed = tmp_path / "runs.jsonl"
     mixed.write_text(files.failures.read_text() + "{broken\n")

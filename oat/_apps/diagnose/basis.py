@@ -1,4 +1,4 @@
-"""What the runs give to learn from, and what that means for the results."""
+"""Which runs a model can be fitted on, and what that means for the results."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from enum import Enum, auto
 from oat._data.runs import Run
 from oat._io.text import counted
 
-FEWEST_TO_FIT = 2
-FEWEST_TO_CALIBRATE = 9
-"""Fewer successes can flag nothing at the default alpha."""
-FEWEST_TO_TRIM = 12
+_FEWEST_TO_FIT = 2
+_FEWEST_TO_CALIBRATE = 9
+"""With fewer successes, no run can be flagged at the default alpha."""
+_FEWEST_TO_TRIM = 12
 
 
 class Basis(Enum):
     SUCCESSES = auto()
     FEW_SUCCESSES = auto()
     TYPICAL_RUNS = auto()
-    """The successes, if any, and the runs with no outcome but for the oddest."""
+    """The successes, if any, and all but the most unusual of the runs with no outcome."""
     NOTHING = auto()
 
 
@@ -28,8 +28,7 @@ class Outcomes:
     successes: int
     failures: int
     ungraded: int
-    passed: int
-    """Those of the successes that are so by a judge's word."""
+    passed_by_judge: int
     judged: int
 
     @classmethod
@@ -43,11 +42,11 @@ class Outcomes:
     @property
     def basis(self) -> Basis:
         # A judge that saw only a few runs saw the odd ones, so those it passed do not show what is usual.
-        if self.successes - self.passed * (self.ungraded > self.passed) >= FEWEST_TO_CALIBRATE:
+        if self.successes - self.passed_by_judge * (self.ungraded > self.passed_by_judge) >= _FEWEST_TO_CALIBRATE:
             return Basis.SUCCESSES
-        if self.successes + self.ungraded >= FEWEST_TO_TRIM:
+        if self.successes + self.ungraded >= _FEWEST_TO_TRIM:
             return Basis.TYPICAL_RUNS
-        return Basis.FEW_SUCCESSES if self.successes >= FEWEST_TO_FIT else Basis.NOTHING
+        return Basis.FEW_SUCCESSES if self.successes >= _FEWEST_TO_FIT else Basis.NOTHING
 
     def __str__(self) -> str:
         counts = {"succeeded": self.successes, "failed": self.failures, "with no outcome": self.ungraded}
@@ -56,15 +55,13 @@ class Outcomes:
 
     def need(self) -> str:
         return (
-            f"a model needs {FEWEST_TO_FIT} successes, or {FEWEST_TO_TRIM} runs that are not known to have failed, "
+            f"a model needs {_FEWEST_TO_FIT} successes, or {_FEWEST_TO_TRIM} runs that are not known to have failed, "
             f"and the input has {self}"
         )
 
     def caveat(self, fitted: int, has_votes: bool) -> str | None:
         """Why the results are not calibrated, and what was left out."""
-        known = (
-            f"only {counted(self.successes, 'run')} is" if self.successes == 1 else f"only {self.successes} runs are"
-        )
+        known = {0: "no run is", 1: "only 1 run is"}.get(self.successes, f"only {self.successes} runs are")
         if self.basis == Basis.TYPICAL_RUNS and self.judged:
             return (
                 f"a judge graded {counted(self.judged, 'run')}, and may have erred. The most typical of the others "
@@ -72,7 +69,7 @@ class Outcomes:
             )
         if self.basis == Basis.TYPICAL_RUNS:
             return (
-                f"{known if self.successes else 'no run is'} known to have succeeded, so the {fitted:,} most typical "
+                f"{known} known to have succeeded, so the {fitted:,} most typical "
                 "runs stand in for successes. Scores are not calibrated: --alpha sets the least share that is "
                 "flagged, and a mistake that most runs make is not seen. Give outcomes with --labels FILE, or mark "
                 "runs in the report."
@@ -81,7 +78,7 @@ class Outcomes:
             return (
                 f"{known} known to have succeeded, which is too few to calibrate on. Scores rank the runs, and a run "
                 "is flagged if it differs much from the others of its task. "
-                f"Alpha 0.1 needs {FEWEST_TO_CALIBRATE} successes."
+                f"Alpha 0.1 needs {_FEWEST_TO_CALIBRATE} successes."
             )
         if self.basis == Basis.NOTHING:
             left = "Runs of one task were compared, and all" if has_votes else "Runs"

@@ -17,42 +17,43 @@ from oat._apps.groups.blend import WITHOUT_SUCCESSES, tempered
 from oat._apps.groups.group import Group
 from oat._apps.groups.tasks import grouped, task_of
 from oat._apps.groups.without_model import diagnose_without_model
+from oat._apps.report import Origin
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
+from oat._explain.explaining import REASONS_ONLY
 from oat._features.batch import Batch
 from oat._model.fitting import FitOptions, as_typical, fit_holding_out
 from oat._model.scorer import Scorer, check_alpha, in_batches
 from oat._ranking.outcomes import FEWEST_FAILURES
 
-TRIMMED_BY_VOTE = 0.3
-TRIMMED_BY_FIRST_FIT = 0.2
+_TRIMMED_BY_VOTE = 0.3
+_TRIMMED_BY_FIRST_FIT = 0.2
 
 
-def diagnose(
-    items: Iterable[Run | Skipped],
+def fit_and_score(
+    given: Sequence[Run | Skipped],
+    earlier: Diagnosed | None,
     alpha: float,
     options: FitOptions,
-    *,
-    needs_model: bool = False,
-    earlier: Diagnosed | None = None,
+    needs_model: bool,
+    compares: bool,
 ) -> Diagnosed:
-    """`earlier` is of the same runs with fewer verdicts, and tells which are typical."""
+    """`earlier` is the result for the same runs with fewer verdicts. Its scores say which runs are typical."""
     check_alpha(alpha)
-    given = list(items)
     runs = [item for item in given if isinstance(item, Run)]
     outcomes = Outcomes.of(runs)
     basis = outcomes.basis
     has_episodes = any(run.series is not None for run in runs)
     if basis == Basis.NOTHING and (needs_model or has_episodes or not runs):
         raise OatError(f"{outcomes.need()}. Add runs that went well." if runs else "the input holds no runs.")
-    # Calibrated scores are left as they are: the model already has every success as precedent.
+    # With enough successes a vote adds nothing: the model already compares a run with those of its task.
     may_vote = basis != Basis.SUCCESSES and not has_episodes
     tasks = [members for members in grouped(map(task_of, runs)) if len(members) > 1 and may_vote]
     distances = _distances(runs, tasks)
 
-    scorer, fitted = None, [number for number, run in enumerate(runs) if run.success]
+    held_out, fitted = None, [number for number, run in enumerate(runs) if run.success]
     if basis == Basis.TYPICAL_RUNS:
         oddness = dict(enumerate(diagnosis.score for diagnosis in earlier.diagnoses)) if earlier else distances
         fitted, options = typical_runs(runs, oddness, options), dataclasses.replace(options, ungraded=True)
@@ -64,8 +65,8 @@ def diagnose(
         others = [runs[number] for number in sorted(set(range(len(runs))) - set(fitted))]
         held_out = fit_on([runs[number] for number in fitted], options, others)
         options.progress("Scoring", 0.0)
-        diagnoses = held_out.diagnose(runs, alpha, explain=True)
-        scorer = held_out.whole
+        diagnoses = held_out.diagnose(runs, alpha, explain=True, explain_top=1 if compares else REASONS_ONLY)
+    scorer = held_out and held_out.whole
     # Once verdicts have taught the model, its scores are better than the vote's, and its flags rest on outcomes.
     is_taught = scorer is not None and len(scorer.stored.source.failures) >= FEWEST_FAILURES
     if basis == Basis.TYPICAL_RUNS and not is_taught:
@@ -73,7 +74,7 @@ def diagnose(
     if distances and not is_taught:
         diagnoses = _with_votes(diagnoses, tasks, distances, alpha, options.masker)
     if basis == Basis.TYPICAL_RUNS and not is_taught:
-        _flag_the_oddest(diagnoses, alpha)
+        _flag_the_highest(diagnoses, alpha)
     add_verdicts(diagnoses, options.masker)
 
     caveat = outcomes.caveat(len(fitted), bool(distances))
@@ -90,7 +91,13 @@ def diagnose(
         )
     scored = iter(diagnoses)
     results = [next(scored) if isinstance(item, Run) else item for item in given]
-    return Diagnosed(results=results, scorer=scorer, outcomes=outcomes, alpha=alpha, caveats=caveats)
+    origin = Origin(
+        alpha=alpha,
+        held_out_scores=scorer.held_out_scores() if scorer and basis == Basis.SUCCESSES else (),
+        is_fitted_on_typical_runs=basis == Basis.TYPICAL_RUNS,
+        compare_with=None if compares else held_out,
+    )
+    return Diagnosed(results, scorer, outcomes, origin, options.masker, caveats)
 
 
 def _group(runs: Sequence[Run], members: Sequence[int]) -> Group:
@@ -98,7 +105,7 @@ def _group(runs: Sequence[Run], members: Sequence[int]) -> Group:
 
 
 def _distances(runs: Sequence[Run], tasks: Sequence[Sequence[int]]) -> dict[int, float]:
-    """For each run that has voters, by its place."""
+    """How far each run is from the others of its task, by its place. Runs with no such others are left out."""
     return {
         number: vote.distance
         for members in tasks
@@ -110,21 +117,21 @@ def _distances(runs: Sequence[Run], tasks: Sequence[Sequence[int]]) -> dict[int,
 def typical_runs(runs: Sequence[Run], distances: dict[int, float], options: FitOptions) -> list[int]:
     """The places of the runs to learn from. The vote finds the odd ones, or a first fit where few runs have peers."""
     candidates = [number for number, run in enumerate(runs) if run.success is not False]
-    oddness, trimmed = distances, TRIMMED_BY_VOTE
+    oddness, trimmed = distances, _TRIMMED_BY_VOTE
     if 2 * sum(number in distances for number in candidates) < len(candidates):
         all_of_them = [runs[number] for number in candidates]
         first = fit_on(all_of_them, options).diagnose(all_of_them)
         oddness = {number: diagnosis.score for number, diagnosis in zip(candidates, first, strict=True)}
-        trimmed = TRIMMED_BY_FIRST_FIT
+        trimmed = _TRIMMED_BY_FIRST_FIT
     limit = np.quantile([oddness[number] for number in candidates if number in oddness], 1 - trimmed)
     return [number for number in candidates if runs[number].success or oddness.get(number, limit) <= limit]
 
 
 def fit_on(runs: Iterable[Run], options: FitOptions, others: Iterable[Run] = ()) -> Scorer:
-    """The `runs` are taken for successes, and the `others` for what they are."""
+    """Fit with `runs` as successes, whatever their outcome. The `others` keep theirs."""
     given = [*(run if run.success else as_typical(run) for run in runs), *others]
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", OatWarning)  # The fit's are for the default alpha; the caller gives its own.
+        warnings.simplefilter("ignore", OatWarning)  # They assume the default alpha; the caller has its own.
         return fit_holding_out(given, options)
 
 
@@ -134,7 +141,7 @@ def _unaided(runs: Sequence[Run]) -> list[Diagnosis]:
 
 
 def _unflagged(diagnosis: Diagnosis) -> Diagnosis:
-    """The flags were calibrated on runs that nobody knows to be successes, so only a check's evidence upholds one."""
+    """The flags were calibrated on runs that nobody knows to be successes, so one stays only if it has evidence."""
     if diagnosis.flagged and diagnosis.specific and not diagnosis.deviation:
         return diagnosis
     steps = [replace(step, flagged=False) for step in diagnosis.steps]
@@ -165,7 +172,7 @@ def _with_votes(
     return voted
 
 
-def _flag_the_oddest(diagnoses: Sequence[Diagnosis], alpha: float) -> None:
+def _flag_the_highest(diagnoses: Sequence[Diagnosis], alpha: float) -> None:
     """With nothing to calibrate on, a p-value is at most the share of the runs that score as high."""
     scores = np.array([diagnosis.score for diagnosis in diagnoses])
     shares = (len(scores) - np.searchsorted(np.sort(scores), scores - 1e-9)) / len(scores)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from oat._apps.bulk.job import row_of
 from oat._apps.bulk.layouts import layout_for
-from oat._apps.diagnose.basis import Basis, Outcomes
+from oat._apps.diagnose.basis import Outcomes
 from oat._apps.report import Arguments, Origin, Report, report_of
 from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
@@ -25,16 +24,16 @@ _KINDS = {
     ".json": Kind.PATTERNS,
     **dict.fromkeys((".jsonl", ".ndjson", ".csv", ".parquet"), Kind.SCORES),
 }
-_DETAIL_RUNS = 1_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Diagnosed:
     results: list[Diagnosis | Skipped]
     """Explained, and in input order."""
     scorer: Scorer | None
     outcomes: Outcomes
-    alpha: float
+    origin: Origin
+    masker: Masker
     caveats: list[str]
     unjudged: int = 0
     """How many runs a judge was asked about, and gave no verdict on."""
@@ -45,28 +44,21 @@ class Diagnosed:
 
     def __str__(self) -> str:
         runs, flagged = counted(len(self.diagnoses), "run"), sum(diagnosis.flagged for diagnosis in self.diagnoses)
-        return f"{runs}: {self.outcomes}. {flagged:,} flagged at alpha {self.alpha:g}"
+        return f"{runs}: {self.outcomes}. {flagged:,} flagged at alpha {self.origin.alpha:g}"
 
-    def report(self, masks: Sequence[str], mask_secrets: bool, *, as_page: bool, arguments: Arguments) -> Report:
-        has_successes_scale = self.scorer is not None and self.outcomes.basis == Basis.SUCCESSES
-        origin = Origin(
-            alpha=self.alpha,
-            held_out_scores=self.scorer.held_out_scores() if self.scorer and has_successes_scale else (),
-            caveats=self.caveats,
-            is_fitted_on_typical_runs=self.outcomes.basis == Basis.TYPICAL_RUNS,
-        )
+    def report(self, detail_runs: int, arguments: Arguments) -> Report:
         return report_of(
             self.results,
-            origin,
+            replace(self.origin, caveats=self.caveats),
             title="oat diagnose",
-            detail_runs=_DETAIL_RUNS if as_page else 0,
-            masks=masks,
-            mask_secrets=mask_secrets,
+            detail_runs=detail_runs,
+            masks=self.masker.patterns,
+            mask_secrets=self.masker.defaults,
             arguments=arguments,
         )
 
-    def write_scores(self, stream: BinaryIO, path: Path | None, masker: Masker) -> None:
-        layout_for(path).write_rows(stream, (row_of(result, masker) for result in self.results))
+    def write_scores(self, stream: BinaryIO, path: Path | None) -> None:
+        layout_for(path).write_rows(stream, (row_of(result, self.masker) for result in self.results))
 
 
 def kind_named_by(path: str | os.PathLike[str]) -> Kind:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from oat._apps.diagnose.diagnosing import diagnose
 from oat._apps.diagnose.findings import Diagnosed
 from oat._apps.judge.connection import Connection
 from oat._apps.judge.excerpt import excerpt_of
@@ -21,6 +19,7 @@ from oat._apps.judge.judging import Judge
 from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions, suspects_in
 from oat._apps.judge.results import Pick
 from oat._data.diagnosis import Diagnosis
+from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
 from oat._io.text import counted, one_line
@@ -29,13 +28,14 @@ from oat._model.fitting import FitOptions
 _MOST_ROUNDS = 3
 _LEAST_A_ROUND = 10
 _CONCURRENCY = 4
+_Score = Callable[[list[Run | Skipped], Diagnosed | None], Diagnosed]
 
 
 @dataclass(frozen=True)
 class Judging:
     connection: Connection
     model: str
-    rules: GateOptions
+    budget: GateOptions
     criteria: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict)
     tell: Callable[[str], None] = lambda plan: None
@@ -51,54 +51,49 @@ class Judging:
             raise OatError("a judge needs both --base-url and --judge-model. Give both, or none of its options.")
         return None
 
+    def rounds(self, given: list[Run | Skipped], score: _Score, options: FitOptions) -> Diagnosed:
+        """The same verdicts lead to the same choices, so a second run finds its replies in the journal."""
+        from oat._apps.judge.endpoint import Endpoint  # Its HTTP client is slow to import.
 
-def diagnose_with(
-    judging: Judging | None, items: Iterable[Run | Skipped], alpha: float, options: FitOptions, *, needs_model: bool
-) -> Diagnosed:
-    """The same verdicts lead to the same choices, so a second run finds its replies in the journal."""
-    given, again = list(items), partial(diagnose, alpha=alpha, options=options, needs_model=needs_model)
-    if judging is None:
-        return again(given)
-    from oat._apps.judge.endpoint import Endpoint
+        waiting = {place for place, item in enumerate(given) if isinstance(item, Run) and item.success is None}
+        calls, errors, masker = self.budget.quota(len(waiting)), list[str](), options.masker
+        rounds = min(_MOST_ROUNDS, math.ceil(calls / _LEAST_A_ROUND))
+        self.connection.key()  # A missing key is found before the first fit.
+        with closing(Journal(None)) as journal:
+            address = self.connection.base_url
+            judge = Judge(address, self.model, journal, masker, DEFAULT_EXCERPT_CHARS, self.criteria, self.extra)
+            self.tell(
+                f"The judge will read {calls:,} of the {counted(len(waiting), 'run')} with no outcome: at most "
+                f"{counted(calls, 'call')} besides retries, in {counted(rounds, 'round')}. "
+                f"Replies are kept in {journal.path}."
+            )
+            found = score(given, None)
+            for turn in range(rounds):
+                left = {place: own for place in sorted(waiting) if isinstance(own := found.results[place], Diagnosis)}
+                places = self._chosen(left, calls * (turn + 1) // rounds - calls * turn // rounds)
+                waiting -= set(places)
+                picks = [_pick(left[place], masker) for place in places]
+                with (
+                    closing(Endpoint(self.connection)) as endpoint,
+                    closing(judge.verdicts(picks, endpoint, _CONCURRENCY)) as verdicts,
+                ):
+                    for done, (place, judged) in enumerate(zip(places, verdicts, strict=True)):
+                        options.progress(f"Asking the judge, round {turn + 1} of {rounds}", done / len(places))
+                        if judged.verdict:
+                            given[place] = replace(left[place].run, **judged.verdict.outcome())
+                        else:
+                            errors.append(f"{one_line(masker.text(judged.pick.id), 80)}: {judged.error}")
+                found = score(given, found)
+        lacking = [f"no verdict on {counted(len(errors), 'run')}. The first is {errors[0]}"] if errors else []
+        return dataclasses.replace(found, caveats=found.caveats + lacking, unjudged=len(errors))
 
-    waiting = {place for place, item in enumerate(given) if isinstance(item, Run) and item.success is None}
-    calls, errors = judging.rules.quota(len(waiting)), list[str]()
-    rounds = min(_MOST_ROUNDS, math.ceil(calls / _LEAST_A_ROUND))
-    judging.connection.key()  # A missing key is found before the first fit.
-    with closing(Journal(None)) as journal:
-        address, masker = judging.connection.base_url, options.masker
-        judge = Judge(address, judging.model, journal, masker, DEFAULT_EXCERPT_CHARS, judging.criteria, judging.extra)
-        judging.tell(
-            f"The judge will read {calls:,} of the {counted(len(waiting), 'run')} with no outcome: at most "
-            f"{counted(calls, 'call')} besides retries, in {counted(rounds, 'round')}. "
-            f"Replies are kept in {journal.path}."
-        )
-        found = again(given)
-        for turn in range(rounds):
-            results = {place: own for place in sorted(waiting) if isinstance(own := found.results[place], Diagnosis)}
-            places = _chosen(results, calls * (turn + 1) // rounds - calls * turn // rounds, judging.rules)
-            waiting -= set(places)
-            packets = (excerpt_of(masker.diagnosis(results[place]), DEFAULT_EXCERPT_CHARS).text for place in places)
-            picks = [
-                Pick(id=results[place].id, why="suspect", diagnosis=results[place], packet=packet)
-                for place, packet in zip(places, packets, strict=True)
-            ]
-            with (
-                closing(Endpoint(judging.connection)) as endpoint,
-                closing(judge.verdicts(picks, endpoint, _CONCURRENCY)) as verdicts,
-            ):
-                for done, (place, judged) in enumerate(zip(places, verdicts, strict=True)):
-                    options.progress(f"Asking the judge, round {turn + 1} of {rounds}", done / len(places))
-                    if judged.verdict:
-                        given[place] = replace(results[place].run, **judged.verdict.outcome())
-                    else:
-                        errors.append(f"{one_line(masker.text(judged.pick.id), 80)}: {judged.error}")
-            found = again(given, earlier=found)
-    lacking = [f"no verdict on {counted(len(errors), 'run')}. The first is {errors[0]}"] if errors else []
-    return dataclasses.replace(found, caveats=found.caveats + lacking, unjudged=len(errors))
+    def _chosen(self, diagnoses: dict[int, Diagnosis], count: int) -> list[int]:
+        """The worst runs, and a random sample of the others."""
+        ranked, worst = sorted(diagnoses, key=lambda place: -diagnoses[place].score), suspects_in(count)
+        shuffled = sorted(ranked[worst:], key=lambda place: self.budget.random_key(diagnoses[place].run))
+        return ranked[:worst] + shuffled[: count - worst]
 
 
-def _chosen(diagnoses: dict[int, Diagnosis], count: int, rules: GateOptions) -> list[int]:
-    ranked, worst = sorted(diagnoses, key=lambda place: -diagnoses[place].score), suspects_in(count)
-    shuffled = sorted(ranked[worst:], key=lambda place: rules.random_key(diagnoses[place].run))
-    return ranked[:worst] + shuffled[: count - worst]
+def _pick(diagnosis: Diagnosis, masker: Masker) -> Pick:
+    excerpt = excerpt_of(masker.diagnosis(diagnosis), DEFAULT_EXCERPT_CHARS)
+    return Pick(id=diagnosis.id, why="suspect", diagnosis=diagnosis, packet=excerpt.text)

@@ -1,4 +1,4 @@
-"""A judge's verdicts as evidence, with like reasons under one title."""
+"""A judge's verdicts as evidence, with similar reasons under one title."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _LONGEST_TITLE = 140
 
 
 def add_verdicts(diagnoses: Sequence[Diagnosis], masker: Masker) -> None:
-    """Each goes first on the step that the judge blamed, or else on the suspect."""
+    """Each verdict becomes the first evidence of the step that the judge blamed, or else of the highest step."""
     judged = [(own, own.run.grade) for own in diagnoses if own.run.grade and own.run.grade.by == "judge"]
     # A title is shown for other runs too, where this run's secrets would not be looked for.
     hidden = (masker.run(own.run).grade for own, _ in judged if own.run.success is False)
@@ -37,7 +37,7 @@ def add_verdicts(diagnoses: Sequence[Diagnosis], masker: Masker) -> None:
 
 
 def titles_of(reasons: Sequence[str]) -> list[str]:
-    """For each reason, the most central one of its group, by the TF-IDF of their words."""
+    """Group the reasons by the TF-IDF of their words, and title each by the most central one of its group."""
     titles = [one_line(reason, _LONGEST_TITLE).rstrip(".") or "Failed, with no reason given" for reason in reasons]
     if len(reasons) < 2:
         return titles

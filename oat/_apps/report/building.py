@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,6 +29,7 @@ from oat._explain.explaining import REASONS_ONLY
 from oat._io.text import counted
 from oat._model.scorer import DEFAULT_ALPHA, Scorer
 
+DETAIL_RUNS = 1000
 _PAGE_BYTES = 20_000_000
 _MOST_HELD_OUT = 2000
 _MOST_NAMED = 10
@@ -39,7 +40,11 @@ def build_report(
     scorer: Scorer, items: Iterable[Run | Skipped], *, alpha: float = DEFAULT_ALPHA, **options: Any
 ) -> Report:
     """Score runs and report on them. The options are those of `report_of`."""
-    return report_of(scorer.stream(items, alpha, True, REASONS_ONLY), Origin.of(scorer, alpha), **options)
+    # A small batch is shown whole, so its runs are compared with a success at once and need no second pass.
+    items = iter(items)
+    first = scorer.stream(islice(items, DETAIL_RUNS), alpha, explain=True)
+    rest = scorer.stream(items, alpha, explain=True, explain_top=REASONS_ONLY)
+    return report_of(chain(first, rest), Origin.of(scorer, alpha), **options)
 
 
 def report_of(
@@ -49,7 +54,7 @@ def report_of(
     title: str = "oat report",
     baseline: str | os.PathLike[str] | None = None,
     ignore: str | os.PathLike[str] | Iterable[str] = (),
-    detail_runs: int = 1000,
+    detail_runs: int = DETAIL_RUNS,
     masks: Iterable[str] = (),
     mask_secrets: bool = True,
     arguments: Arguments = _PLACEHOLDERS,

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
-from oat._explain.explaining import add_comparisons
 from oat._features.cues import Cues
 from oat._model.scorer import Scorer
 
@@ -29,8 +26,8 @@ class Origin:
     """Warnings for the top of every view."""
     is_fitted_on_typical_runs: bool = False
     """Whether the model's runs had no outcome, so that the page must not call them successes."""
-    compare: Callable[[list[Diagnosis]], None] = lambda diagnoses: None
-    """Adds the comparisons with a success, where they were left out so that only the runs shown pay for one."""
+    compare_with: Scorer | None = None
+    """The scorer, if it explained any run with `REASONS_ONLY`. It compares such a run if the page shows it."""
     cues: Cues | None = None
     """The model's phrases that mark a result as an error. None for the shipped ones."""
 
@@ -42,15 +39,9 @@ class Origin:
             held_out_scores=scorer.held_out_scores(),
             caveats=scorer.caveats(alpha),
             is_fitted_on_typical_runs=scorer.stored.calibration.ungraded,
-            compare=partial(compare_later, scorer),
+            compare_with=scorer,
             cues=None if scorer.reads_episodes else scorer.parts.features.cues,
         )
-
-
-def compare_later(scorer: Scorer, diagnoses: list[Diagnosis]) -> None:
-    """For diagnoses that the scorer explained with `REASONS_ONLY`. Episodes have no comparison."""
-    if not scorer.reads_episodes:
-        add_comparisons(diagnoses, scorer.measure([diagnosis.run for diagnosis in diagnoses]), scorer.parts.library)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Skipped
 from oat._explain.contrasts import Sample
+from oat._explain.explaining import add_comparisons
 from oat._features.settings import FeatureSettings
 from oat._io.text import counted
 from oat._model.drift import Drift
@@ -72,7 +73,9 @@ class Survey:
         by_turns = dict.fromkeys(row for row in chain.from_iterable(zip_longest(examples, worst)) if row in kept)
         chosen = islice(by_turns, self._detail_runs)
         while batch := list(islice(chosen, _BATCH)):
-            self._origin.compare([kept[number] for number in batch])
+            bare = [kept[number] for number in batch if kept[number].suspect.precedents is None]
+            if bare and (scorer := self._origin.compare_with) and not scorer.reads_episodes:
+                add_comparisons(bare, scorer.measure([diagnosis.run for diagnosis in bare]), scorer.parts.library)
             for number in batch:
                 data = detail(kept[number], self._masker, self._origin.cues or FeatureSettings.shipped().cues)
                 if len(data) <= room:
