@@ -6,11 +6,14 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
@@ -26,7 +29,7 @@ unsigned = np.uint64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add is the only liberty taken: sums keep their order, and NaN and infinity behave.
-_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
 
 
@@ -42,7 +45,7 @@ def in_place(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compiles a function that allocates nothing and that only kernels call. Python must call it `in_python`."""
-    compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, pipeline_class=_HelperCompiler, **_OPTIONS)(function)
     if typed := getattr(compiled, "get_call_template", None):  # Absent under NUMBA_DISABLE_JIT.
         # numba would compile it again for each constant that it is passed.
         compiled.get_call_template = lambda given, named: typed(tuple(map(numba.types.unliteral, given)), named)
@@ -73,6 +76,26 @@ def in_python(compiled: Any) -> Callable[..., Any]:
 def inlined(function: Function) -> Function:
     """Marks a function to be compiled anew into each place that calls it."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """A helper's code, which is optimised and made machine code only as part of each kernel that calls it.
+
+    numba would also do both for the helper alone, which nothing calls, and compiling would take half as long again.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # There is no machine code to tell of its Python module.
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: None, *more: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *more)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
