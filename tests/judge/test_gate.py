@@ -9,6 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import oat
+from oat._apps.judge.options import GateOptions
+from oat._apps.judge.selecting import Selector
+from oat._data.masking import Masker
 from oat._io import spool
 
 
@@ -47,9 +50,10 @@ def test_the_worst_share_or_number_is_kept(model, runs, ranked, options, count):
 
 
 def test_alpha_keeps_the_flagged_runs_and_sums_them_up(model, runs, ranked):
-    selection = model.gate(alpha=0.1, packet_chars=1500).select(runs)
+    selection = model.gate(alpha=0.03, packet_chars=1500).select(runs)
     picks, summary = selection.picks, selection.summary
-    assert ids(picks) == ids(d for d in ranked if d.flagged)
+    assert ids(picks) == ids(d for d in ranked if d.p_value <= 0.03)
+    assert len(picks) == summary["flagged"] < sum(d.flagged for d in ranked)
     assert (summary["runs"], summary["kept"], summary["rest"]) == (100, len(picks), 100 - len(picks))
     assert summary["packet_chars"] == sum(len(pick.packet) for pick in picks)
     assert summary["text_saved"] == 1 - summary["packet_chars"] / summary["trace_chars"]
@@ -89,6 +93,21 @@ def test_what_cannot_be_scored_is_passed_on(model, runs):
         last = model.gate(limit=1).select([*runs[:3], broken]).picks[-1]
     assert (last.id, last.why, last.diagnosis) == ("broken", "unscored", None)
     assert "Anyone there?" in model.gate().wrap(lambda packet: packet, packet=True)(broken)
+
+
+def test_what_cannot_be_scored_is_masked_too(model):
+    pick = model.gate(masks="wizard").check([{"role": "wizard", "content": "Hello."}])
+    assert all("[masked]" in text and "wizard" not in text for text in (pick.error, pick.packet))
+
+
+def test_a_varied_quota_samples_the_same_runs_in_any_order(model, runs):
+    def picked(runs):
+        selector = Selector(model._scorer, GateOptions(limit=10, varied=True), Masker())
+        return [(pick.why, pick.id) for pick in selector.picks(oat.read(runs))]
+
+    picks = picked(runs[50:80])
+    assert [why for why, _ in picks] == ["suspect"] * 6 + ["sample"] * 4
+    assert picks == picked(runs[50:80][::-1])
 
 
 def test_threads_share_a_gate(model, runs):

@@ -122,6 +122,21 @@ def test_verdicts_are_structured_and_never_paid_for_twice(judge, server):
     assert len(server.requests) == 9
 
 
+def test_a_failed_run_names_its_step_s_message_and_a_passed_run_none(judge, server):
+    server.script = [FAILED, says('{"failed": false, "step": 1, "reason": "Fine."}')]
+    failed, passed = judge("--limit", "2").verdicts
+    [run] = [run for run in oat.read("in.jsonl") if run.id == failed["id"]]
+    assert failed["source"] == run.steps[1].source != 1
+    assert (passed["step"], passed["source"]) == (None, None)
+
+
+def test_an_unread_run_gets_no_verdict_and_no_call(judge, server):
+    Path("in.jsonl").write_text(Path("in.jsonl").read_text() + "{cut\n")
+    done = judge("--limit", "1", "--summary", "summary.json")
+    counts = json.loads(Path("summary.json").read_text())["judge"]
+    assert (set(done.verdicts[-1]), counts["errors"], counts["passed"], counts["calls"]) == ({"id", "error"}, 1, 0, 1)
+
+
 def test_garbage_is_an_error_and_is_asked_again_only_on_request(judge, server):
     server.script = [
         says("Looks fine."),
@@ -356,13 +371,20 @@ def test_verdicts_of_0_2_are_not_given_to_newer_runs_of_the_same_ids(judge_as_0_
     assert "0 answered already" in judge_as_0_2_left_it("--dry-run").err
 
 
-def test_a_verdict_outlasts_a_change_of_packet_but_not_of_question(judge, server, monkeypatch):
+@pytest.mark.parametrize("options", [("--criteria", "Be strict."), ("--judge-model", "other")])
+def test_verdicts_of_0_2_do_not_answer_another_question(judge_as_0_2_left_it, options):
+    assert "0 answered already" in judge_as_0_2_left_it("--dry-run", *options).err
+
+
+def test_a_verdict_outlasts_a_change_of_excerpt_but_not_of_question(judge, server, monkeypatch):
     verdicts = judge("--limit", "1").verdicts
     monkeypatch.setattr("oat._apps.judge.prompt._REMINDER", "Other words.")
     assert (judge("--limit", "1").verdicts, len(server.requests)) == (verdicts, 1)
     judge("--limit", "1", "--criteria", "Be strict.")
     judge("--limit", "1", "--packet-chars", "1500")
-    assert len(server.requests) == 3
+    judge("--limit", "1", "--extra", '{"temperature": 1}')
+    judge("--limit", "1", "--base-url", server.url.replace("/v1", "/v2"))
+    assert len(server.requests) == 5
 
 
 def test_replies_are_kept_without_an_output_file(oat_here, command, server):
@@ -436,6 +458,7 @@ def test_a_hopeless_answer_stops_the_calls_and_keeps_what_was_paid_for(judge, se
 
 def test_a_dry_run_shows_the_requests_and_touches_nothing(judge, server, tmp_path):
     planned = judge("--dry-run").rows
+    assert judge("--dry-run", "--max-calls", "1").rows == planned[:1]
     assert (server.requests, [path.name for path in tmp_path.iterdir()]) == ([], ["in.jsonl"])
     judge()
     assert [row["request"]["messages"] for row in planned] == [body["messages"] for *_, body in server.requests]

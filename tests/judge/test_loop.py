@@ -53,6 +53,8 @@ def test_a_turn_keeps_to_its_budget_learns_from_every_run_and_asks_about_none_tw
     assert "% of the failures" in done.err
     [like] = oat.load("new.oat").score([booking(300, "basic", None)], explain=True)
     assert REASON in like.suspect.reasons[-1]
+    graded = [booking(number, "basic", False) for number in range(200, 205)]
+    Path("in.jsonl").write_text("".join(json.dumps(run) + "\n" for run in TRAFFIC + graded))
     planned = oat_here("judge", "new.oat", *judge, "--learn", "new.oat", "--dry-run")
     assert len(planned.rows) == 12
     assert not {row["id"] for row in planned.rows} & {row["id"] for row in done.rows}

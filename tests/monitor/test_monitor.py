@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 import oat
+from oat._apps.monitor.verdicts import Verdicts
 from oat._data.diagnosis import Evidence
 from oat._model.live import LiveScore, LiveScorer
 
@@ -143,6 +145,26 @@ def test_a_step_that_grows_after_its_verdict_is_scored_again(model, scorings):
     assert scorings == ["start", *[("before", 1)] * 4, *[("after", 1)] * 3]
 
 
+def test_an_error_that_follows_a_result_is_scored(model, scorings):
+    raised = {"role": "tool-response", "content": "Error:\nNo such order.\nNow let's retry: take care."}
+    run = {"messages": [user("Go."), turn(call("get_order")), result("Looking."), raised]}
+    assert_equals_batch(model, run, watched(model, run))
+    assert scorings == ["start", ("before", 1), ("after", 1), ("after", 1)]
+
+
+def test_a_greeting_waits_for_the_task_and_a_call_does_not(model):
+    monitor = model.monitor()
+    assert monitor.add(turn(text="How can I help?")) is None
+    assert monitor.add(user("Cancel W1.")).stage == "after"
+    assert model.monitor().add(turn(call("cancel_order"))).stage == "before"
+
+
+def test_a_p_value_of_exactly_alpha_raises_the_alarm_and_a_repeat_is_no_news():
+    verdicts, live = Verdicts(0.1, list), SimpleNamespace(index=0, score=3.0, p_value=0.1, evidence=[])
+    assert [verdicts.record(verdicts.of(live, 1, stage)) for stage in ("before", "before", "after")] == [1, 0, 1]
+    assert (verdicts.first_alarm.stage, [verdict.stage for verdict in verdicts.latest]) == ("before", ["after"])
+
+
 def test_a_run_is_searched_for_secrets_only_on_an_alarm_and_each_step_once(model, monkeypatch):
     monitor, searched = model.monitor(), []
     monkeypatch.setattr(monitor._follower.secrets._masker, "secrets_of", lambda value: searched.append(value) or set())
@@ -172,6 +194,20 @@ def test_reasons_are_masked(model, monkeypatch, fitted_with_a_mask):
     monitor, proposal = model.monitor(alpha=0.99), turn(call("drop_everything"))
     monitor.add(user("My password is Wq7zebra41"))
     assert monitor.check(proposal).reasons == monitor.add(proposal).reasons == ["It sent [masked] for [masked]."]
+
+
+@pytest.mark.parametrize("place", ["tools", "proposal"])
+def test_a_secret_that_no_message_holds_is_masked(model, monkeypatch, place):
+    monkeypatch.setattr(LiveScore, "evidence", [Evidence("s", "p", "It sent Wq7zebra41.", 1.0)])
+    secret = {place: {"password": "Wq7zebra41"}}
+    monitor = model.monitor(alpha=0.99, tools=[{"name": "log_in", "example": secret.get("tools")}])
+    assert monitor.check(turn(call("drop_everything", **secret.get("proposal", {})))).reasons == ["It sent [masked]."]
+
+
+def test_a_model_that_cannot_score_live_is_refused_at_once(model, monkeypatch):
+    monkeypatch.setattr("oat._model.live.InContextEncoder", type(model._scorer.space.encoder))
+    with pytest.raises(oat.OatError, match="live scoring needs"):
+        model.monitor()
 
 
 def test_bad_input_is_refused_and_the_monitor_goes_on(model):

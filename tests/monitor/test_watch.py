@@ -175,6 +175,11 @@ def test_a_secret_from_earlier_in_the_run_is_masked_in_a_reason(
     assert SECRET not in json.dumps(oat_here("watch", model_path, *options, input=given).rows[-1])
 
 
+def test_a_secret_in_a_replayed_run_s_metadata_is_masked(oat_here, model_path, faulty, reasons_quote_secrets):
+    rows = oat_here("watch", model_path, input=lines([faulty | {"metadata": {"password": SECRET}}])).rows
+    assert {reason for row in rows for reason in row["reasons"]} == {"It sent [masked] for W12 and C7."}
+
+
 def test_a_step_is_not_scored_again_for_each_of_its_many_calls(oat_here, model, model_path, monkeypatch):
     scored, before = [], LiveScorer.before
     monkeypatch.setattr(LiveScorer, "before", lambda live, step: scored.append(len(step.calls)) or before(live, step))
