@@ -74,6 +74,8 @@ def test_watch_follows_rows_and_starts_again_with_each_episode(drone_model, dron
     expected = [(found.id, step.index, step.live_score) for found in drone_model.score(frame) for step in found.steps]
     assert [(row["id"], row["index"]) for row in verdicts] == [row[:2] for row in expected]
     assert [row["score"] for row in verdicts] == pytest.approx([row[2] for row in expected], rel=1e-6)
+    cut = run("watch", drone_files[0], stdin="{cut\n" + frame.head(1).to_json(orient="records", lines=True))
+    assert "line 1: not valid JSON" in cut.stderr
 
 
 def test_the_wrong_input_is_refused_by_file_row_and_column(drone_files, model_path, files, tmp_path):

@@ -1,4 +1,4 @@
-"""Runs of one task as evidence for one another.
+"""Comparing the runs of one task with one another.
 
 tasks -> rollouts -> voting (runs), departures (steps) -> reasons -> group -> ranking, scoring
 """

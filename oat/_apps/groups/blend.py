@@ -8,15 +8,15 @@ from statistics import fmean
 from typing import NamedTuple
 
 _GOOD_SCORE, _GOOD_DISTANCE = 0.6, 1.5
-"""About what a good run has: its tempered score, and its distance."""
+"""Roughly the tempered score of a good run, and its distance from its voters."""
 
 
 class Blend(NamedTuple):
-    """Weights, in the units of the vote's."""
+    """The weights of a model's scores, where the distance from the voters has the weight 1."""
 
     own: float
     task: float
-    """Of the mean over the task's runs. Hard tasks fail more often, and the mean is less noisy than one score."""
+    """That of the mean over the task's runs. Hard tasks fail more often, and the mean is less noisy than one score."""
 
     @property
     def usual(self) -> float:

@@ -13,8 +13,8 @@ from oat._apps.groups.voting import Comparer, answers_apart
 from oat._arrays import Reals
 from oat._checks import failed_call
 from oat._checks.check import Check
-from oat._checks.departures import CHANGED, EXTRA, MISSING, MOVED, OTHER_ANSWER, SKIPPED
-from oat._precedents.diff import Pair, shared_turns
+from oat._checks.departures import CHANGED, EXTRA, MISSING, MOVED, OTHER_ANSWER, SKIPPED, place_of_missing
+from oat._precedents.diff import Pair
 from oat._precedents.summary import CallSummary
 
 _WEIGHTS = {CHANGED: 4, EXTRA: 3, OTHER_ANSWER: 3, MISSING: 2, MOVED: 2, SKIPPED: 0.75, failed_call.CHECK: 0.75}
@@ -24,7 +24,7 @@ _LATER = 0.6
 
 
 class Departure(NamedTuple):
-    """From one other run."""
+    """One way in which a run differs from one other run."""
 
     check: Check
     step: int
@@ -41,7 +41,7 @@ class Departure(NamedTuple):
 
 
 class Shared(NamedTuple):
-    """One departure, from each of the runs that it holds for."""
+    """The same departure from several runs, once for each of them."""
 
     departures: list[Departure]
     weight: float
@@ -52,7 +52,7 @@ class Shared(NamedTuple):
 
 
 def shared_departures(own: Rollout, others: Sequence[Rollout], peers: Peers, comparer: Comparer) -> list[Shared]:
-    """The weightiest first."""
+    """Group the departures from some other runs, with the weightiest first."""
     alike: defaultdict[object, dict[Rollout, Departure]] = defaultdict(dict)
     for other in others:
         for found in _departures(own, other, peers, comparer.diff(own, other)):
@@ -65,7 +65,7 @@ def shared_departures(own: Rollout, others: Sequence[Rollout], peers: Peers, com
 
 
 def step_scores(own: Rollout, others: Sequence[Rollout], shared: Iterable[Shared]) -> Reals:
-    """For each step, the weight of its largest departure, less a little where a large one comes before it."""
+    """Give each step the weight of its largest departure, less a little where a large one comes before it."""
     scores = np.zeros(len(own.run.steps))
     # Commands are not compared, so what came back at the end stands in for them.
     commands = [call for call in own.summary.calls if call.is_command]
@@ -84,7 +84,6 @@ def step_scores(own: Rollout, others: Sequence[Rollout], shared: Iterable[Shared
 
 def _departures(own: Rollout, other: Rollout, peers: Peers, pairs: list[Pair]) -> Iterator[Departure]:
     stand_ins = {pair.ours.kind for pair in pairs if pair.ours and pair.ours.writes and not pair.theirs}
-    turns = shared_turns(own.summary, other.summary)
     for status, ours, theirs, paths in pairs:
         if ours and ours.writes:
             if status in ("extra", "moved"):
@@ -92,7 +91,7 @@ def _departures(own: Rollout, other: Rollout, peers: Peers, pairs: list[Pair]) -
             for path, size in paths.items():
                 yield Departure(CHANGED, ours.step, other, ours, theirs, path, size)
         elif theirs and status == "missing" and theirs.kind not in stand_ins:
-            step = _blamed(own, theirs.kind, theirs.turn if theirs.turn < turns else None)
+            step, _ = place_of_missing(theirs, own.summary, other.summary, own.run.steps)
             size = 0.5 if not theirs.writes and theirs.kind in own.summary.by_kind else 1.0
             yield Departure(MISSING if theirs.writes else SKIPPED, step, other, None, theirs, size=size)
         elif ours and theirs and paths:
@@ -102,12 +101,3 @@ def _departures(own: Rollout, other: Rollout, peers: Peers, pairs: list[Pair]) -
             yield Departure(failed_call.CHECK, call.step, other, call)
     if answers_apart(own, other, peers) > 1 - AGREES:
         yield Departure(OTHER_ANSWER, len(own.run.steps) - 1, other)
-
-
-def _blamed(own: Rollout, kind: int, turn: int | None) -> int:
-    """For a missing call: a try at it that failed, or else the step that ended the turn without it."""
-    tries = [call for call in own.summary.calls if call.kind == kind and turn in (None, call.turn)]
-    if tries and tries[-1].failed:
-        return tries[-1].step
-    ends = own.turn_ends
-    return ends[turn] if turn is not None and turn < len(ends) else len(own.run.steps) - 1

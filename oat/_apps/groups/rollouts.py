@@ -41,13 +41,8 @@ class Rollout:
         return {(call.kind, *value) for call in self.summary.distinct_calls for value in call.values.items()}
 
     @cached_property
-    def turn_ends(self) -> list[int]:
-        """The steps, apart from the last, that the person replied to."""
-        return [index for index, step in enumerate(self.run.steps[:-1]) if step.reply]
-
-    @cached_property
     def has_result(self) -> bool:
-        """It changed something, answered, or talked with the person to the end."""
+        """Whether it changed something, answered, or talked with the person to the end."""
         last = self.run.steps[-1]
         return self.writes or bool(self.summary.answer or (last.reply and (last.text.strip() or self.summary.calls)))
 
@@ -67,7 +62,7 @@ class Peers:
         self.ungraded = [own for own in rollouts if own.run.success is None and not self.is_idle(own)]
 
     def is_idle(self, own: Rollout) -> bool:
-        """Where a success did as little, that is what the task asks for."""
+        """Say whether a run did nothing, unless a success did as little, which shows that the task asks for that."""
         return self._does_nothing(own) and all(other is own for other in self._idle_successes)
 
     def _does_nothing(self, own: Rollout) -> bool:
@@ -76,7 +71,7 @@ class Peers:
         return self._any_call and not own.summary.calls and not self._knew_the_answer(own)
 
     def _knew_the_answer(self, own: Rollout) -> bool:
-        """Words alone may be a stall or a refusal, unless a tag or a box sets them apart or a search agrees."""
+        """Text with no call may be a refusal. It is an answer if it is tagged or boxed, or a run with calls agrees."""
         answer = own.summary.answer
         is_set_apart = answer and not own.run.steps[-1].text.rstrip().endswith(answer)
         return self.is_question and bool(
@@ -93,8 +88,11 @@ def rollouts_of(batch: Batch) -> list[Rollout]:
 
 
 def peers_of(rollouts: Sequence[Rollout]) -> list[Peers]:
-    """For each run, itself included. Two set-ups may share task ids; but instructions may also hold the time, so a
-    run whose set-up no other has is compared with all."""
+    """Give each run its peers, itself among them.
+
+    Runs with one task id but other instructions are kept apart. Instructions may also hold the time, though, so a run
+    that shares them with no other is compared with all.
+    """
     alike: dict[tuple[bool, int | None], list[Rollout]] = {}
     for own in rollouts:
         for set_up in (own.summary.set_up, None):

@@ -18,7 +18,7 @@ _ANY_DIFFERENCE = 0.75
 
 
 class Differences(NamedTuple):
-    """Between a run and one other, each from 0 to 1."""
+    """How far a run is from one other in each respect, from 0 to 1."""
 
     writes: float
     answer: float
@@ -51,10 +51,9 @@ class Comparer:
         self._spreads: dict[tuple[Rollout, ...], float] = {}
 
     def diff(self, own: Rollout, other: Rollout) -> list[Pair]:
-        """Without commands, as there are many good ways to do one thing with them."""
+        """Pair the runs' calls, but not their shell commands, since many of those do the same thing."""
         if (own, other) not in self._diffs:
-            pairs = diff(own.summary, other.summary)
-            self._diffs[own, other] = [p for p in pairs if (call := p.ours or p.theirs) and not call.is_command]
+            self._diffs[own, other] = diff(own.summary, other.summary, with_commands=False)
         return self._diffs[own, other]
 
     def differences(self, own: Rollout, other: Rollout, peers: Peers) -> Differences:
@@ -112,6 +111,6 @@ def _apart(ours: Set[int], theirs: Set[int]) -> float:
 
 
 def _lacking(ours: Set[object], theirs: Set[object]) -> float:
-    """The share of all that either has which only they have."""
+    """Give the share of the union that is theirs alone."""
     only_theirs = len(theirs - ours)
     return only_theirs / (len(ours) + only_theirs) if only_theirs else 0.0

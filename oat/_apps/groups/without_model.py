@@ -57,13 +57,12 @@ def _diagnosis(batch: Batch, run: Run, steps: list[StepView], explain: bool) -> 
     )
     if explain:
         suspect = diagnosis.suspect
-        suspect.precedents = []
-        suspect.evidence = [
-            Evidence(check.name, check.title, reason, found.size, True, found.tool or None, quotes)
-            for check, found in sorted(final, key=lambda own: -own[1].size)
-            if found.step == suspect.index
-            for reason, quotes in [found.worded()]
-        ] or [no_evidence()]
+        evidence = []
+        for check, found in sorted(final, key=lambda own: -own[1].size):
+            if found.step == suspect.index:
+                reason, quotes = found.worded()
+                evidence.append(Evidence(check.name, check.title, reason, found.size, True, found.tool or None, quotes))
+        suspect.evidence, suspect.precedents = evidence or [no_evidence()], []
     return diagnosis
 
 
