@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -28,6 +29,7 @@ from oat._errors import OatError
 
 _TIMED_COPIES = 2
 _TIMED_STEPS = 2500
+_WARMING_TRACES = 10
 _OVERLOADING_SENDERS = 16
 _TRACES_A_REQUEST = 20
 _OVERLOADED_STORE_MB = 2
@@ -87,15 +89,17 @@ def _serving(bench: Bench, oat: str, model: Path, *options: object) -> Iterator[
 def spans_per_second(bench: Bench, command: str, model: Path, name: str, convention: Convention) -> float:
     """The spans that `command serve` takes from the socket to the line in a second of CPU time, start-up aside."""
     runs = bench.runs(name)[:: max(1, round(bench.steps(name) / bench.sized(_TIMED_STEPS, 100)))]
-    spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
+    traces = [trace_of(run, number, convention) for number, run in enumerate(runs)]
+    spans = list(chain(*traces))
     requests = requests_of(spans)
     with _serving(bench, command, model) as server:
-        server.score([request_of(trace_of(runs[0], 0, convention))], range(_TIMED_COPIES, _TIMED_COPIES + 1))
+        # Patterns are compiled when they are first needed, which is a part of starting up.
+        server.score(requests_of(list(chain(*traces[:_WARMING_TRACES]))), range(_TIMED_COPIES, _TIMED_COPIES + 1))
         start = server.metric("process_cpu_seconds_total")
         server.score(requests, range(_TIMED_COPIES))
         seconds = server.metric("process_cpu_seconds_total") - start
         scored = {line["id"] for line in map(json.loads, server.output.read_bytes().splitlines())}
-    if len(scored) != 1 + _TIMED_COPIES * len(runs):
+    if len(scored) != len(traces[:_WARMING_TRACES]) + _TIMED_COPIES * len(runs):
         raise OatError(f"{command} did not give a line for every trace.")
     return _TIMED_COPIES * len(spans) / seconds
 

@@ -122,8 +122,11 @@ def _session(attributes: Json, resource: Json) -> str | None:
 
 
 def _attributes_of(raw: Json) -> Json:
-    columns = {key.removeprefix("attributes."): raw[key] for key in raw if key.startswith("attributes.")}
-    attributes = _flat(columns | _attributes(first(raw, "attributes", "tags")))
+    given = _attributes(raw.get("attributes"))
+    if not given:  # A data frame has a column for each attribute.
+        columns = {key.removeprefix("attributes."): raw[key] for key in raw if key.startswith("attributes.")}
+        given = columns | _attributes(raw.get("tags"))
+    attributes = _flat(given)
     if "mlflow.spanType" in attributes or "mlflow.traceRequestId" in attributes:
         # MLflow writes every attribute as JSON.
         attributes = {key: unquoted(value) for key, value in attributes.items() if value != "null"}
@@ -134,7 +137,8 @@ def _attributes_of(raw: Json) -> Json:
 
 def recorded_span(raw: Json, source: int) -> Recorded:
     attributes = _attributes_of(raw)
-    events = [_event(event) for event in objects(unwrapped(first(raw, "events", "span_events", "logs")))]
+    listed = first(raw, "events", "span_events", "logs")
+    events = [_event(event) for event in objects(unwrapped(listed))] if listed else []
     is_log = "body" in raw or "eventName" in raw or "event_name" in raw
     times = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time", "timeUnixNano", "time_unix_nano")
     (trace, own, parent), flags = ids_of(raw), raw.get("flags")
