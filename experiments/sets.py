@@ -1,6 +1,12 @@
 """The public sets, from their files to graded runs with step labels.
 
 A run's id is `SET/...` and its task id `SET/TASK`. Tool definitions are dropped, as only one set has them.
+
+`download.py` has the commits of the first five. The others were converted to plain runs, from WorkBench at 42f1b6d,
+bfcl-vllm-results up to f98223a, intercode at c3e46d8, mini-swe-agent at d12a71a, car-bench at c702669,
+mcpmark-community-experiments at 92db83e, and several result files of tau2-bench. Each is read from `SET/runs.jsonl.xz`.
+terminal has 369 of its 445 trials, and swe 492 of its 500. In tau2-telecom, two set-ups share task ids. workbench's
+outcomes are by rule (no error, and writes equal to the answer key's), which is stricter than its own grading.
 """
 
 from __future__ import annotations

@@ -24,10 +24,6 @@ def write_table(doc_path: Path | str, name: str, header: Sequence[str], rows: It
         stream.write(text.encode())
 
 
-def empty_tables(doc_path: Path) -> list[str]:
-    return re.findall(r"<!-- table: (\S+) -->\s*<!-- /table -->", doc_path.read_text(encoding="utf-8"))
-
-
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([_line(header), "|" + "---|" * len(header), *map(_line, rows)])
 

@@ -1,129 +1,103 @@
-"""oat beside the best simple rule, under each protocol."""
+"""oat beside the best simple rule: at ranking runs, at naming the wrong step, and at picking a rollout."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Sequence
+from statistics import fmean
 
-import numpy as np
-
-from experiments.accuracy import methods, rules
+from experiments.accuracy import methods
+from experiments.accuracy.contest import Contest, best_rule, flagged
 from experiments.accuracy.page import Page
-from experiments.accuracy.settings import Drawn, Setting
+from experiments.accuracy.settings import Setting
 from experiments.protocols import PROTOCOLS
-from oat._apps.evaluation.bootstrap import RESAMPLES, Estimate, best_of
-from oat._arrays import Reals
+from experiments.tune import vote
 
-_OF_NEW_TASKS = ("task_auroc", "caught@10%", "run_recall", "false_alarm")
-_OF_KNOWN_TASKS = ("task_auroc", "best_of_n", "run_recall", "false_alarm")
-_BESIDE_AUROC = {
-    "new": _OF_NEW_TASKS,
-    "few": ("caught@10%", "false_alarm"),
-    "taught": _OF_NEW_TASKS,
-    "known": _OF_KNOWN_TASKS,
-    "known-no-ids": _OF_KNOWN_TASKS,
-    "ungraded": _OF_KNOWN_TASKS,
+_AGENTS = {
+    "airline": "Airline support",
+    "tau2-airline": "Airline support",
+    "retail": "Shop support",
+    "tau2-telecom": "Technical support",
+    "workbench": "Office tools",
+    "bfcl": "Function calls",
+    "mcpmark": "MCP servers",
+    "sql": "Database queries",
+    "car": "Voice assistant",
+    "hotpot": "Search",
+    "swe": "Fixing code",
+    "terminal": "Shell",
+    "capy": "Shell",
 }
-_VARIANTS_OF_NEW = ("few", "taught")
-_WITH_STEP_TABLE = ("new", "known", "ungraded", "foreign")
+_SITUATIONS = {
+    "new": "New tasks",
+    "few": "With only 25 successes",
+    "taught": "With failures too",
+    "known-no-ids": "Known tasks, no task ids",
+    "ungraded": "No outcomes",
+}
+_HEADER = ("Set", "New tasks", "Best rule", "Gain", "Known tasks", "Best rule", "Gain")
+_BOTH = ("new", "known")
 
 
-class Contest(NamedTuple):
-    """One measure of oat and of the best rule. Each array holds the figure and then its resamples."""
-
-    own: Reals
-    rival: Reals
-    rule: str = ""
-
-    @classmethod
-    def over(cls, settings: Sequence[Setting], measure: str) -> Contest:
-        """The mean over the settings that the measure applies to. The best rule is picked afresh in each."""
-        contests = [cls._of(setting, measure) for setting in having(measure, settings)]
-        if len(contests) < 2:
-            return contests[0] if contests else cls(np.array([math.nan]), np.array([math.nan]))
-        own, rival, _ = zip(*contests, strict=True)
-        return cls(np.mean(own, axis=0), np.mean(rival, axis=0))
-
-    @classmethod
-    def _of(cls, setting: Setting, measure: str) -> Contest:
-        own = _drawn(setting)[measure]
-        # Only a rule that is the best at something is worth resampling.
-        of_rules = {rule: _drawn_rule(setting, rule, resamples=0) for rule in _rule_verdicts(setting)}
-        best = best_of(of_rules, measure, of_rules)
-        return cls(own, _drawn_rule(setting, best, RESAMPLES)[measure], best) if best else cls(own, own * math.nan)
-
-    @property
-    def gain(self) -> Estimate:
-        return Estimate.of(self.own - self.rival)
-
-    def in_full(self) -> list[str]:
-        rule = f" ({self.rule})" if self.rule else ""
-        return [f"{Estimate.of(self.own):.2f}", f"{self.rival[0]:.2f}{rule}", f"{self.gain:+.2f}"]
-
-    def in_brief(self) -> str | None:
-        return " / ".join(f"{values[0]:.2f}" for values in (self.own, self.rival) if not math.isnan(values[0])) or None
+def write_runs(page: Page) -> None:
+    rows = [_row(page, name, [name], "run_auroc") for name in _AGENTS]
+    rows += [
+        _row(page, "**Mean**", list(_AGENTS), "run_auroc"),
+        _row(page, "Within tasks", list(_AGENTS), "task_auroc"),
+    ]
+    page.table("runs", _HEADER, [row for row in rows if any(row[1:])])
 
 
-@cache
-def _drawn(setting: Setting) -> Drawn:
-    return setting.draw(methods.default(setting))
+def write_steps(page: Page) -> None:
+    rows = [_row(page, name, [name], "root@1") for name in (*_AGENTS, "whowhen")]
+    rows.append(_row(page, "**Mean**", [*_AGENTS, "whowhen"], "root@1"))
+    page.table("steps", _HEADER, [row for row in rows if any(row[1:])])
 
 
-_rule_verdicts = cache(rules.verdicts)
+def write_readme(page: Page) -> None:
+    def cells(settings: list[Setting]) -> Sequence[str | None]:
+        contest = Contest.over(settings, "run_auroc", page.method)
+        return [flagged(settings, page.method), contest.standing] if contest else [None] * 2
+
+    rows = [
+        [f"{agent} ({name})", *(cell for protocol in _BOTH for cell in cells(page.named(f"{name}:{protocol}")))]
+        for name, agent in _AGENTS.items()
+    ]
+    header = "Agent (data set)", "New tasks", "Against rules", "Known tasks", "Against rules"
+    page.table("caught", header, [row for row in rows if any(row[1:])], "README.md")
 
 
-@cache
-def _drawn_rule(setting: Setting, rule: str, resamples: int) -> Drawn:
-    return setting.draw(_rule_verdicts(setting)[rule], resamples)
-
-
-def having(measure: str, settings: Sequence[Setting]) -> list[Setting]:
-    return [setting for setting in settings if not math.isnan(_drawn(setting)[measure][0])]
-
-
-def write_protocol(page: Page, protocol: str) -> None:
-    if protocol in _BESIDE_AUROC:
-        header = _header("run_auroc", _BESIDE_AUROC[protocol])
-        rows = list(_rows(page.under(protocol), "run_auroc", _BESIDE_AUROC[protocol]))
-        if protocol in _VARIANTS_OF_NEW:
-            header.append("`run_auroc` minus that of `new`")
-            same_sets = [setting for setting in page.under("new") if setting.set in PROTOCOLS[protocol]]
-            for row, (_, own), (_, new) in zip(rows, _groups(page.under(protocol)), _groups(same_sets), strict=True):
-                change = Contest.over(own, "run_auroc").own - Contest.over(new, "run_auroc").own
-                row.append(f"{Estimate.of(change):+.2f}")
-        page.table(protocol, header, rows)
-    if protocol in _WITH_STEP_TABLE:
-        beside = ("f1@3", "step_auroc", "agent@1") if protocol == "foreign" else ("any@1", "f1@3", "step_auroc")
-        page.table(f"{protocol}-steps", _header("root@1", beside), _rows(page.under(protocol), "root@1", beside))
-
-
-def write_summary(page: Page) -> None:
+def write_situations(page: Page) -> None:
     rows = []
-    for measure, protocols in {"run_auroc": tuple(PROTOCOLS), "root@1": _WITH_STEP_TABLE}.items():
-        for protocol in protocols:
-            if settings := having(measure, page.under(protocol)):
-                standing: list[list[str]] = [[], [], []]
-                for setting in settings:
-                    gain = Contest.over([setting], measure).gain
-                    standing[0 if gain.low > 0 else 2 if gain.high < 0 else 1].append(setting.set)
-                sets = (", ".join(names) or None for names in standing)
-                rows.append([f"`{measure}`", f"`{protocol}`", *Contest.over(settings, measure).in_full(), *sets])
-    header = "Measure", "Protocol", "oat", "Best rule", "Gain", "Ahead on", "No clear difference on", "Behind on"
-    page.table("summary", header, rows)
+    for protocol, title in _SITUATIONS.items():
+        # New tasks are here to be compared with the next two rows, so they have the same sets.
+        settings = [setting for setting in page.under(protocol) if setting.set in PROTOCOLS["few"]]
+        if contest := Contest.over(settings, "run_auroc", methods.shipped):
+            each = (Contest.over([setting], "run_auroc", methods.shipped) for setting in settings)
+            ahead = sum(own is not None and own.standing == "ahead" for own in each)
+            rows.append([title, *contest.cells, f"{ahead} of {len(settings)}", flagged(settings, methods.shipped)])
+    page.table("situations", ["Situation", "AUROC", "Best rule", "Gain", "Sets ahead", "Flagged"], rows)
 
 
-def _header(main: str, beside: Sequence[str]) -> list[str]:
-    return ["Set", f"`{main}`", "Best rule", "Gain", *(f"`{measure}`" for measure in beside)]
+def write_rollouts(page: Page) -> None:
+    cases = {setting: vote.collect(setting.set, page.data) for setting in page.under("ungraded")}
+    figures = {
+        setting.set: [
+            *vote.best_of_n(own, [other for other in cases.values() if other is not own]),
+            best_rule(setting, "best_of_n")[1],
+        ]
+        for setting, own in cases.items()
+    }
+    figures["**Mean**"] = list(map(fmean, zip(*figures.values(), strict=True)))
+    page.table(
+        "rollouts", ["Set", "No model", "With one", "Best rule"], ([name, *own] for name, own in figures.items())
+    )
 
 
-def _groups(settings: list[Setting]) -> list[tuple[str, list[Setting]]]:
-    """Each setting alone, and then all together."""
-    return [(setting.set, [setting]) for setting in settings] + [("**Mean**", settings)] * (len(settings) > 1)
-
-
-def _rows(settings: list[Setting], main: str, beside: Sequence[str]) -> Iterator[list[object]]:
-    for title, group in _groups(having(main, settings)):
-        brief = (Contest.over(group, measure).in_brief() for measure in beside)
-        yield [title, *Contest.over(group, main).in_full(), *brief]
+def _row(page: Page, title: str, sets: list[str], measure: str) -> list[str | None]:
+    """Another agent's tasks count as new."""
+    row: list[str | None] = [title]
+    for protocols in ("new", "foreign"), ("known",):
+        settings = page.named(*(f"{name}:{protocol}" for name in sets for protocol in protocols))
+        contest = Contest.over(settings, measure, page.method)
+        row += contest.cells if contest else [None] * 3
+    return row

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,30 +15,61 @@ from experiments.accuracy.settings import Setting
 from experiments.cache import ENGINE, VECTORS, cached
 from experiments.protocols import unlabelled
 from experiments.step_texts import step_texts
+from experiments.tune.fitting import terms_of, tuned_without
+from experiments.tune.priors import CHECKS
+from experiments.tune.verdicts import verdicts_of
 from oat import Diagnosis, Run
 from oat._apps.evaluation.sheet import Verdict
+from oat._model.fitting import FitOptions, fit_scorer
+from oat._ranking.weights import WEIGHTS, Weight
 from oat_embed import default_encoder
 
 ALPHA = 0.1
 _HERE = "experiments/accuracy/methods.py"
 _COMPONENTS = 32
+_FROM_TERMS = ("new", "foreign")
+"""These share their fits with the tuning. Known tasks are fitted again, since their terms do not settle a flag."""
+
+Method = Callable[[Setting], list[Verdict]]
 
 
-def default(setting: Setting) -> list[Verdict]:
+def shipped(setting: Setting) -> list[Verdict]:
+    """oat as it is installed. Its weights were tuned on these sets."""
+    if setting.protocol in _FROM_TERMS:
+        return _from_terms(setting, WEIGHTS)
+
     def diagnose() -> Iterator[Diagnosis]:
         if setting.protocol == "ungraded":
-            result = oat.diagnose(unlabelled(setting.tested), alpha=ALPHA)
-            yield from result.diagnoses
-        elif setting.protocol in ("few", "known-no-ids"):  # No other part uses these models.
-            yield from _fitted_and_scored(setting)
-        elif setting.protocol == "taught":
-            yield from _fitted_and_scored(setting, with_failures=True)
+            yield from oat.diagnose(unlabelled(setting.tested), alpha=ALPHA).diagnoses
         else:
-            for model, test in setting.models():
-                yield from model.score(unlabelled(test), alpha=ALPHA)
+            yield from _fitted_and_scored(setting, with_failures=setting.protocol == "taught")
 
     sources = (*ENGINE, "oat/_apps/diagnose", "oat/_apps/groups") if setting.protocol == "ungraded" else ENGINE
     return _verdicts("oat", setting, sources, diagnose)
+
+
+def left_out(setting: Setting) -> list[Verdict]:
+    """oat with weights that were tuned without this set."""
+    weights = tuned_without(setting.set, setting.folder)
+    if setting.protocol in _FROM_TERMS:
+        return _from_terms(setting, weights)
+
+    def diagnose() -> Iterator[Diagnosis]:
+        for train, test in setting.splits:
+            model = oat.Model(fit_scorer(unlabelled(train, graded=True), FitOptions(weights=weights)))
+            yield from model.score(unlabelled(test), alpha=ALPHA)
+
+    return _verdicts("oat, left out", setting, (*ENGINE, "experiments/tune"), diagnose)
+
+
+def ablated(setting: Setting, without: tuple[str, ...]) -> list[Verdict]:
+    """The same without some terms. The others are tuned again."""
+    return _from_terms(setting, tuned_without(setting.set, setting.folder, without), CHECKS.keys().isdisjoint(without))
+
+
+def _from_terms(setting: Setting, weights: Mapping[str, Weight], with_checks: bool = True) -> list[Verdict]:
+    splits = zip(terms_of(setting.set, setting.protocol, setting.folder), setting.splits, strict=True)
+    return [verdict for terms, (_, test) in splits for verdict in verdicts_of(terms, test, weights, ALPHA, with_checks)]
 
 
 def paper(setting: Setting) -> list[Verdict]:

@@ -3,39 +3,30 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from experiments.accuracy import methods
-from experiments.accuracy.comparison import Contest
 from experiments.accuracy.page import Page
-from experiments.accuracy.settings import Drawn, Setting
+from experiments.accuracy.settings import Setting
+from oat._apps.evaluation.sheet import Verdict
 
 SETTINGS = ("retail:new", "airline:new", "hotpot:new", "whowhen:foreign")
-_MEASURES = ("run_auroc", "root@1", "f1@3")
 
 
 def write(page: Page) -> None:
     settings = page.named(*SETTINGS)
-    figures = [_figures(setting) for setting in settings]
     rows = [
-        [method, *(_cell(of_setting.get(method)) for of_setting in figures)]
-        for method in max(figures, key=len, default={})
+        ["The paper's method", *(_best(setting, [methods.paper(setting)]) for setting in settings)],
+        ["Best PyOD detector", *(_best(setting, methods.detectors(setting).values()) for setting in settings)],
+        ["Best LLM judge", *(_best(setting, methods.judges(setting).values()) for setting in settings)],
     ]
-    title = " / ".join(f"`{measure}`" for measure in _MEASURES)
-    page.table("peers", [title, *(setting.name for setting in settings)], rows)
+    page.table("peers", ["Method", *(setting.set for setting in settings)], rows)
 
 
-def _figures(setting: Setting) -> dict[str, Drawn]:
-    contests = {measure: Contest.over([setting], measure) for measure in _MEASURES}
-    peers = {"The paper's method": methods.paper(setting), **methods.detectors(setting), **methods.judges(setting)}
-    return {
-        "oat": {measure: contest.own for measure, contest in contests.items()},
-        "Best rule": {measure: contest.rival for measure, contest in contests.items()},
-        **{method: setting.draw(verdicts, resamples=0) for method, verdicts in peers.items()},
-    }
-
-
-def _cell(drawn: Drawn | None) -> str | None:
-    if drawn is None:
+def _best(setting: Setting, rivals: Iterable[list[Verdict]]) -> str | None:
+    """`run_auroc` and `root@1`, each of the rival that is best at it."""
+    drawn = [setting.draw(verdicts, resamples=0) for verdicts in rivals]
+    if not drawn:
         return None
-    figures = (float(drawn[measure][0]) for measure in _MEASURES)
+    figures = (max(float(own[measure][0]) for own in drawn) for measure in ("run_auroc", "root@1"))
     return " / ".join("-" if math.isnan(figure) else f"{figure:.2f}" for figure in figures)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from functools import cache
 
 from experiments.accuracy.settings import Setting
 from experiments.sets import essence
@@ -21,6 +22,7 @@ _LEAVES_NO_MARK = re.compile(r"(?:cat|cd)$|display|pwd|transfer_to")
 _ERROR = re.compile(r"\W{0,3}error", re.IGNORECASE)
 
 
+@cache
 def verdicts(setting: Setting) -> dict[str, list[Verdict]]:
     """A rule sees what oat sees: the runs of a task vote only where oat is given them together."""
     by_rule: defaultdict[str, list[Verdict]] = defaultdict(list)

@@ -39,7 +39,7 @@ def main() -> None:
 
 def _cell(figures: list[float]) -> str:
     auroc, *shares = figures
-    return " / ".join([f"{auroc:.3f}", *(f"{share:.2f}" for share in shares if not math.isnan(share))])
+    return " / ".join([f"{auroc:.2f}", *(f"{share:.2f}" for share in shares if not math.isnan(share))])
 
 
 if __name__ == "__main__":

@@ -28,9 +28,9 @@ def figures(model: oat.Model, fitted: Sequence[oat.Run], scored: Sequence[oat.Ru
     distances = [detector.distances(series_of(run).values) for run in scored]
     verdicts = {
         "oat": list(map(Verdict.of, model.score(scored))),
-        "oat with a linear forecast": list(map(Verdict.of, linear.score(scored))),
-        "nearest row": [Verdict(steps=own.tolist(), score=float(own.mean())) for own in distances],
-        "length": [Verdict(score=len(run.steps)) for run in scored],
+        "Without the CDE": list(map(Verdict.of, linear.score(scored))),
+        "Nearest row": [Verdict(steps=own.tolist(), score=float(own.mean())) for own in distances],
+        "Length": [Verdict(score=len(run.steps)) for run in scored],
     }
     truths = list(map(Truth.of, scored))
     sheets = {method: Sheet(truths, own).figures() for method, own in verdicts.items()}

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from experiments.protocols import PROTOCOLS
 from experiments.tune.priors import CHECKS, DIFF, PRIORS
-from experiments.tune.terms import Split
+from experiments.tune.terms import Split, collect
 from oat._arrays import Flags, Reals
 from oat._ranking.held_out import spreads_of
 from oat._ranking.weights import Weight
@@ -26,6 +29,23 @@ _ROOT_SHARE = 0.7
 """Of a run's loss; the rest asks only for one of its labelled errors."""
 _MOST_PAIRS = 4_000
 _LABELLED_BY_TURN = {"bfcl"}
+_RELATIVES = {"tau2-airline": "airline", "capy": "terminal"}
+SETTINGS = [(name, protocol) for protocol in ("new", "known", "foreign") for name in PROTOCOLS[protocol]]
+
+terms_of = cache(collect)
+
+
+def terms_of_all(folder: Path) -> dict[Setting, list[Split]]:
+    return {setting: terms_of(*setting, folder) for setting in SETTINGS}
+
+
+@cache
+def tuned_without(name: str, folder: Path, without: tuple[str, ...] = ()) -> dict[str, Weight]:
+    """The weights that the other sets give. A set of the same tasks is left out too."""
+    if name in _RELATIVES:
+        return tuned_without(_RELATIVES[name], folder, without)
+    others = {own: splits for own, splits in terms_of_all(folder).items() if _RELATIVES.get(own[0], own[0]) != name}
+    return tuned(others, without)
 
 
 def tuned(settings: Mapping[Setting, Sequence[Split]], without: Collection[str] = ()) -> dict[str, Weight]:

@@ -1,17 +1,22 @@
 """The sets, the protocols, the cache and the tables that the benchmarks rest on."""
 
-import re
 import shutil
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
+import oat
 from experiments import cache, sets
-from experiments.accuracy import comparison, methods, rules
+from experiments.accuracy import comparison, rules
 from experiments.accuracy.page import Page
 from experiments.accuracy.settings import Setting
 from experiments.protocols import splits, unlabelled
-from experiments.tables import empty_tables, write_table
+from experiments.tables import write_table
+from experiments.tune import terms
+from experiments.tune.verdicts import verdicts_of
 from oat import OatError, Run, Step
+from oat._ranking.weights import WEIGHTS
 
 
 @pytest.mark.parametrize(
@@ -100,16 +105,29 @@ def test_a_table_is_replaced_and_nothing_else(tmp_path):
             write_table(page, name, ["x"], [])
 
 
-def test_an_unfilled_table_is_named(tmp_path):
-    (page := tmp_path / "page.md").write_text("<!-- table: a -->\n<!-- /table -->\n<!-- table: b -->\n<!-- /table -->")
-    write_table(page, "a", ["x"], [[1]])
-    assert empty_tables(page) == ["b"]
+def test_a_method_that_is_a_rule_gains_nothing_over_it(shared, tmp_path):
+    (tmp_path / "docs").mkdir()
+    path = shutil.copy(cache.ROOT / "docs" / "accuracy.md", tmp_path / "docs" / "accuracy.md")
+    page = Page(tmp_path, shared / "data", ["capy"])
+    page.method = lambda setting: rules.verdicts(setting)["run length"]
+    comparison.write_runs(page)
+    assert "| capy | - | - | - | 0.73 | 0.73 (run length) | +0.00 [+0.00, +0.00] |" in path.read_text()
 
 
-def test_a_method_that_is_a_rule_gains_nothing_over_it(shared, tmp_path, monkeypatch):
-    monkeypatch.setattr(methods, "default", lambda setting: rules.verdicts(setting)["diff"])
-    path = shutil.copy(cache.ROOT / "docs" / "accuracy.md", tmp_path / "accuracy.md")
-    comparison.write_protocol(Page(path, shared / "data", ["airline"]), "known")
-    assert re.search(
-        r"\| airline \| 0\.97 \[.*\] \| 0\.97 \(diff\) \| \+0\.00 \[\+0\.00, \+0\.00\] \|", path.read_text()
-    )
+@pytest.mark.filterwarnings("ignore::oat.OatWarning")
+def test_verdicts_from_stored_terms_are_those_of_a_fitted_model(simulated):
+    """The figures on new tasks rest on this, as they share their fits with the tuning."""
+    runs = oat.read(simulated.successes + simulated.failures)
+    runs = [replace(run, metadata={"task": run.task_id}) for run in runs]
+    train = [run for run in runs if run.success and run.task_id < "d"]
+    test = [run for run in runs if run.task_id > "d"][::3]
+    ours = list(verdicts_of(terms._of_split(train, test, "new"), test, WEIGHTS, alpha=0.1))
+    theirs = oat.fit(unlabelled(train, graded=True)).score(unlabelled(test))
+    assert [own.score for own in ours] == pytest.approx([found.score for found in theirs], abs=1e-3)
+    assert [own.flagged for own in ours] == [found.flagged for found in theirs]
+    assert len({found.flagged for found in theirs}) == 2
+    suspects = [
+        (np.argmax(own.steps), found.suspect.index) for own, found in zip(ours, theirs, strict=True) if own.steps
+    ]
+    assert suspects
+    assert all(own == found for own, found in suspects)

@@ -10,7 +10,6 @@ def test_a_perfect_ranking_catches_a_failure_with_each_call_and_ties_catch_the_b
     failed, budgets = [True, True, False, False], [0.02, 0.1, 0.5]
     assert prefilter.caught([4, 3, 2, 1], failed, budgets) == pytest.approx([0.2, 1, 1])
     assert prefilter.caught([0, 0, 0, 0], failed, budgets) == pytest.approx(budgets)
-    assert prefilter.caught([4, 3, 2, 1], failed, budgets, [0, 1, 1, 1]) == pytest.approx([0, 0.5, 0.5])
 
 
 def test_a_replayed_run_alarms_where_its_messages_do(model, simulated):
@@ -27,4 +26,4 @@ def test_an_alarm_that_needs_the_result_comes_too_late_to_stop_the_call():
     failure = oat.Run(id="f", success=False, error_steps=[2], steps=steps)
     alarms = [prefilter.Alarm(failure, *when) for when in ((1, False), (2, True), (2, False), (None,))]
     alarms.append(prefilter.Alarm(oat.Run(id="s", success=True, steps=steps), 0))
-    assert prefilter._alarm_cells(alarms) == ["0.75 (3/4)", 0.5, "1.00 (1/1)", "1.8 (35%)"]
+    assert prefilter._alarm_cell(alarms) == "50% / 100%"

@@ -191,7 +191,7 @@ class Alone:
         for program in programs:
             run(self.bin / "python", "-m", f"experiments.{program}", "--help", cwd=ROOT, env=self.environment)
         # The programs import these only once they have their data.
-        later = "import experiments.speed.peers, matplotlib.figure, pyod.models.ecod, sklearn.decomposition"
+        later = "import experiments.speed.peers, pyod.models.ecod, sklearn.decomposition"
         run(self.bin / "python", "-c", later, cwd=ROOT, env=self.environment)
 
     def _annotate(self, name, stand_in, by_address=False):

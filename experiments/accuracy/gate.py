@@ -1,27 +1,21 @@
-"""Check `oat compare` on a real regression and on random splits, and rewrite its tables in docs/accuracy.md.
-
-python -m experiments.regression --data DIR
-"""
+"""`oat compare` on a real regression, and on random splits of runs that do not differ."""
 
 from __future__ import annotations
 
-import argparse
 import json
 import lzma
 import random
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from unittest.mock import patch
 
 from msgspec.structs import replace
 
 import oat
 from experiments import sets
-from experiments.cache import ENGINE, ROOT, cached
+from experiments.accuracy.page import Page
+from experiments.cache import ENGINE, cached
 from experiments.protocols import fitted, unlabelled
-from experiments.tables import markdown, write_table
 from oat import Run, Step
 from oat._apps.compare import change, scoring
 from oat._apps.compare.blocks import blocks_of
@@ -46,26 +40,13 @@ _HIDDEN_FIELDS = {
 _SOURCES = (*ENGINE, "oat/_apps/compare")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
-    folder = parser.parse_args().data
-    warnings.simplefilter("ignore", oat.OatWarning)
-    runs = sets.load("bfcl", folder)
-    with lzma.open(folder / "bfcl" / "regressed.jsonl.xz") as lines:
+def write(page: Page) -> None:
+    runs = sets.load("bfcl", page.data)
+    with lzma.open(page.data / "bfcl" / "regressed.jsonl.xz") as lines:
         regressed = oat.read(list(map(json.loads, lines)))
     regressed = [replace(run, task_id=f"bfcl/{run.task_id}", metadata={}) for run in regressed]
-    tables = {
-        "regression": (
-            ["Build as AFTER", "Succeeds", "By outcomes", "By scores", "By the rule"],
-            _builds(runs, regressed),
-        ),
-        "regression-splits": (["Compared by", "Splits", "Failed the gate", "Called better"], _splits(runs)),
-    }
-    for name, (header, measuring) in tables.items():
-        rows = list(measuring)
-        print(markdown(header, rows), end="\n\n", flush=True)
-        write_table(ROOT / "docs" / "accuracy.md", name, header, rows)
+    page.table("gate", ["Build", "Succeeds", "By outcomes", "By scores", "By the rule"], _builds(runs, regressed))
+    page.table("gate-splits", list(_HIDDEN_FIELDS), [list(_false_alarms(runs))])
 
 
 def _builds(runs: list[Run], regressed: list[Run]) -> Iterator[list[str]]:
@@ -82,7 +63,8 @@ def _builds(runs: list[Run], regressed: list[Run]) -> Iterator[list[str]]:
             (_graded_by_rule(before), _graded_by_rule(after)),
         )
         share = sum(bool(run.success) for run in after) / len(after)
-        yield [f"`{name}`", f"{share:.0%}", *(_told(_compared(*pair)) for pair in pairs)]
+        verdicts = ("**fails**" if _compared(*pair).verdict == "worse" else "passes" for pair in pairs)
+        yield [f"`{name}`", f"{share:.0%}", *verdicts]
 
 
 def _compared(before: list[Run], after: list[Run]) -> Measure:
@@ -101,12 +83,7 @@ def _graded_by_rule(runs: list[Run]) -> list[Run]:
     ]
 
 
-def _told(measure: Measure) -> str:
-    verdict = "**fails**" if measure.verdict == "worse" else "passes"
-    return f"{verdict}, {measure.change:+.2f} [{measure.low:+.2f}, {measure.high:+.2f}]"
-
-
-def _splits(runs: list[Run]) -> Iterator[list[str]]:
+def _false_alarms(runs: list[Run]) -> Iterator[str]:
     """To fit once, the runs that are learnt from stay the same, and only the others are dealt out anew."""
     learnt, others = _halves(runs, random.Random(0))
     model = fitted([run for run in learnt if run.success])
@@ -115,10 +92,10 @@ def _splits(runs: list[Run]) -> Iterator[list[str]]:
         Run(id=str(number), task_id=run.task_id, success=run.success, steps=[Step(0)])
         for number, run in enumerate(others)
     ]
-    for title, hidden in _HIDDEN_FIELDS.items():
+    for hidden in _HIDDEN_FIELDS.values():
         dealt = [replace(run, **dict.fromkeys(hidden)) for run in bare]
         verdicts = [_verdict(*_halves(dealt, random.Random(seed)), scores) for seed in range(1, _SPLITS + 1)]
-        yield [title, str(_SPLITS), *(f"{verdicts.count(verdict) / _SPLITS:.1%}" for verdict in ("worse", "better"))]
+        yield f"{verdicts.count('worse')} of {_SPLITS}"
 
 
 def _halves(runs: Sequence[Run], chance: random.Random) -> tuple[list[Run], list[Run]]:
@@ -134,7 +111,3 @@ def _verdict(before: list[Run], after: list[Run], scores: list[float]) -> str:
     measured = Measured.of_outcomes(by_outcome) if by_outcome else Measured.of_scores(by_score, by_row)
     with patch.object(change, "_MOST_SHUFFLES", _SHUFFLES_A_SPLIT):
         return measured.measure(sides.is_paired).verdict
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,4 @@
-"""python -m experiments.vote --data FOLDER: how the vote and the model are weighed where runs have no outcomes.
-
-It prints the weights that fit the public sets best, and measures each set with weights fitted on the others.
-"""
+"""Print the weights of the vote and of the model that fit the public sets best, where runs have no outcomes."""
 
 from __future__ import annotations
 
@@ -15,11 +12,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from experiments.cache import ENGINE, ROOT, cached
+from experiments.cache import ENGINE, cached
 from experiments.protocols import PROTOCOLS, splits, unlabelled
-from experiments.tables import markdown, write_table
+from experiments.tables import markdown
 from oat._apps.diagnose.diagnosing import fit_on, typical_runs
-from oat._apps.evaluation.measures import Ranking, top_shares
+from oat._apps.evaluation.measures import top_shares
 from oat._apps.groups.blend import WITHOUT_SUCCESSES, Blend, task_level, tempered
 from oat._apps.groups.group import IDLE_MARGIN, Group
 from oat._apps.groups.tasks import grouped, task_of
@@ -113,34 +110,24 @@ def voted(cases: Cases, terms: Reals, weights: Reals) -> Reals:
     return scores
 
 
-def figures(cases: Cases, scores: Reals) -> tuple[float, float]:
-    """`run_auroc` and `best_of_n`."""
+def best_of_n(cases: Cases, others: Collection[Cases]) -> tuple[float, float]:
+    """How often a task's best run is a success, without a model and with one. `others` decide the weights."""
+    weights = tuned(others)
     mixed = [own for own in cases.tasks if 0 < cases.failed[own].sum() < len(own)]
-    best = fmean(top_shares(-scores[own].round(9), 1) @ ~cases.failed[own] for own in mixed)
-    return Ranking(scores.round(9), cases.failed).auroc(), best
 
+    def measured(terms: Reals) -> float:
+        scores = voted(cases, terms, weights).round(9)
+        return fmean(top_shares(-scores[own], 1) @ ~cases.failed[own] for own in mixed)
 
-def table(sets: dict[str, Cases]) -> tuple[list[str], list[list[str]]]:
-    measured = {}
-    for name, cases in sets.items():
-        left_out = tuned([other for other in sets.values() if other is not cases])
-        alone = voted(cases, np.hstack([cases.terms[:, :-2], cases.unaided]), SHIPPED)
-        ways = alone, cases.terms[:, -2], voted(cases, cases.terms, SHIPPED), voted(cases, cases.terms, left_out)
-        measured[name] = np.array([figures(cases, scores) for scores in ways])
-    measured["Mean"] = np.mean(list(measured.values()), axis=0)
-    rows = [[name, *(f"{auroc:.2f} / {best:.2f}" for auroc, best in own)] for name, own in measured.items()]
-    return ["Set", "No model", "The model alone", "Both", "Both, weighed without this set"], rows
+    return measured(np.hstack([cases.terms[:, :-2], cases.unaided])), measured(cases.terms)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m experiments.tune.vote", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     folder = parser.parse_args().data
     sets = {name: collect(name, folder) for name in PROTOCOLS["ungraded"]}
     print(markdown(["Term", "Shipped", "Fitted"], zip(TERMS, SHIPPED, tuned(sets.values()), strict=True)))
-    header, rows = table(sets)
-    print(markdown(header, rows))
-    write_table(ROOT / "docs" / "accuracy.md", "vote", header, rows)
 
 
 if __name__ == "__main__":
