@@ -12,7 +12,7 @@ import numpy as np
 
 from oat_embed._devices import half_precision, has_gpu
 from oat_embed._encoder import EncoderError, Vectors
-from oat_embed._hub import fetch
+from oat_embed._hub import fetch, silence_transformers
 
 _LONGEST_WINDOW = 8192
 # The tokens in a batch, padding included. A CPU takes one window at a time, so no run changes another's rounding.
@@ -50,6 +50,7 @@ class CausalEncoder:
             model = AutoModel.from_pretrained(self.name, **precision, **options)
             return AutoTokenizer.from_pretrained(self.name, **options), model
 
+        silence_transformers()
         tokenizer, model = fetch(self.name, load, _REMEDY)
         model = model.to("cuda" if has_gpu() else "cpu").eval()
         if model.config.is_encoder_decoder or _reads_ahead(model):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -10,12 +11,12 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from oat_embed._encoder import EncoderError
-from oat_embed._hub import cache_folder, load_sentence_transformer
+from oat_embed._hub import cache_folder, download, fetch, folder_of
 from oat_embed._static import StaticEncoder
 
 DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 _SIZE = 128
+_BATCH = 512
 _SMOOTHING = 1e-3
 _REMEDY = (
     f"Copy {DEFAULT_TEACHER} to a local folder, and name it in the environment variable OAT_TEACHER "
@@ -23,10 +24,10 @@ _REMEDY = (
 )
 
 
-def default_encoder() -> StaticEncoder:
-    """Distilled on first use, then read from the cache."""
+def default_encoder(progress: Callable[[float], object] = lambda _: None) -> StaticEncoder:
+    """Distilled on first use, then read from the cache. `progress` is told the share of the distilling that is done."""
     if folder := os.environ.get("OAT_TEACHER"):
-        return distil(folder)
+        return _distil(folder, progress)
     path = cache_folder() / "all-MiniLM-L6-v2.static-1.safetensors"
     if stored := _stored(path):
         return stored
@@ -39,7 +40,7 @@ def default_encoder() -> StaticEncoder:
             held.enter_context(FileLock(path.with_suffix(".lock")))
         if stored := _stored(path):
             return stored
-        encoder = distil(DEFAULT_TEACHER)
+        encoder = _distil(DEFAULT_TEACHER, progress)
         vocabulary = np.frombuffer(encoder.vocabulary.encode(), np.uint8)
         with suppress(OSError):
             path.write_bytes(save({"vocabulary": vocabulary, "table": encoder.table, "scales": encoder.scales}))
@@ -54,25 +55,25 @@ def _stored(path: Path) -> StaticEncoder | None:
     return None
 
 
-def distil(teacher: str) -> StaticEncoder:
+def _distil(name: str, progress: Callable[[float], object]) -> StaticEncoder:
     """Embed each token alone, keep the main directions, and turn down the frequent tokens."""
-    import torch
+    progress(0.0)
+    from oat_embed._teacher import FILES, Teacher
 
-    model = load_sentence_transformer(teacher, _REMEDY).eval()
-    tokenizer = model.tokenizer
-    if type(tokenizer.backend_tokenizer.model).__name__ != "WordPiece" or tokenizer.tokenize("A") != ["a"]:
-        raise EncoderError(f"{teacher} has no uncased WordPiece vocabulary to make a static table from. {_REMEDY}")
-    numbered = sorted((number, token) for token, number in tokenizer.get_vocab().items() if not _is_special(token))
-    inputs = torch.tensor([[tokenizer.cls_token_id, number, tokenizer.sep_token_id] for number, _ in numbered])
-    with torch.inference_mode():
-        parts = [
-            model({"input_ids": part, "attention_mask": torch.ones_like(part)})["sentence_embedding"].float().cpu()
-            for part in torch.split(inputs.to(model.device), 1024)
-        ]
-    vectors = torch.cat(parts).numpy().astype(np.float64)
+    def load(local: bool) -> Teacher:
+        return Teacher((folder_of(name) or Path(name)) if local else download(name, FILES))
+
+    teacher = fetch(name, load, _REMEDY)
+    tokens = [
+        token for token in sorted(teacher.vocabulary, key=teacher.vocabulary.__getitem__) if not _is_special(token)
+    ]
+    parts = []
+    for start in range(0, len(tokens), _BATCH):
+        progress(start / len(tokens))
+        parts.append(teacher.vectors(tokens[start : start + _BATCH]))
+    vectors = np.concatenate(parts, dtype=np.float64)
     vectors -= vectors.mean(axis=0)
     directions = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_SIZE]
-    tokens = [token for _, token in numbered]
     return StaticEncoder.from_vectors(tokens, (vectors @ directions * _weights(tokens)[:, None]).astype(np.float32))
 
 

@@ -37,6 +37,13 @@ def folder_of(name: str, revision: str | None = None) -> Path | None:
     return None
 
 
+def download(name: str, files: list[str]) -> Path:
+    """Fetch the files that match these patterns, to where `folder_of` finds them."""
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(name, allow_patterns=files, cache_dir=os.environ.get("SENTENCE_TRANSFORMERS_HOME")))
+
+
 def revision_of(name: str) -> str | None:
     """The commit that was downloaded of a model on the hub. A folder has none."""
     folder = folder_of(name)
@@ -58,10 +65,6 @@ def _hub_answers(name: str) -> bool:
 
 def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
     """Call `load(local_files_only)`, going to the hub only when the model is not here."""
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
     try:
         return load(True)
     except Exception as error:  # A missing or broken model raises one of a dozen types.
@@ -71,10 +74,20 @@ def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
         raise EncoderError(f"the encoder {name} is neither a folder nor a model's name. {remedy}")
     if not _hub_answers(name):
         raise EncoderError(f"{name} is not on this machine, and the model hub cannot be reached. {remedy}")
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    disable_progress_bars()
     try:
         return load(False)
     except Exception as error:
         raise EncoderError(f"cannot download the encoder {name}: {_first_line(error)}. {remedy}") from error
+
+
+def silence_transformers() -> None:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
 
 
 def load_sentence_transformer(name: str, remedy: str, revision: str | None = None) -> Any:
@@ -84,6 +97,7 @@ def load_sentence_transformer(name: str, remedy: str, revision: str | None = Non
     def load(local: bool) -> Any:
         return SentenceTransformer(name, revision=revision, local_files_only=local, trust_remote_code=False)
 
+    silence_transformers()
     return fetch(name, load, remedy)
 
 

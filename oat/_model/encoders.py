@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -45,11 +47,13 @@ def pinned(source: Source) -> Source:
     return replace(source, recipe=replace(source.recipe, revision=revision_of(name.removeprefix(_CAUSAL))))
 
 
-def choose_encoder(choice: str | AnyEncoder | None) -> tuple[AnyEncoder, str | None]:
+def choose_encoder(
+    choice: str | AnyEncoder | None, progress: Callable[[str, float], None]
+) -> tuple[AnyEncoder, str | None]:
     """The encoder, and the name that a model remembers it by."""
     if choice is None:
         try:
-            return default_encoder(), f"{STATIC} from {DEFAULT_TEACHER}"
+            return default_encoder(partial(progress, "Distilling (first use only)")), f"{STATIC} from {DEFAULT_TEACHER}"
         except EncoderError as error:
             raise OatError(str(error)) from error
     if isinstance(choice, str):

@@ -120,7 +120,7 @@ def adapted(scorer: Scorer, items: Iterable[Run | Skipped], options: FitOptions 
 def _of_text(source: Source, options: FitOptions) -> Source:
     options.progress("Embedding", 0.0)
     with repeatable():
-        encoder, name = choose_encoder(options.encoder)
+        encoder, name = choose_encoder(options.encoder, options.progress)
     table = encoder if isinstance(encoder, StaticEncoder) else None
     return replace(source, recipe=replace(source.recipe, encoder=name), table=table)
 
