@@ -62,7 +62,7 @@ def write_readme(page: Page) -> None:
         [f"{agent} ({name})", *(cell for protocol in _BOTH for cell in cells(page.named(f"{name}:{protocol}")))]
         for name, agent in _AGENTS.items()
     ]
-    header = "Agent (data set)", "New tasks", "Against rules", "Known tasks", "Against rules"
+    header = "Agent (data set)", "New tasks", "Against the rule", "Known tasks", "Against the rule"
     page.table("caught", header, [row for row in rows if any(row[1:])], "README.md")
 
 
