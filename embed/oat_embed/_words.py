@@ -26,9 +26,6 @@ class Words:
         """How many words each text has."""
         return self.bounds[1:] - self.bounds[:-1]
 
-    def of(self, text: int) -> slice:
-        return slice(self.bounds[text], self.bounds[text + 1])
-
     def spellings(self) -> list[str]:
         """Each word as it was written."""
         spans = np.zeros((len(self.hashes), 2), np.int64)

@@ -10,7 +10,8 @@ import numpy as np
 
 from oat._arrays import Reals, Vectors, sum_by
 from oat._errors import OatError
-from oat._features.batch import Batch, embeddable
+from oat._features.batch import Batch
+from oat._features.packing import embeddable
 from oat_embed import CausalEncoder, Encoder, EncoderError, InContextEncoder, Projection, StaticEncoder
 
 AnyEncoder = Encoder | InContextEncoder

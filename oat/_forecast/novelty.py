@@ -44,7 +44,7 @@ class Novelty(msgspec.Struct, frozen=True):
 
     @classmethod
     def fit(cls, batch: Batch, rows: Ints, tasks: Ints) -> Novelty:
-        buckets = min(_MOST_BUCKETS, 1 << (4 * len(batch.words.hashes) + 64).bit_length())
+        buckets = min(_MOST_BUCKETS, 1 << (4 * len(batch.trace.words.hashes) + 64).bit_length())
         reached = np.zeros(buckets, np.int64)
         _sketched(batch, np.zeros(buckets, np.uint8), reached)
         shares = np.clip(reached, 1, len(rows)) / (len(rows) + 1)

@@ -134,7 +134,7 @@ def writes_by_file(steps: list[StepView], cues: Cues) -> Files:
 
 def last_result_words(batch: Batch, run: int, count: int) -> Ints:
     texts = [action.result_text for step in batch.steps_of(run) for action in step.actions][-count:]
-    return np.concatenate([batch.words.hashes[:0], *map(batch.words_of, texts)])
+    return np.concatenate([batch.trace.words.hashes[:0], *map(batch.words_of, texts)])
 
 
 def short_hashes(hashes: Ints) -> Ints:
