@@ -102,6 +102,7 @@ TRIPS = {
     },
     "empty_claim": {
         "no call": ([say(CANCELLED)], 0, CANCELLED),
+        "a setting": ([LOOK, say("Your order's address set to your office.")], 1, "address set to"),
         "only a look-up": ([LOOK, AGREED, say(CANCELLED)], 2, CANCELLED),
         "beside another write": ([do("change_address", order="W1001"), say(CANCELLED)], 1, CANCELLED),
         "agreed to again": ([CANCEL, say("Shall I cancel the other?", "Yes."), say(CANCELLED)], 2, CANCELLED),
@@ -278,6 +279,7 @@ NEAR_MISSES = {
         "said again later": [AGREED, CANCEL, say(CANCELLED, "Thanks."), say(CANCELLED)],
         "a call with no verb may have done it": [AGREED, do("refuel", order="W1001"), say(CANCELLED)],
         "what the person did": [say("After you have cancelled your order, it is done.")],
+        "a state": [LOOK, say("Your order's address is set to your office.")],
         "a promise": [say("Your order will be cancelled once you agree.")],
         "a denial": [say("Your order has not been cancelled.")],
         "a command may have done it": [do("bash", command="python cancel.py W1001"), say(CANCELLED)],
