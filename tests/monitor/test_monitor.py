@@ -133,8 +133,10 @@ def test_a_step_is_scored_once_before_its_calls_and_once_after(model, scorings):
         assert monitor.add(turn(call("get_order", "a", order_id=f"W{n}"), call("get_order", "b"))).stage == "before"
         assert monitor.add(result("{}", "b")).stage == "before"
         assert monitor.add(result("{}", "a")).stage == "after"
+    monitor.check(turn(call("cancel_order")))
     monitor.finish()
-    assert scorings == ["start", *((stage, 1 + 3 * n) for n in range(30) for stage in ("before", "after"))]
+    steps = [(stage, 1 + 3 * n) for n in range(30) for stage in ("before", "after")]
+    assert scorings == ["start", *steps, ("before", 91)]
 
 
 def test_a_step_that_grows_after_its_verdict_is_scored_again(model, scorings):

@@ -34,7 +34,7 @@ class Follower:
         self._had_task = False
         self._committed = 0
         self._scored: tuple[int, str, str, object] | None = None
-        """The first uncommitted step as it was last scored: its count of calls, text, reasoning and what came back."""
+        """The state in which the first uncommitted step was last scored."""
 
     def update(self, *, ended: bool = False, in_backlog: bool = False) -> list[StepVerdict]:
         """Catch up with the transcript, which must be settled, and give the verdicts that are new or have changed.
@@ -67,8 +67,9 @@ class Follower:
     def proposed(self, step: Step) -> StepVerdict:
         """Give the verdict that `step` would get, were it next."""
         live = self._live.branch() if self._live else LiveScorer(self._scorer, self.described())
-        for earlier in self.transcript.steps[self._committed :]:
-            live.after(earlier)
+        for place, earlier in enumerate(self.transcript.steps[self._committed :]):
+            if place or _state(earlier, "after") != self._scored:
+                live.after(earlier)
             live.commit()
         self.secrets.add(step)
         return self.verdicts.of(live.before(step), step.source, "before")
@@ -79,13 +80,18 @@ class Follower:
         return Run(id="live", task_id=self._task_id, task=task, context=context, tools=self._tools)
 
     def _score(self, live: LiveScorer, step: Step, stage: Stage, news: list[StepVerdict]) -> None:
-        came_back = (step.reply, [(call.result, call.error) for call in step.calls]) if stage == "after" else None
-        state = len(step.calls), step.text, step.reasoning, came_back
-        if state != self._scored:
-            verdict = self.verdicts.of(live.after(step) if came_back else live.before(step), step.source, stage)
+        if (state := _state(step, stage)) != self._scored:
+            score = live.after if stage == "after" else live.before
+            verdict = self.verdicts.of(score(step), step.source, stage)
             self._scored = state
             if self.verdicts.record(verdict):
                 news.append(verdict)
+
+
+def _state(step: Step, stage: Stage) -> tuple[int, str, str, object]:
+    """Give all that can change in a step and count for its score. A call's name and arguments never change."""
+    came_back = (step.reply, [(call.result, call.error) for call in step.calls]) if stage == "after" else None
+    return len(step.calls), step.text, step.reasoning, came_back
 
 
 def _is_answered(step: Step) -> bool:
