@@ -80,10 +80,8 @@ def _unexpected(fact: _Expectation, batch: Batch) -> tuple[Check, Finding] | Non
         f"`{tool}` is given {quoted(value.text)} as `{value.path}`. "
         f"Of {fact.similar} for which successes called it, {having} {what}."
     )
-    quotes, size = (
-        [Quote(step.index, "arguments", value.text[:200], action.place)],
-        size * (action.writes or _OF_A_READ),
-    )
+    quotes = [Quote(step.index, "arguments", value.text[:200], action.place)]
+    size *= 1.0 if action.writes else _OF_A_READ
     return UNUSUAL_ARGUMENT, Finding(step.index, reason, quotes, tool, value.path, what, size)
 
 

@@ -79,6 +79,18 @@ def test_a_call_that_similar_requests_led_to_is_missed(shopkeeper):
     assert expectations(shopkeeper, CANCELLING, [USUAL], end=CLOSE)[-1] == {("expected_call", "add_note", "", "")}
 
 
+def test_a_call_that_failed_is_not_said_to_be_unmade(shopkeeper):
+    assert expectations(shopkeeper, CANCELLING, [USUAL, do("add_note", "Error: no")], end=CLOSE)[-1] == set()
+
+
+@pytest.mark.parametrize(("later", "stands"), [("waiting", True), ("ready", False)])
+def test_a_look_that_a_later_one_superseded_is_forgiven(shopkeeper, later, stands):
+    looks = [do("get_order", result, order=order_of(CANCELLING), deep=True) for result in ("waiting", later)]
+    before, _, final = expectations(shopkeeper, CANCELLING, [*looks, USUAL], having=0, compared=5)
+    found = "unusual_argument", "get_order", "deep", "set it"
+    assert (found in before, found in final) == (True, stands)
+
+
 def test_a_call_that_an_earlier_turn_made_is_not_missed(shopkeeper):
     steps = [do("add_note"), say("Shall I cancel it?", "Yes."), USUAL]
     assert ("expected_call", "add_note", "", "") not in expectations(shopkeeper, CANCELLING, steps, end=CLOSE)[-1]
