@@ -55,18 +55,20 @@ class _Server:
         with _DIRECT.open(f"{self.url}/metrics") as answer:
             return sum(map(float, re.findall(rf"^{name}(?:\{{.*\}})? (\S+)", answer.read().decode(), re.M)))
 
-    def drain(self) -> None:
+    def wait_for(self, lines: int) -> None:
+        """It watches the file, since asking the server would add to the CPU time that is measured."""
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while self.metric("oat_waiting_traces"):
+        while self.output.read_bytes().count(b"\n") < lines:
             if time.monotonic() > deadline:
                 raise OatError("the server did not score every trace that it acknowledged.")
-            time.sleep(0.1)
+            time.sleep(0.05)
 
-    def score(self, requests: list[bytes], copies: range) -> None:
+    def score(self, requests: list[bytes], traces: int, copies: range) -> None:
+        lines = self.output.read_bytes().count(b"\n") + traces * len(copies)
         for body in (copy_of(request, copy) for copy in copies for request in requests):
             while self.post(body) != 200:
                 time.sleep(1)
-        self.drain()
+        self.wait_for(lines)
 
     def peak_megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -94,14 +96,11 @@ def spans_per_second(bench: Bench, command: str, model: Path, name: str, convent
     requests = requests_of(spans)
     with _serving(bench, command, model) as server:
         # Patterns are compiled when they are first needed, which is a part of starting up.
-        server.score(requests_of(list(chain(*traces[:_WARMING_TRACES]))), range(_TIMED_COPIES, _TIMED_COPIES + 1))
+        first = traces[:_WARMING_TRACES]
+        server.score(requests_of(list(chain(*first))), len(first), range(_TIMED_COPIES, _TIMED_COPIES + 1))
         start = server.metric("process_cpu_seconds_total")
-        server.score(requests, range(_TIMED_COPIES))
-        seconds = server.metric("process_cpu_seconds_total") - start
-        scored = {line["id"] for line in map(json.loads, server.output.read_bytes().splitlines())}
-    if len(scored) != len(traces[:_WARMING_TRACES]) + _TIMED_COPIES * len(runs):
-        raise OatError(f"{command} did not give a line for every trace.")
-    return _TIMED_COPIES * len(spans) / seconds
+        server.score(requests, len(runs), range(_TIMED_COPIES))
+        return _TIMED_COPIES * len(spans) / (server.metric("process_cpu_seconds_total") - start)
 
 
 def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
@@ -113,14 +112,14 @@ def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
         from_file = _file_seconds(bench, requests, request_of(trace_of(runs[0], 0, convention)))
         with _serving(bench, OAT, bench.model("airline")) as server:
             start, cpu_start = time.perf_counter(), server.metric("process_cpu_seconds_total")
-            server.score(requests, range(_TIMED_COPIES))
+            server.score(requests, len(runs), range(_TIMED_COPIES))
             served = time.perf_counter() - start, server.metric("process_cpu_seconds_total") - cpu_start
             for clock, own, other in zip(("wall", "CPU"), served, from_file, strict=True):
                 count = len(spans) * _TIMED_COPIES
                 rates.append((convention, clock, figure(count / own), figure(count / other), f"{other / own:.2f}"))
             if convention == CONVENTIONS[0]:
                 memory.append((f"{len(spans) * _TIMED_COPIES:,}", figure(server.peak_megabytes())))
-                server.score(requests, range(_TIMED_COPIES, 10 * _TIMED_COPIES))
+                server.score(requests, len(runs), range(_TIMED_COPIES, 10 * _TIMED_COPIES))
                 memory.append((f"{len(spans) * _TIMED_COPIES * 10:,}", figure(server.peak_megabytes())))
     yield "serve-rate", Table(("Spans", "Clock", "`oat serve`, spans/s", "`oat score`, spans/s", "Ratio"), rates)
     yield "serve-memory", Table(("Spans received", "Peak memory, MB"), memory)
@@ -153,7 +152,7 @@ def _overload(bench: Bench, traces: list[list[Span]]) -> Table:
     with _serving(bench, OAT, bench.model("airline"), "--max-store-mb", _OVERLOADED_STORE_MB) as server:
         with ThreadPoolExecutor(_OVERLOADING_SENDERS) as senders:
             acknowledged = set().union(*senders.map(send, range(_OVERLOADING_SENDERS)))
-        server.drain()
+        server.wait_for(len(acknowledged))
         peak = server.peak_megabytes()
         server.process.terminate()
         server.process.wait()
