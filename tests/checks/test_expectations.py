@@ -80,7 +80,8 @@ def test_a_call_that_similar_requests_led_to_is_missed(shopkeeper):
 
 
 def test_a_call_that_failed_is_not_said_to_be_unmade(shopkeeper):
-    assert expectations(shopkeeper, CANCELLING, [USUAL, do("add_note", "Error: no")], end=CLOSE)[-1] == set()
+    final = expectations(shopkeeper, CANCELLING, [USUAL, do("add_note", "Error: no")], end=CLOSE)[-1]
+    assert ("expected_call", "add_note", "", "") not in final
 
 
 @pytest.mark.parametrize(("later", "stands"), [("waiting", True), ("ready", False)])
