@@ -71,7 +71,7 @@ def _omits_roots(traces: dict[str | None, list[Recorded]]) -> bool:
 
 
 def read(trace: Json, origin: Origin) -> Run:
-    graded = others_scores(pair for one in trace["spans"] for pair in scores(one).items())
+    graded = others_scores(pair for one in trace["spans"] if one.events or one.resource for pair in scores(one).items())
     metadata = present(trace, "session_id") | ({"scores": graded} if graded else {})
     spans = [one.span for one in trace["spans"]]
     find_plain_tools(spans, [one.span for one in trace["spans"] if one.attributes.get(_LANGFUSE_TYPE) == "span"])

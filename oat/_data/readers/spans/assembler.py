@@ -70,7 +70,7 @@ class Assembler(StepBuilder):
         is_open = follows_on and not any(call.result is not None for call in self.steps[-1].calls)
         self.continue_turn(self.steps[-1] if is_open else None)
         for message in outputs:
-            self.take(message, span.source, span.agent)
+            self.take_any(message, span.source, span.agent)
             self.continue_turn(self.steps[-1] if len(self.steps) > count or is_open else None)
         self.continue_turn(None)
         if self.steps:
@@ -139,7 +139,7 @@ class Assembler(StepBuilder):
             role = role_of(message)
             is_known = role == "user" or is_turn(message) or (self.steps and (role or is_item(message)))
             if role in ("system", "instructions") or (n >= start and is_known):
-                self.take(message, span.source, span.agent)
+                self.take_any(message, span.source, span.agent)
 
     def _take_new_input(self, inputs: list[Json], span: Span) -> None:
         """Take the messages that follow the agent's last turn in a model's input."""
@@ -166,7 +166,7 @@ class Assembler(StepBuilder):
 
     def _tool_message(self, message: Json, text: str, span: Span) -> None:
         if self._is_awaited(first(message, "tool_call_id", "call_id"), message):
-            self.take(message, span.source)
+            self.take_any(message, span.source)
         elif self.steps and not self.steps[-1].calls and not isinstance(message.get("content"), dict):
             # What came of code that the model wrote.
             self.reply(text)
