@@ -145,6 +145,10 @@ class State(NamedTuple):
             np.array([(0, NOBODY, 0)], _AT_HAND),
         )
 
+    def copy(self) -> State:
+        cde, near = CDEState(*(own.copy() for own in self.cde)), Neighbours._make(own.copy() for own in self.near)
+        return State(cde, near, self.held.copy(), self.at_hand.copy())
+
 
 MOST_LACKED = 24
 """The most expectations that one turn is said to miss."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -38,6 +39,8 @@ class Batch(Packer):
         self.runs, self.declared, self.ended = runs, declared, past is None
         self.originals = runs
         """The runs as they were given, where `runs` are masked."""
+        self.summaries: dict[int, tuple[Any, Any]] = {}
+        """By run, kept by `summarise_work`."""
         past = past or Past(None, Memory.empty())
         for run in runs:
             self.add(run, {**read_only_hints(run.tools), **declared} if run.tools else declared, past.step)

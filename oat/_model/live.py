@@ -72,7 +72,7 @@ class LiveScorer:
         """A scorer for trying steps out, which goes on from here by itself."""
         twin = copy.copy(self)
         twin._past, twin._referee = Past(self._past.step, self._past.memory.copy()), self._referee.copy()
-        twin._live = Live(self._live.history.copy(), copy.deepcopy(self._live.state))
+        twin._live = Live(self._live.history.copy(), self._live.state.copy())
         return twin
 
     def before(self, step: Step) -> LiveScore:

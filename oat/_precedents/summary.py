@@ -99,23 +99,28 @@ class RunSummary(msgspec.Struct, array_like=True, dict=True):
 
 def summarise(batch: Batch, run: int) -> RunSummary:
     return replace(
-        summarise_work(batch, run, writes_by_file(batch.steps_of(run), batch.cues)),
+        summarise_work(batch, run)[0],
         has_request=bool(batch.runs[run].task.strip()),
         set_up=set_up_of(batch.runs[run]),
         last_results=_word_set(last_result_words(batch, run, LAST_RESULTS)),
     )
 
 
-def summarise_work(batch: Batch, run: int, files: Files) -> RunSummary:
-    """The part that scoring a run reads."""
-    steps, written = batch.steps_of(run), list(files.items())[-_MOST_FILES:]
-    return RunSummary(
-        calls=summarise_calls(steps),
-        steps=batch.steps_besides_asides[run],
-        answer=final_answer(steps[-1].step),
-        requests=[digest(request.text) for request in dict.fromkeys(step.request for step in steps)],
-        files={key: _word_set(Words([change.content for _, change in writes]).hashes) for key, writes in written},
-    )
+def summarise_work(batch: Batch, run: int) -> tuple[RunSummary, Files]:
+    """The part that scoring a run reads, and the files that it changed. Both are found once."""
+    if run not in batch.summaries:
+        steps = batch.steps_of(run)
+        files = _writes_by_file(steps, batch.cues)
+        written = list(files.items())[-_MOST_FILES:]
+        summary = RunSummary(
+            calls=summarise_calls(steps),
+            steps=batch.steps_besides_asides[run],
+            answer=final_answer(steps[-1].step),
+            requests=[digest(request.text) for request in dict.fromkeys(step.request for step in steps)],
+            files={key: _word_set(Words([change.content for _, change in writes]).hashes) for key, writes in written},
+        )
+        batch.summaries[run] = summary, files
+    return batch.summaries[run]
 
 
 def set_up_of(run: Run) -> int:
@@ -123,7 +128,7 @@ def set_up_of(run: Run) -> int:
     return digest("\0".join([run.context, *sorted(str(definition_of(tool).get("name")) for tool in run.tools)]))
 
 
-def writes_by_file(steps: list[StepView], cues: Cues) -> Files:
+def _writes_by_file(steps: list[StepView], cues: Cues) -> Files:
     writes: Files = {}
     for action in (action for step in steps for action in step.actions):
         for change in changed_files(action.call, action.kind, cues):

@@ -24,7 +24,7 @@ from oat._forecast.forecast import Blend, Ending, Transitions, forecaster_of
 from oat._forecast.novelty import Novelty
 from oat._precedents.library import Library
 from oat._precedents.matching import Matches
-from oat._precedents.summary import Files, RunSummary, summarise_calls, summarise_work, writes_by_file
+from oat._precedents.summary import RunSummary, summarise_calls, summarise_work
 from oat._ranking.weights import COLUMNS
 from oat_kernels import Embedding, Forecast, Forecaster, Pinned, State, forecast
 
@@ -86,7 +86,6 @@ class Observer:
         else:
             histories = (History(run, batch.cues, learned.habits) for run in batch.runs)
             self._walked = [walk(history, batch.steps_of(run), ended=True) for run, history in enumerate(histories)]
-        self._work: dict[int, tuple[RunSummary, Files]] = {}
 
     def forecast(self, matches: Matches) -> Forecast:
         batch, index, model = self.batch, self._index, self.learned.forecaster(self._library)
@@ -110,7 +109,7 @@ class Observer:
         # Until a run has ended, only a write can depart.
         if not rows or not (batch.ended or steps[0].writes):
             return Findings([], [], [])
-        own, files = self._summary(run) if batch.ended else (RunSummary(summarise_calls(steps)), {})
+        own, files = summarise_work(batch, run) if batch.ended else (RunSummary(summarise_calls(steps)), {})
         found = Departures(self._library, rows, own, steps).findings(batch.ended)
         if excused := batch.features.excused:
             found = Findings(*([(c, f) for c, f in own if c is not EXTRA or f.tool not in excused] for own in found))
@@ -122,9 +121,3 @@ class Observer:
             last[COLUMNS["other_content"]] = lacking_in_files(own, successes, rarity)
             last[COLUMNS["longer"]] = max(0.0, math.log((own.steps + 3) / (longest + 3)))
         return found
-
-    def _summary(self, run: int) -> tuple[RunSummary, Files]:
-        if run not in self._work:
-            files = writes_by_file(self.batch.steps_of(run), self.batch.cues)
-            self._work[run] = summarise_work(self.batch, run, files), files
-        return self._work[run]
