@@ -13,9 +13,10 @@ from typer.testing import CliRunner
 import oat
 from oat import Call, OatError, Run, Step
 from oat._apps.compare import scoring
-from oat._apps.compare.blocks import blocks_of, entries_in
+from oat._apps.compare.blocks import Block, all_blocks, blocks_of, entries_in
 from oat._apps.compare.change import Change, Values
 from oat._apps.compare.markdown import inert
+from oat._apps.compare.measuring import RULES, Measured
 from oat._apps.compare.sides import Sides, entries_of
 from oat._apps.demo import drone
 from oat._cli import app
@@ -56,6 +57,11 @@ def test_a_fall_is_told_with_its_tasks_and_what_the_runs_do_differently():
         (suite(18), suite(30), "better"),
         (suite(30), suite(30), "no significant change"),
         (suite(30), suite(27), "no significant change"),
+        (suite(30), suite(25), "no significant change"),  # Its interval excludes 0, but p is 2 / 2**5.
+        (suite(30), suite(24), "worse"),
+        (suite(1, 1, trials=60), suite(0, 1), "too few runs"),  # Its p is 2 / 61, but the interval holds 0.
+        (suite(7, tasks=7), suite(7, tasks=7), "too few runs"),
+        (suite(8, tasks=8), suite(8, tasks=8), "no significant change"),
         (suite(1, tasks=1), suite(0, tasks=1), "too few runs"),
         (suite(4, tasks=4), suite(0, tasks=4), "too few runs"),
         (suite(4, tasks=4), suite(4, tasks=4), "too few runs"),
@@ -70,6 +76,17 @@ def test_verdicts(before, after, verdict):
     assert (result.verdict, result.regressed) == (verdict, verdict == "worse")
     assert result.passed == (verdict in ("better", "no significant change"))
     assert all(measure.low < measure.high for measure in result.measures)
+
+
+@pytest.mark.parametrize(("rising", "verdict"), [(7, "no significant change"), (9, "worse")])
+def test_scores_and_rules_need_more_evidence_than_outcomes_and_scores_are_capped(rising, verdict):
+    with Spool(Run) as spool:
+        blocks = all_blocks(Sides.read(suite(40), suite(40), spool))
+    risen = entries_in(Block([], block.after) for block in blocks[:rising])
+    values = {entry.row: float(entry in risen) for entry in entries_in(blocks)}
+    by_score = Measured.of_scores(blocks, {row: 50 * value for row, value in values.items()}).measure(True)
+    assert (by_score.verdict, by_score.change) == (verdict, pytest.approx(3 * rising / 40))
+    assert Measured(RULES, blocks, values).measure(True).verdict == verdict
 
 
 def crashed(one, **fields):
@@ -255,6 +272,20 @@ def test_tasks_with_no_outcomes_go_by_scores_beside_those_with_them(model, simul
         ("score", "worse"),
     ]
     assert result.regressed
+
+
+def test_better_outcomes_decide_where_the_scores_of_other_tasks_are_steady(model, simulated):
+    steady = hidden(simulated.unseen[:30])
+    assert oat.compare(suite(10) + steady, suite(30) + steady, model=model).verdict == "better"
+
+
+def test_outcomes_decide_alone_where_no_model_can_be_fitted_for_the_other_tasks():
+    def side(success):
+        return suite(0) + [run(f"x{task}", success) for task in range(12)]
+
+    result = oat.compare(side(False), side(None), subset=True)
+    assert (result.passed, [measure.name for measure in result.measures]) == (True, ["success"])
+    assert "too few to compare by their scores" in result.notes[0]
 
 
 def test_numeric_episodes(monkeypatch):
