@@ -67,8 +67,8 @@ def report_of(
     if not isinstance(detail_runs, int) or detail_runs < 0:
         raise OatError(f"detail_runs is {detail_runs!r}. Give a whole number, 0 or more.")
     before, ignored = None if baseline is None else read_summary(baseline), read_ignored(ignore)
-    own_masks = Masker(masks).patterns
-    masker = Masker(own_masks, defaults=mask_secrets).plus(origin.masks)
+    own = Masker(masks, defaults=mask_secrets)
+    masker = own.plus(origin.masks)
     survey = Survey(origin, masker, detail_runs)
     survey.read(results)
     summary = _summary(survey, origin.alpha, ignored, before, masker)
@@ -83,7 +83,7 @@ def report_of(
         "title": title,
         "caveats": [*survey.calibration_warnings(), *origin.caveats, *doubts],
         "masksSecrets": mask_secrets,
-        "hasOwnMasks": bool(own_masks),
+        "hasOwnMasks": bool(own.patterns),
         "commands": arguments.commands(masker),
     }
     return Report(summary, page(title, _blocks(summary, survey, origin, about)))

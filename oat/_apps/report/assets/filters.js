@@ -15,7 +15,8 @@ const SHOWS = new Map([
   ["marked", ["Marked", (row) => marks.has(row.key)]],
   ["unmarked", ["Flagged, not yet marked", (row) => row.flagged && !marks.has(row.key)]],
 ]);
-const byText = new Intl.Collator("en", { numeric: true }).compare;
+let collator;
+const byText = (a, b) => (collator ??= new Intl.Collator("en", { numeric: true })).compare(a, b);
 const ORDERS = new Map([
   ["id", (a, b) => byText(a.id, b.id)],
   ["score", (a, b) => a.score - b.score],
