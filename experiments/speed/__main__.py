@@ -19,35 +19,35 @@ from importlib.metadata import version
 from pathlib import Path
 
 from experiments import sets
-from experiments.speed import awkward, checkouts, explaining, fitting, growth, scoring, serving
-from experiments.speed.bench import SETS, Bench, Table
+from experiments.speed import awkward, explaining, growth, release, scoring, serving
+from experiments.speed.bench import ROOT, SETS, Bench, Table
 from experiments.tables import markdown, write_table
 from oat import OatError, OatWarning
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "speed.md"
-PARTS: dict[str, Callable[[Bench], Iterable[tuple[str, Table]]]] = {
+PAGE = ROOT / "docs" / "speed.md"
+Part = Callable[[Bench], Iterable[tuple[str, Table]]]
+_ON_THE_PAGE: dict[str, Part] = {
+    "release": release.beside_other,
     "scoring": scoring.beside_peers,
-    "start": scoring.start,
-    "live": scoring.live,
-    "group": scoring.groups,
     "many": growth.many_runs,
     "long": growth.long_runs,
+}
+_ONLY_PRINTED: dict[str, Part] = {
     "awkward": awkward.awkward_input,
     "parallel-calls": explaining.parallel_calls,
     "serve": serving.serving,
-    "fitting": fitting.public_sets,
-    "corpus": fitting.many_successes,
 }
+PARTS = _ON_THE_PAGE | _ONLY_PRINTED
 _LIBRARIES = ("numba", "torch", "torchcde", "model2vec", "pyod", "sentence-transformers")
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m experiments.speed", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default, all")
+    listed = f"by default {', '.join(_ON_THE_PAGE)}; and {', '.join(_ONLY_PRINTED)}, which are only printed"
+    parser.add_argument("parts", nargs="*", metavar="PART", help=listed)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
     parser.add_argument("--quick", action="store_true", help="try it on small samples, and leave the docs alone")
-    parser.add_argument("--successes", type=int, default=Bench.most_successes, metavar="N", help="for the part corpus")
-    parser.add_argument("--against", metavar="COMMAND", help="compare with another checkout's `oat`, and print that")
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="another checkout, for the part release")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.parts) - PARTS.keys()):
         parser.error(f"there is no part {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
@@ -59,19 +59,18 @@ def main() -> None:
     warnings.simplefilter("ignore", OatWarning)
     for name in SETS:
         sets.require(name, arguments.data)
-    parts = arguments.parts or ([] if arguments.against else list(PARTS))
+    parts = arguments.parts or [part for part in _ON_THE_PAGE if part != "release" or arguments.against]
+    written = set() if arguments.quick else _ON_THE_PAGE.keys() & parts
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.data, Path(folder), arguments.quick, arguments.successes)
-        if arguments.against:
-            print(markdown(*checkouts.beside(bench, arguments.against)), flush=True)
+        bench = Bench(arguments.data, Path(folder), arguments.quick, arguments.against)
         for part in parts:
             started = _cpu_seconds_so_far()
             for name, table in PARTS[part](bench):
                 print(f"\n{name}\n{markdown(*table)}", flush=True)
-                if not arguments.quick:
+                if part in written:
                     write_table(PAGE, name, *table)
             print(f"{part}: {_cpu_seconds_so_far() - started:.0f} s of CPU", file=sys.stderr)
-    if parts and not arguments.quick:
+    if written:
         header = "Processor", "Cores", "Load at the start", "Software"
         write_table(PAGE, "machine", header, [(_processor(), os.cpu_count(), load, _software())])
 

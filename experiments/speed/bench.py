@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from experiments import sets
 from experiments.replay import as_plain_run
 from experiments.speed import corpus
-from experiments.speed.timing import OAT, Usage, usage
+from experiments.speed.checkout import Checkout
+from experiments.speed.timing import usage
 from oat import Run
+from oat._apps.demo import simulate
 
+ROOT = Path(__file__).resolve().parents[2]
 SETS = ("airline", "terminal")
 """Short conversations, and long runs in a shell."""
 COMPARISON = ("Measure", "oat", "Against", "Ratio")
@@ -32,14 +35,11 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-@dataclass(frozen=True)
 class Bench:
-    data: Path
-    folder: Path
-    """For scratch files."""
-    quick: bool
-    most_successes: int = 100_000
-    _fits: dict[str, Usage] = field(default_factory=dict)
+    def __init__(self, data: Path, folder: Path, quick: bool, other: Path | None = None) -> None:
+        """`folder` is for scratch files, and `other` is a checkout to compare this one with."""
+        self.data, self.folder, self.quick = data, folder, quick
+        self.own, self.other = Checkout(ROOT, folder), Checkout(other, folder) if other else None
 
     def sized(self, full: int, quick: int) -> int:
         return quick if self.quick else full
@@ -47,12 +47,17 @@ class Bench:
     def runs(self, name: str) -> list[Run]:
         return sets.load(name, self.data)[:: self.sized(1, 5)]
 
-    def steps(self, name: str) -> int:
-        return sum(len(run.steps) for run in self.runs(name))
+    def steps(self, name: str, every: int = 1) -> int:
+        return sum(len(run.steps) for run in self.runs(name)[::every])
 
-    def file(self, name: str) -> Path:
+    def file(self, name: str, every: int = 1) -> Path:
         """A set as plain chat runs, which oat and its peers read alike."""
-        return self._plain(name, self.runs(name))
+        return self._plain(f"{name}-{every}", self.runs(name)[::every])
+
+    @cached_property
+    def warm_up(self) -> Path:
+        """Runs of another agent, whose scoring loads the kernels and leaves nothing of a set in any cache."""
+        return corpus.write(self.folder / "warm-up.jsonl", simulate(15, 2))
 
     def successes(self, name: str) -> Path:
         chosen = [run for run in self.runs(name) if run.success][: self.sized(_MOST_FITTED, 10)]
@@ -62,21 +67,21 @@ class Bench:
         path = self.folder / f"{name}.jsonl"
         return path if path.exists() else corpus.write(path, map(as_plain_run, runs))
 
-    def fit(self, name: str) -> Usage:
-        if name not in self._fits:
-            self._fits[name] = usage(OAT, "fit", self.successes(name), "-o", self.folder / f"{name}.oat")
-        return self._fits[name]
-
     def model(self, name: str) -> Path:
-        self.fit(name)
-        return self.folder / f"{name}.oat"
+        if not (path := self.own.model(name)).exists():
+            usage(self.own.command, "fit", self.successes(name), "-o", path)
+        return path
 
-    def short_runs(self, count: int, seed: int = 0) -> Path:
-        path = self.folder / f"short-{seed}-{count}.jsonl"
-        real = [run for name in sets.NAMES if name not in sets.CONVERTED for run in self.runs(name)]
-        return path if path.exists() else corpus.write(path, corpus.short_runs(real, count, seed))
+    def file_to_result(self, name: str, file: Path) -> float:
+        """Gives the CPU time in which this checkout's model of a set scores the file."""
+        return self.own.seconds("file_to_result", self.model(name), self.warm_up, file)
 
-    def start_up(self, command: str, model: Path) -> Usage:
-        """Of a process that scores one short run."""
-        tries = (usage(command, "score", model, self.short_runs(1)) for _ in range(self.sized(2, 1)))
-        return min(tries, key=lambda used: used.cpu_seconds)
+    def short_runs(self, count: int) -> Path:
+        if not (path := self.folder / f"short-{count}.jsonl").exists():
+            real = [run for name in sets.NAMES if name not in sets.CONVERTED for run in self.runs(name)]
+            corpus.write(path, corpus.short_runs(real, count))
+        return path
+
+    def start_up(self, command: str, model: Path) -> float:
+        """Gives the CPU time of a process that scores one short run."""
+        return usage(command, "score", model, self.short_runs(1)).cpu_seconds

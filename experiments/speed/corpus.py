@@ -24,9 +24,9 @@ def write(path: Path, runs: Iterable[object]) -> Path:
     return path
 
 
-def short_runs(real: list[Run], count: int, seed: int) -> Iterator[Run]:
+def short_runs(real: list[Run], count: int) -> Iterator[Run]:
     """A real task and a few of its steps, cut short. Random words make every task, action and observation distinct."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     words = sorted({word for run in real for word in re.findall(r"[a-z]{4,12}", run.task)})
 
     def varied(text: str) -> str:
@@ -43,7 +43,7 @@ def short_runs(real: list[Run], count: int, seed: int) -> Iterator[Run]:
         run = rng.choice(real)
         start = rng.randrange(len(run.steps))
         steps = [shortened(run.steps[(start + n) % len(run.steps)]) for n in range(SHORT_STEPS)]
-        yield Run(id=f"{seed}-{number}", task=varied(run.task), success=True, steps=steps)
+        yield Run(id=str(number), task=varied(run.task), success=True, steps=steps)
 
 
 def _clipped(arguments: dict[str, object] | str) -> dict[str, object] | str:

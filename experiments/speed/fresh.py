@@ -1,65 +1,73 @@
-"""oat's side of each timing. Each is run in a new process, where no cache has seen its input."""
+"""Times oat's library in a new process, where no cache has seen the input: `fresh.py MEASURE MODEL WARM_UP FILE`.
+
+It uses only public names and imports nothing from `experiments`, so it can time any checkout. It prints CPU seconds.
+"""
 
 from __future__ import annotations
 
+import gc
+import json
+import sys
+import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+import msgspec
 
 import oat
-from experiments.replay import messages_of, started_monitor
-from experiments.speed.timing import cpu_seconds
-from oat._apps.demo import simulate
-from oat._io.jsonout import json_lines
 
 
-def _warmed_up(path: Path) -> oat.Model:
-    """The model, with its kernels loaded by runs of another agent."""
-    warnings.simplefilter("ignore", oat.OatWarning)
-    model = oat.load(path)
-    run = model.score(simulate(2, 0))[0].run
-    started_monitor(model, run).add(*messages_of(run.steps[0]))
-    return model
-
-
-def file_to_result(model_path: Path, file: Path) -> float:
-    model = _warmed_up(model_path)
-
+def file_to_result(model: oat.Model, file: Path) -> Callable[[], object]:
     def score() -> None:
-        rows = (result.to_dict() for result in model.stream(file) if isinstance(result, oat.Diagnosis))
-        model_path.with_suffix(".results").write_bytes(json_lines(rows))
+        rows = [result.to_dict() for result in model.stream(file) if isinstance(result, oat.Diagnosis)]
+        with tempfile.TemporaryFile() as output:
+            output.write(msgspec.json.Encoder().encode_lines(rows))
 
-    return cpu_seconds(score)
-
-
-def in_bulk(model_path: Path, file: Path) -> float:
-    """For runs that have been read already."""
-    model, runs = _warmed_up(model_path), oat.read(file)
-    return cpu_seconds(lambda: model.score(runs))
+    return score
 
 
-def in_groups(model_path: Path, file: Path, size: int) -> float:
-    """The runs are put in order of task and cut into groups, each of which counts as one task."""
-    model, runs = _warmed_up(model_path), sorted(oat.read(file), key=lambda run: run.task_id or "")
-    groups = [
-        [replace(run, task_id=runs[first].task_id, success=None) for run in runs[first : first + size]]
-        for first in range(0, len(runs), size)
-    ]
-    oat.rank(simulate(2, 0, tasks=1), model)
-    return cpu_seconds(lambda: [oat.rank(group, model) for group in groups])
+def already_read(model: oat.Model, file: Path) -> Callable[[], object]:
+    runs = oat.read(file)
+    return lambda: model.score(runs)
 
 
-def step_by_step(model_path: Path, file: Path) -> list[tuple[float, float]]:
-    """For each step, the seconds for the verdict before its calls run, and for that and the one after."""
-    model, times = _warmed_up(model_path), []
-    for run in oat.read(file):
-        monitor = started_monitor(model, run)
-        for turn, *answers in map(messages_of, run.steps):
-            start = time.process_time()
-            monitor.add(turn)
-            proposed = time.process_time()
-            monitor.add(*answers)
-            times.append((proposed - start, time.process_time() - start))
-    return times
+def live(model: oat.Model, file: Path) -> Callable[[], object]:
+    """Each step gets two verdicts: one before its calls run, and one on their results."""
+    runs = [(run["task_id"], _batches(run["messages"])) for run in map(json.loads, file.read_bytes().splitlines())]
+
+    def follow() -> None:
+        for task_id, batches in runs:
+            monitor = model.monitor(task_id=task_id)
+            for messages in batches:
+                monitor.add(*messages)
+
+    return follow
+
+
+def _batches(messages: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Gives the opening messages, and then each turn of the agent and all that came back to it, by turns."""
+    batches: list[list[dict[str, Any]]] = [[]]
+    for message in messages:
+        if message["role"] == "assistant":
+            batches += [[message], []]
+        else:
+            batches[-1].append(message)
+    return batches
+
+
+def main(measure: str, model_path: str, warm_up: str, file: str) -> None:
+    warnings.simplefilter("ignore", oat.OatWarning)
+    model, prepare = oat.load(model_path), globals()[measure]
+    prepare(model, Path(warm_up))()  # This loads the kernels.
+    work = prepare(model, Path(file))
+    gc.collect()  # Otherwise the work may pay for going through all that the imports made.
+    start = time.process_time()
+    work()
+    print(time.process_time() - start)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -38,10 +38,14 @@ class Usage(NamedTuple):
 
 
 def usage(*command: object) -> Usage:
-    done = subprocess.run([sys.executable, "-c", _WATCHER, *map(str, command)], capture_output=True, text=True)
+    return Usage(*json.loads(output_of(sys.executable, "-c", _WATCHER, *command)))
+
+
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:
-        raise OatError(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return Usage(*json.loads(done.stdout))
+        raise OatError(f"{' '.join(map(str, command)).replace(_WATCHER, '...')} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
