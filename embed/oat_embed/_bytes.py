@@ -36,10 +36,9 @@ codecs.register_error(_FOLD, _fold)
 
 
 def normalised(texts: Sequence[str]) -> tuple[bytes, NDArray[np.int64]]:
-    """The texts without accents, and with ideographs and punctuation set apart. The kernels fold ASCII themselves."""
-    return packed([text.encode("ascii", _FOLD) for text in texts])
+    """The texts end to end, and their bounds. Accents go, and ideographs and punctuation are set apart.
 
-
-def packed(parts: Sequence[bytes]) -> tuple[bytes, NDArray[np.int64]]:
-    """The parts end to end, and their bounds."""
+    The kernels fold ASCII themselves.
+    """
+    parts = [text.encode("ascii", _FOLD) for text in texts]
     return b"".join(parts), np.fromiter(accumulate(map(len, parts), initial=0), np.int64, len(parts) + 1)

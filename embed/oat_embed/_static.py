@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from oat_embed._bytes import normalised, packed
+from oat_embed._bytes import normalised
 from oat_embed._encoder import Vectors
 from oat_kernels import index_pieces, pool_pieces
 
@@ -35,7 +35,7 @@ class StaticEncoder:
 
     @cached_property
     def _index(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        return index_pieces(*packed(self.vocabulary.encode().split(b"\n")))
+        return index_pieces(f"{self.vocabulary}\n".encode(), len(self.table))
 
     def encode(self, texts: list[str]) -> Vectors:
         """A vector of length 1 for each text, or zeros where the vocabulary can spell none of its words."""

@@ -1,11 +1,10 @@
-"""Texts as hashed words, for asking what was said before."""
+"""Texts as hashed words, so that the words of two texts can be compared quickly."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oat_embed._bytes import normalised
 from oat_kernels import hash_words
@@ -20,11 +19,6 @@ class Words:
         self._data, self._starts = normalised(texts)
         # A value is a word with a digit in it: an id, an amount, a date.
         self.hashes, self.is_value, self.bounds = hash_words(self._data, self._starts, _NO_SPANS)
-
-    @property
-    def lengths(self) -> NDArray[np.int64]:
-        """How many words each text has."""
-        return self.bounds[1:] - self.bounds[:-1]
 
     def spellings(self) -> list[str]:
         """Each word as it was written."""

@@ -6,31 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oat_kernels._compile import Flags, Floats, Ints, helper, kernel, unsigned
-from oat_kernels._hashing import SEED, mix, slot_of, table_size
+from oat_kernels._hashing import SEED, look_up, mix, slot_of, table_size
 from oat_kernels._pooling import sum_of_squares
 from oat_kernels._words import BLANK, CLASSES, LETTER, LOWER, MARK, earlier_copy
 
-_CONTINUES = ord("#")
+_CONTINUES, _LINE_BREAK = b"#\n"
 _LONGEST_WORD = 100
 _FLAGS = 1 << 18
 
 
 @kernel
-def index_pieces(data: bytes, bounds: Ints) -> tuple[Ints, Flags]:
+def index_pieces(vocabulary: bytes, entries: int) -> tuple[Ints, Flags]:
     """A hash table of (hash, number) over the vocabulary's entries, and a flag for the hash of each one's beginnings.
 
-    The entries that continue a word start with ##.
+    Each entry ends in a line break. Those that continue a word start with ##.
     """
-    index, begins = np.zeros((table_size(len(bounds)), 2), np.int64), np.zeros(_FLAGS, np.bool_)
+    index, begins = np.zeros((table_size(entries), 2), np.int64), np.zeros(_FLAGS, np.bool_)
     for slot in range(len(index)):
         index[slot, 1] = -1
-    for piece in range(len(bounds) - 1):
-        state = SEED
-        for at in range(bounds[piece], bounds[piece + 1]):
-            state = mix(state, data[at])
+    piece, state = 0, SEED
+    for byte in vocabulary:
+        if byte == _LINE_BREAK:
+            slot = slot_of(index, state)
+            index[slot, 0], index[slot, 1] = state, piece
+            piece, state = piece + 1, SEED
+        else:
+            state = mix(state, byte)
             begins[state & (_FLAGS - 1)] = True
-        slot = slot_of(index, state)
-        index[slot, 0], index[slot, 1] = state, piece
     return index, begins
 
 
@@ -67,13 +69,14 @@ def _cut(data: bytes, at: int, end: int, index: Ints, begins: Flags, prefixes: I
             at += 1
         if at - start > _LONGEST_WORD:
             continue
-        piece = index[slot_of(index, state), 1]
+        piece = look_up(index, state)
         if piece >= 0:  # Most words are one piece.
             pieces[unsigned(count)] = piece
             count += 1
             continue
         before, state = count, SEED
         while start < at:
+            # Read on only while some entry begins so, and then go back to the longest that is whole.
             length, piece = 0, -1
             while start + length < at:
                 state = mix(state, LOWER[data[unsigned(start + length)]])
@@ -82,7 +85,7 @@ def _cut(data: bytes, at: int, end: int, index: Ints, begins: Flags, prefixes: I
                 prefixes[unsigned(length)] = state
                 length += 1
             while length:
-                piece = index[slot_of(index, prefixes[unsigned(length - 1)]), 1]
+                piece = look_up(index, prefixes[unsigned(length - 1)])
                 if piece >= 0:
                     break
                 length -= 1

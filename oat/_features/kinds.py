@@ -16,7 +16,7 @@ from oat._features.cues import Cues
 
 NO_CUE = -1.0
 _MAY_CHANGE = 0.3
-"""A program or a script, which could do anything."""
+"""The chance that a program or a script changes something, where its name does not tell."""
 _COMMAND_LINES = ("command", "cmd")
 _LONGEST_COMMAND = 400
 _LONGEST_SUBCOMMAND = 30
@@ -32,9 +32,9 @@ class Kind(NamedTuple):
     """The tool, with its command where one tool does everything; or the speaker of a message."""
     key: int
     family: int
-    """The key of the tool alone, or of any message: what stands in for a kind that successes seldom use."""
+    """The key of the tool alone, or of any message. It is used in place of a kind that successes seldom have."""
     changes: float
-    """From 0, it only reads, to 1, it changes something; or NO_CUE."""
+    """It is 0 for a read, 1 for a write, or NO_CUE where the name does not tell."""
 
 
 @lru_cache(maxsize=1 << 14)

@@ -15,13 +15,13 @@ MOST_WITHOUT_CUE = 0.7
 class FeatureSettings(msgspec.Struct, frozen=True):
     cues: Cues
     tools: Tools | None = Tools()
-    """With none, calls are taken as they were written."""
+    """With None, calls are not normalised."""
     changes: dict[str, float] = {}
     """For each kind of call in the successes, from 0 to 1, how surely it changes something."""
     closes: dict[str, float] = {}
-    """And how surely it is the way to end a run."""
+    """For each kind of call in the successes, from 0 to 1, how surely it ends a run."""
     excused: list[str] = []
-    """Rare kinds of call that were in runs which the user added as fine. To make one is no surprise."""
+    """Rare kinds of call from runs that the user marked as fine. They are not flagged for being rare."""
 
     @classmethod
     def shipped(cls) -> FeatureSettings:
@@ -31,4 +31,4 @@ class FeatureSettings(msgspec.Struct, frozen=True):
         return self.changes.get(kind, MOST_WITHOUT_CUE / 2) if cue == NO_CUE else cue
 
     def normalised(self, calls: list[Call]) -> list[Call]:
-        return calls if self.tools is None else [*map(self.tools.normalised, calls)]
+        return calls if self.tools is None else list(map(self.tools.normalised, calls))

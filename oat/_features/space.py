@@ -1,4 +1,4 @@
-"""The one space of tasks, actions and observations."""
+"""Embedding tasks, actions and observations in one shared vector space."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Embedded(NamedTuple):
     actions: Vectors
     observations: Vectors
     lost: Vectors
-    """For each step, the squared length of what the space cannot hold of its action and observation."""
+    """For each step, the squared length that the projection leaves out of its action and its observation."""
 
     @property
     def steps(self) -> Vectors:

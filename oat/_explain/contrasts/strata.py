@@ -86,7 +86,7 @@ def _distances(requests: list[str]) -> np.ndarray:
     from scipy.sparse import csr_array
 
     words = Words(requests)
-    owners: Ints = np.repeat(np.arange(len(requests)), words.lengths)
+    owners: Ints = np.repeat(np.arange(len(requests)), np.diff(words.bounds))
     # Ids and amounts differ between requests that ask for the same thing.
     distinct, columns = np.unique(words.hashes[~words.is_value], return_inverse=True)
     cells = np.ones(len(columns), np.float32), (owners[~words.is_value], columns)

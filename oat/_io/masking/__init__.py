@@ -3,7 +3,7 @@
 A secret is known by its shape (`shapes`, `cards`), by the name that it is given (`names`, `assignments`, `tables`), by
 its place in a request or a command (`places`), by the user's pattern (`patterns`), or by having been seen before
 (`echoes`). One with none of these, such as a bare password, is not found. Escaped markup is searched both as it is and
-as it was (`escapes`).
+as it was (`escapes`). `searches` runs them all.
 """
 
 from __future__ import annotations
