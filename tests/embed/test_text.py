@@ -78,7 +78,11 @@ def slow_words(text):
 
 
 @settings(max_examples=300)
-@given(st.lists(st.lists(st.sampled_from([*"anXY019 _-:\n\\.,", ",000", ".50"]), max_size=20).map("".join), max_size=4))
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*"anXY019 _-:\n\\.,", ",000", ".50", "7.00"]), max_size=20).map("".join), max_size=4
+    )
+)
 @example(NEARLY_ALIKE)
 def test_words_are_the_fnv_hashes_of_stretches_of_letters_and_digits(texts):
     words = Words(texts * 2)
