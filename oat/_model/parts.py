@@ -24,7 +24,7 @@ from oat._ranking.weighing import Usual
 from oat._ranking.weights import WEIGHTS, StepWeights, Weight
 from oat_embed import Projection, StaticEncoder
 
-METHOD_STAMP = 14
+METHOD_STAMP = 15
 """Raise it with any change to what is fitted, or to how that is used. A model with another stamp is fitted again."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from numbers import Real
@@ -68,7 +68,7 @@ class Scorer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """To another process, a model travels as its file, with the encoder beside it if that is the user's own."""
-        return unpickled, (pack(self.parts), self.own_encoder, self.fingerprint)
+        return unpickled, (Scorer, pack(self.parts), self.own_encoder, self.fingerprint)
 
     @property
     def successes(self) -> int:
@@ -189,16 +189,8 @@ class Scorer:
         return diagnoses
 
 
-def scorer_of(parts: ModelParts | EpisodeParts, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
-    if isinstance(parts, ModelParts):
-        return Scorer(parts, encoder, fingerprint)
-    from oat._model.episodes.scorer import EpisodeScorer
-
-    return EpisodeScorer(parts, fingerprint)
-
-
-def unpickled(data: bytes, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
-    return scorer_of(ModelFile(data, "the model").parts(), encoder, fingerprint)
+def unpickled(kind: Callable[..., Scorer], data: bytes, *arguments: object) -> Scorer:
+    return kind(ModelFile(data, "the model").parts(), *arguments)
 
 
 def _calibrated(raw: Reals, groups: Ints, scales: Sequence[Scale]) -> tuple[Reals, Reals]:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -21,8 +22,12 @@ from oat._io.text import counted
 from oat._model.fitting import FitOptions, refitted
 from oat._model.fitting.options import Progress, no_progress
 from oat._model.format import ModelFile, file_pieces
-from oat._model.scorer import Scorer, scorer_of
+from oat._model.parts import ModelParts
+from oat._model.scorer import Scorer
 from oat_embed import cache_folder
+
+if TYPE_CHECKING:
+    from oat._model.episodes.parts import EpisodeParts
 
 
 def save(scorer: Scorer, path: str | os.PathLike[str]) -> None:
@@ -35,16 +40,16 @@ def load(path: str | os.PathLike[str], encoder: AnyEncoder | None = None, progre
     """The file is never rewritten. What is fitted again goes to the cache, where other processes wait for it."""
     file = _opened(Path(path))
     if file.is_current:
-        return scorer_of(file.parts(), encoder, file.fingerprint)
+        return _scorer_of(file.parts(), encoder, file.fingerprint)
     if file.stamp == file.current_stamp:  # Only the format is old.
-        return scorer_of(msgspec.structs.replace(file.parts(), source=file.source()), encoder, file.fingerprint)
+        return _scorer_of(msgspec.structs.replace(file.parts(), source=file.source()), encoder, file.fingerprint)
     cached = cache_folder() / "models" / f"{file.fingerprint}-{file.current_stamp}{_mark_of(encoder)}.oat"
     with suppress(OSError):
         cached.parent.mkdir(0o700, parents=True, exist_ok=True)  # A model holds runs.
     with one_at_a_time(cached):
         with suppress(OatError):
             if (found := _opened(cached)).is_current:
-                return scorer_of(found.parts(), encoder, found.fingerprint)
+                return _scorer_of(found.parts(), encoder, found.fingerprint)
         scorer = _renewed(file, encoder, progress)
         with suppress(OatError), replacing(cached, None) as stream:
             stream.writelines(file_pieces(scorer.stored))
@@ -88,3 +93,11 @@ def _mark_of(encoder: AnyEncoder | None) -> str:
         return ""
     probe = Run(id="", task="Which of these 2 is it?", steps=[Step(0, text="The quick brown fox jumps.")])
     return "-" + hashlib.sha256(encode(encoder, Batch([probe], {})).round(3).tobytes()).hexdigest()[:8]
+
+
+def _scorer_of(parts: ModelParts | EpisodeParts, encoder: AnyEncoder | None, fingerprint: str) -> Scorer:
+    if isinstance(parts, ModelParts):
+        return Scorer(parts, encoder, fingerprint)
+    from oat._model.episodes.scorer import EpisodeScorer
+
+    return EpisodeScorer(parts, fingerprint)

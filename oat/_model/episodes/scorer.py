@@ -29,7 +29,7 @@ class EpisodeScorer(Scorer):
         self.masks = parts.source.recipe.masks
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickled, (pack(self.stored), None, self.fingerprint)
+        return unpickled, (EpisodeScorer, pack(self.stored), self.fingerprint)
 
     @property
     def successes(self) -> int:

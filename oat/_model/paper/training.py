@@ -76,7 +76,7 @@ def train(batch: Batch, embedded: Embedded, folds: Ints, seed: int, advance: Cal
         errors = ((network(tasks, changes) - steps).square().mean(-1) * changes[..., 0]).sum(-1)  # (M, B)
         torch.autograd.backward(errors[trains].sum() * len(groups) / len(batch))
         optimiser.step(_LEARNING_RATE)
-        return errors.detach()[~trains].sum().item()
+        return float(errors.detach()[~trains].sum())
 
     for done, is_best in until_no_better(update, groups, epochs, generator):
         best = network.export() if is_best else best
