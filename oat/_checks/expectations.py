@@ -92,14 +92,16 @@ def _lacking(fact: _Expectation, batch: Batch, index: TurnIndex) -> tuple[Check,
         return None
     step, counted = batch.steps[fact.step], f"In successes, {fact.having} of {fact.similar} led to"
     if fact.type == Fact.ARGUMENT:
-        kinds = np.array([action.kind.key for action in step.actions])
-        tool = step.actions[(fact_keys(Fact.TRIES, kinds) == index.fact_conditions[fact.item]).argmax()].tool
+        kinds = np.array([action.kind.key for action in step.actions], np.int64)
+        is_meant = fact_keys(Fact.TRIES, kinds) == index.fact_conditions[fact.item]
+        if not (is_clear and is_meant.any()):
+            return None
+        tool = step.actions[is_meant.argmax()].tool
         reason = (
             f"`{tool}` leaves `{name}` out, empty or at its default. "
             f"Of {fact.similar} for which successes called it, {fact.having} set that."
         )
-        found = Finding(step.index, reason, [_request(step)], tool, name, size=fact.chance)
-        return (EXPECTED_ARGUMENT, found) if is_clear else None
+        return EXPECTED_ARGUMENT, Finding(step.index, reason, [_request(step)], tool, name, size=fact.chance)
     # A command line is named by its first program alone, so a run may well have it under another name.
     so_far = batch.steps[fact.step - step.index : fact.step + 1]
     if " " in name or any(action.kind.key == subject for earlier in so_far for action in earlier.actions):

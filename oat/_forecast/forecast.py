@@ -34,9 +34,8 @@ class Transitions(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         require(self.cells.shape == self.shares.shape == (self.bounds[-1],) and self.bounds[0] == 0, "the transitions")
-        require(
-            (np.diff(self.bounds) >= 0).all() and ((self.cells >= 0) & (self.cells < self.totals.size)).all(), "cells"
-        )
+        require(self.totals.ndim == 1 and (np.diff(self.bounds) >= 0).all(), "the transitions' totals")
+        require(((self.cells >= 0) & (self.cells < self.totals.size)).all(), "the transitions' cells")
 
     @classmethod
     def of(cls, batch: Batch, classes: Classes, weights: Reals) -> Transitions:

@@ -4,7 +4,7 @@ import pytest
 
 from oat._checks.files import file_findings
 from oat._features.batch import Batch
-from oat._precedents.summary import summarise, writes_by_file
+from oat._precedents.summary import summarise, summarise_work
 from tests.checks.runs import do, is_in, run_of
 
 TASK = "Put a Payment with an amount in schema.txt."
@@ -39,6 +39,6 @@ CASES = {
 def test_a_run_is_compared_by_its_files(ours, successes, expected):
     batch = Batch([run_of(*steps, task=TASK) for steps in (ours, *successes)], {})
     theirs = [summarise(batch, number + 1) for number in range(len(successes))]
-    found = list(file_findings(TASK, writes_by_file(batch.steps_of(0), batch.cues), theirs))
+    found = list(file_findings(TASK, summarise_work(batch, 0)[1], theirs))
     assert [(check.name, own.step, own.worded()[1][-1].text) for check, own in found] == expected
     assert all(is_in(batch.runs[0], quote) for _, own in found for quote in own.worded()[1])
