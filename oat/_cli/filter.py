@@ -16,6 +16,7 @@ from oat._apps.judge.selecting import Selector
 from oat._cli.console import note, open_output, warn
 from oat._cli.inputs import Inputs, reads_runs
 from oat._cli.options import Adapt, Masks, ModelPath, NoMask, open_model
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._errors import OatError
 from oat._io.jsonout import json_line
@@ -77,10 +78,10 @@ def filter_runs(
             if pick.diagnosis is None:
                 rows.write(json_line({"id": pick.id, "error": pick.error}))
                 continue
-            shown = selector.masker.diagnosis(pick.diagnosis)
+            shown = masked_diagnosis(pick.diagnosis, selector.masker)
             shown.run = msgspec.structs.replace(shown.run, id=pick.id)  # Other tools join on it.
             added = {field: getattr(pick, field) for field in ("why", "pattern", "packet", "packet_steps")}
-            rows.write(json_line(shown.to_dict() | added))
+            rows.write(json_line(shown.to_dict(mask_secrets=False) | added))
             if runs_file:
                 runs_file.write(json_line(shown.run))
         if summary_file:

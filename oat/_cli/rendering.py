@@ -11,6 +11,7 @@ from oat._checks import loop
 from oat._checks.departures import CHECKS as DEPARTURES
 from oat._cli.console import output
 from oat._data.diagnosis import Comparison, Diagnosis, Evidence, StepDiagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run
 from oat._explain import departures, phrases
@@ -28,7 +29,7 @@ _CITE_A_SUCCESS = {check.name for check in DEPARTURES}
 
 def show(diagnosis: Diagnosis, masker: Masker, whole_step: int | None = None) -> None:
     width = min(output.width, _WIDEST) if output.is_terminal else _WIDEST
-    masked = masker.plus(diagnosis.masks).diagnosis(diagnosis)
+    masked = masked_diagnosis(diagnosis, masker.plus(diagnosis.masks))
     lines = list(_Page(masked, width).lines())
     if whole_step is not None:
         lines += _uncut(with_rows_as_text(masked).run, whole_step)

@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from oat._data.masking import Masker
 from oat._data.runs import Run, Step
+from oat._io.masking import KnownSecrets
 
 ADAPTED = "the model was adapted to this agent, and has seen none of its successes."
 """The caveat of every diagnosis by an adapted model."""
@@ -186,41 +188,56 @@ class Diagnosis(msgspec.Struct, kw_only=True):
         """Whether oat found specific evidence against the suspect step. None where the run was not explained."""
         return self.suspect.specific
 
-    def to_dict(self) -> dict[str, Any]:
-        """Give the fields of a line of `oat score`."""
-        suspect, run = self.suspect, self.run
-        place: dict[str, Any] = {"index": suspect.index, "source": suspect.source, "agent": suspect.agent}
-        steps: list[dict[str, Any]] = []
-        for step in self.steps:
-            row: dict[str, Any] = {
-                "index": step.index,
-                "source": step.source,
-                "agent": step.agent,
-                "score": step.score,
-                "live_score": step.live_score,
-                "flagged": step.flagged,
-            }
-            if step.evidence is not None:
-                precedents = msgspec.to_builtins(step.precedents or [])
-                row |= {"reasons": step.reasons, "specific": step.specific, "precedents": precedents}
-            steps.append(row)
-        if run.trace_id is not None:
-            for row in (place, *steps):
-                row |= _span_ids(run.steps[row["index"]])
-        return {
-            "id": self.id,
-            **_span_ids(run),
-            "score": self.score,
-            "p_value": self.p_value,
-            "flagged": self.flagged,
-            "calibrated": self.calibrated,
-            **({"caveat": self.caveat} if self.caveat else {}),
-            "has_precedent": self.has_precedent,
-            "model": self.model,
-            "suspect": place,
-            "metadata": self.run.metadata,
-            "steps": steps,
+    def to_dict(self, *, mask_secrets: bool = True) -> dict[str, Any]:
+        """Give a line of `oat score`. It hides likely secrets, which the diagnosis itself does not."""
+        return score_line(self, Masker(self.masks, defaults=mask_secrets))
+
+
+def secrets_of(diagnosis: Diagnosis, masker: Masker) -> KnownSecrets:
+    """Those of the run, and of the success that its reasons may quote."""
+    success = diagnosis.comparison and diagnosis.comparison.success
+    return KnownSecrets(masker.secrets_of(diagnosis.run) | masker.secrets_of(success))
+
+
+def score_line(diagnosis: Diagnosis, masker: Masker) -> dict[str, Any]:
+    """Ids and agents stay as they came, to join on."""
+    suspect, run = diagnosis.suspect, diagnosis.run
+    # Metadata can repeat a secret that only a step names, so either needs a search of the whole run.
+    has_text = run.metadata or any(step.evidence for step in diagnosis.steps)
+    known = secrets_of(diagnosis, masker) if has_text else KnownSecrets()
+    place: dict[str, Any] = {"index": suspect.index, "source": suspect.source, "agent": suspect.agent}
+    steps: list[dict[str, Any]] = []
+    for step in diagnosis.steps:
+        row: dict[str, Any] = {
+            "index": step.index,
+            "source": step.source,
+            "agent": step.agent,
+            "score": step.score,
+            "live_score": step.live_score,
+            "flagged": step.flagged,
         }
+        if step.evidence is not None:
+            precedents = msgspec.to_builtins(step.precedents or [])
+            reasons = [masker.quotation(reason, known) for reason in step.reasons]
+            row |= {"reasons": reasons, "specific": step.specific, "precedents": precedents}
+        steps.append(row)
+    if run.trace_id is not None:
+        for row in (place, *steps):
+            row |= _span_ids(run.steps[row["index"]])
+    return {
+        "id": diagnosis.id,
+        **_span_ids(run),
+        "score": diagnosis.score,
+        "p_value": diagnosis.p_value,
+        "flagged": diagnosis.flagged,
+        "calibrated": diagnosis.calibrated,
+        **({"caveat": diagnosis.caveat} if diagnosis.caveat else {}),
+        "has_precedent": diagnosis.has_precedent,
+        "model": diagnosis.model,
+        "suspect": place,
+        "metadata": masker.value_without(run.metadata, known) if known else run.metadata,
+        "steps": steps,
+    }
 
 
 def _span_ids(origin: Run | Step) -> dict[str, str | None]:

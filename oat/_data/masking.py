@@ -1,4 +1,4 @@
-"""Hiding likely secrets in runs and diagnoses."""
+"""Hiding likely secrets in runs."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from oat._data.diagnosis import Diagnosis, Difference, Evidence, Quote, StepDiagnosis
 from oat._data.runs import Call, Grade, Run, Step
 from oat._io.masking import MASK, KnownSecrets, TextMasker, holds_secret
 
-__all__ = ["MASK", "Masker"]
+__all__ = ["MASK", "Masker", "texts_in"]
 
 _FIELDS: dict[type, tuple[str, ...]] = {
     Run: ("id", "task_id", "task_alias", "task", "context", "tools", "metadata", "steps", "grade"),
@@ -34,56 +33,14 @@ class Masker(TextMasker):
         if not (in_opening or any(in_steps)) or not (known := KnownSecrets(in_opening.union(*in_steps))):
             return run
         steps = [self._step_without(step, own, known) for step, own in zip(run.steps, in_steps, strict=True)]
-        return replace(self._run_without(replace(run, steps=[]), known), steps=steps)
+        opening: Run = self.value_without(replace(run, steps=[]), known)
+        return replace(opening, steps=steps)
 
     def step(self, step: Step, known: KnownSecrets) -> Step:
         """Mask one step of a growing run. Its secrets join the `known` ones, which the run showed before."""
         if own := self._secrets_within(step):
             known.add(own)
         return self._step_without(step, own, known) if known else step
-
-    def value(self, value: Any) -> Any:
-        """Mask any JSON value, such as a run's metadata."""
-        secrets = self.secrets_of(value)
-        return self._value_without(value, KnownSecrets(secrets)) if secrets else value
-
-    def diagnosis(self, diagnosis: Diagnosis) -> Diagnosis:
-        """Mask the run, its comparison, and what quotes them. The comparison's other successes are dropped."""
-        comparison = diagnosis.comparison
-        known = KnownSecrets(self.secrets_of(diagnosis.run) | self.secrets_of(comparison and comparison.success))
-        run = self._run_without(diagnosis.run, known)
-
-        def difference(found: Difference) -> Difference:
-            def side(value: str | None) -> str | None:
-                is_secret = self.defaults and holds_secret(found.argument, value)
-                return value and (MASK if is_secret else self.quotation(value, known))
-
-            argument = self.without(found.argument, known)
-            return replace(found, argument=argument, value=side(found.value), expected=side(found.expected))
-
-        def evidence(found: Evidence) -> Evidence:
-            pattern, reason = self.quotation(found.pattern, known), self.quotation(found.reason, known)
-            quotes = [replace(quote, text=self._quoted(quote, diagnosis.run, run, known)) for quote in found.quotes]
-            tool = found.tool and self.without(found.tool, known)
-            return replace(found, pattern=pattern, reason=reason, tool=tool, quotes=quotes)
-
-        def step(found: StepDiagnosis) -> StepDiagnosis:
-            return replace(
-                found,
-                agent=found.agent and self.without(found.agent, known),
-                evidence=found.evidence and list(map(evidence, found.evidence)),
-                precedents=found.precedents and [replace(p, run=self.text(p.run)) for p in found.precedents],
-            )
-
-        if comparison:
-            rows = [replace(row, differences=list(map(difference, row.differences))) for row in comparison.rows]
-            success = self._run_without(comparison.success, known)
-            comparison = replace(comparison, success=success, rows=rows, others=[])
-        if deviation := diagnosis.deviation:
-            channels = [replace(channel, name=self.text(channel.name)) for channel in deviation.channels]
-            diagnosis = replace(diagnosis, deviation=replace(deviation, channels=channels))
-        steps = list(map(step, diagnosis.steps))
-        return replace(diagnosis, run=run, steps=steps, comparison=comparison)
 
     def secrets_of(self, value: object) -> set[str]:
         """The secrets in a run, a step, a call or any JSON value, or in a list of those."""
@@ -97,39 +54,22 @@ class Masker(TextMasker):
         if not self._patterns and not (self.defaults and self._has_clue(_encoded(value))):
             return set()
         found: set[str] = set()
-        for name, text in _texts(value):
-            found.update([text] if self._is_named_secret(name, text) else self.secrets_in(text, name))
+        for name, text in texts_in(value):
+            found.update([text] if self.is_named_secret(name, text) else self.secrets_in(text, name))
         return found
 
-    def _is_named_secret(self, name: str, value: object) -> bool:
+    def is_named_secret(self, name: str, value: object) -> bool:
         return self.defaults and bool(name) and holds_secret(name, value)
-
-    def _quoted(self, quote: Quote, run: Run, masked: Run, known: KnownSecrets) -> str:
-        """The quote as it reads in the masked run, also where it starts or ends inside a secret."""
-        if any(quote.text in text for _, text in _texts(_part(masked, quote))):
-            return quote.text
-        shown = quote.text
-        for name, text in _texts(_part(run, quote)):
-            is_all_secret = self._is_named_secret(name, text)
-            if (start := text.find(quote.text)) >= 0:
-                return MASK if is_all_secret else self.excerpt(text, start, start + len(quote.text), known)
-            if is_all_secret:  # The quote may be JSON that holds several arguments.
-                shown = shown.replace(f'"{text}"', f'"{MASK}"')
-        return self.quotation(shown, known)
-
-    def _run_without(self, run: Run, known: KnownSecrets) -> Run:
-        masked: Run = self._value_without(run, known) if known else run
-        return masked
 
     def _step_without(self, step: Step, own: set[str], known: KnownSecrets) -> Step:
         """Most steps of a run with secrets neither show one of their `own` nor repeat another."""
-        if not own and not any(known.echoes("\0".join([text for _, text in _texts(step)]))):
+        if not own and not any(known.echoes("\0".join([text for _, text in texts_in(step)]))):
             return step
-        masked: Step = self._value_without(step, known)
+        masked: Step = self.value_without(step, known)
         return masked
 
-    def _value_without(self, value: Any, known: KnownSecrets, name: str = "") -> Any:
-        if self._is_named_secret(name, value):
+    def value_without(self, value: Any, known: KnownSecrets, name: str = "") -> Any:
+        if self.is_named_secret(name, value):
             return MASK
         if isinstance(value, str):
             return value and self.without(value, known, name)
@@ -141,12 +81,12 @@ class Masker(TextMasker):
             for key, (label, item) in zip(value, _named_fields(value), strict=True):
                 shown = self.without(key, known) if isinstance(key, str) else key
                 shown = f"{shown} {len(changed)}" if shown in changed else shown
-                changed[shown] = self._value_without(item, known, label)
+                changed[shown] = self.value_without(item, known, label)
             return changed
         if isinstance(value, list | tuple):
-            return [self._value_without(item, known, label) for label, item in _named_items(value, name)]
+            return [self.value_without(item, known, label) for label, item in _named_items(value, name)]
         if fields := _FIELDS.get(type(value)):
-            return replace(value, **{field: self._value_without(getattr(value, field), known) for field in fields})
+            return replace(value, **{field: self.value_without(getattr(value, field), known) for field in fields})
         return value
 
 
@@ -156,7 +96,7 @@ def _secrets_of_preamble(patterns: tuple[str, ...], defaults: bool, json: bytes)
     return frozenset(Masker(patterns, defaults=defaults).secrets_of(msgspec.json.decode(json)))
 
 
-def _texts(value: Any, name: str = "") -> list[tuple[str, str]]:
+def texts_in(value: Any, name: str = "") -> list[tuple[str, str]]:
     """Every text and whole number within a value, with the name of the field that holds it."""
     if isinstance(value, str):
         return [(name, value)] if value else []
@@ -167,24 +107,17 @@ def _texts(value: Any, name: str = "") -> list[tuple[str, str]]:
     elif isinstance(value, dict):
         texts += [("", str(key)) for key in value]
         for label, item in _named_fields(value):
-            texts += _texts(item, label)
+            texts += texts_in(item, label)
     elif isinstance(value, list | tuple):
         if all(isinstance(item, str) for item in value) and any(item.startswith("-") for item in value):
             texts.append(("", " ".join(value)))  # The words of a command.
         for label, item in _named_items(value, name):
-            texts += _texts(item, label)
+            texts += texts_in(item, label)
     else:
         for field in _FIELDS.get(type(value), ()):
             if item := getattr(value, field):
-                texts += _texts(item)
+                texts += texts_in(item)
     return texts
-
-
-def _part(run: Run, quote: Quote) -> object:
-    if quote.step is None or quote.part == "task":
-        return run.task
-    step = run.steps[quote.step]
-    return getattr(step.calls[quote.call] if quote.part in _FIELDS[Call] else step, quote.part)
 
 
 def _named_fields(fields: dict[Any, Any]) -> Iterator[tuple[str, Any]]:

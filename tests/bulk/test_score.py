@@ -166,6 +166,17 @@ def test_metadata_is_masked_by_default_and_by_the_models_patterns(model, simulat
     assert plain == metadata | {"operator": "[masked]"}
 
 
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_line_hides_a_secret_that_only_a_step_names(model, model_path, simulated, tmp_path, explain):
+    run = simulated.failures[0] | {"metadata": {"note": "they typed plum4orchard"}}
+    run["messages"] = [*run["messages"], {"role": "user", "content": "My password=plum4orchard"}]
+    (tmp_path / "run.jsonl").write_text(json.dumps(run))
+    line = json.loads(score(model_path, tmp_path / "run.jsonl", *["--explain"] * explain).stdout)
+    [diagnosis] = model.score(run, explain=explain)
+    assert line["metadata"] == diagnosis.to_dict()["metadata"] == {"note": "they typed [masked]"}
+    assert diagnosis.to_dict(mask_secrets=False)["metadata"] == run["metadata"]
+
+
 def test_a_foreign_agent_brings_a_warning_unless_adapted_to(model_path, tmp_path):
     talk = [
         ("user", "Solve the integral of x^{n} exp(x)"),

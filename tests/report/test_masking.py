@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oat._data.diagnosis import Comparison, Diagnosis, Difference, Evidence, Pairing, Quote, StepDiagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import MASK, Masker
 from oat._data.runs import Call, Run, Step
 from oat._errors import OatError
@@ -271,6 +272,10 @@ def test_ordinary_text_is_left_alone(text):
     assert Masker().text(text) == text
 
 
+def masked_value(masker, value):
+    return masker.run(Run(id="r", metadata={"a": value})).metadata["a"]
+
+
 def test_patterns_add_to_the_defaults_or_replace_them():
     text = f"EMP-1234 used sk-{NOISE}"
     assert Masker([r"EMP-\d+", "z*"]).text(text) == f"{MASK} used {MASK}"
@@ -302,12 +307,12 @@ def test_an_argument_is_masked_by_its_name_and_so_are_its_echoes():
 
 def test_a_field_s_name_says_whether_a_number_is_a_card():
     given = {"card": {"number": 4111111111111111, "cvc": "737"}, "order_id": "5555555555554444", "token": 5, "n": 737}
-    assert Masker().value(given) == given | {"card": {"number": MASK, "cvc": MASK}}
+    assert masked_value(Masker(), given) == given | {"card": {"number": MASK, "cvc": MASK}}
 
 
 def test_numbers_are_masked_as_text_is():
-    assert Masker().value({"password": "482913", "again": 482913}) == {"password": MASK, "again": MASK}
-    assert Masker(r"\d{6}").value([482913, 48, True]) == [MASK, 48, True]
+    assert masked_value(Masker(), {"password": "482913", "again": 482913}) == {"password": MASK, "again": MASK}
+    assert masked_value(Masker(r"\d{6}"), [482913, 48, True]) == [MASK, 48, True]
 
 
 @given(
@@ -332,7 +337,7 @@ def test_a_masked_quote_is_found_in_the_masked_run():
     }
     step = StepDiagnosis(0, 0, None, 3.0, 3.0, True, [Evidence("s", "p", "r", 1, tool="as_EMP-7", quotes=list(cases))])
     verdict = {"score": 3.0, "p_value": 0.05, "flagged": True, "calibrated": True, "has_precedent": True}
-    masked = Masker(r"EMP-\d").diagnosis(Diagnosis(run=run, model="m", distance=1.0, steps=[step], **verdict))
+    masked = masked_diagnosis(Diagnosis(run=run, model="m", distance=1.0, steps=[step], **verdict), Masker(r"EMP-\d"))
     (evidence,) = masked.steps[0].evidence
     assert [quote.text for quote in evidence.quotes] == list(cases.values())
     assert evidence.quotes[-1].text in masked.run.steps[0].calls[0].result
@@ -401,8 +406,8 @@ def test_a_reason_that_quotes_part_of_a_secret_is_masked():
     rows = [Pairing("changed", 0, 0, [Difference("password", "abc", "xyz"), Difference("note", NOISE[:10], None)])]
     verdict = {"score": 3.0, "p_value": 0.05, "flagged": True, "calibrated": True, "has_precedent": True}
     comparison = Comparison(run, True, 1.0, rows)
-    masked = Masker().diagnosis(
-        Diagnosis(run=run, model="m", distance=1.0, steps=[step], comparison=comparison, **verdict)
+    masked = masked_diagnosis(
+        Diagnosis(run=run, model="m", distance=1.0, steps=[step], comparison=comparison, **verdict), Masker()
     )
     assert masked.steps[0].reasons == [f"It sent `{MASK} … {MASK}` and `{MASK}` first."]
     assert masked.comparison.rows[0].differences == [Difference("password", MASK, MASK), Difference("note", MASK, None)]

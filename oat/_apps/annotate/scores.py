@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from oat._apps.annotate.annotation import ScoreLine
-from oat._data.diagnosis import Diagnosis
+from oat._data.diagnosis import Diagnosis, score_line
 from oat._data.masking import Masker
 from oat._data.runs import Skipped
 from oat._errors import OatError
@@ -38,11 +38,6 @@ def lines_in_file(path: Path) -> Iterator[ScoreLine | OatError]:
 def lines_of_results(results: Iterable[Diagnosis | Skipped], masker: Masker) -> Iterator[ScoreLine]:
     for result in results:
         if isinstance(result, Diagnosis):
-            line = msgspec.convert(result.to_dict(), ScoreLine)
-            if line.suspect_step.reasons:
-                # A reason may quote part of a secret, which the masker knows only from the run.
-                own = masker.plus(result.masks)
-                line.suspect_step.reasons = own.diagnosis(result).suspect.reasons
-            yield line
+            yield msgspec.convert(score_line(result, masker.plus(result.masks)), ScoreLine)
         elif not isinstance(result, Skipped):
             raise OatError(f"cannot annotate from a {type(result).__name__}. Give a path, or what `score` returned.")

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from oat._apps.bulk.layouts import Layout, Row
 from oat._apps.bulk.shards import Shard
-from oat._data.diagnosis import Diagnosis
+from oat._data.diagnosis import Diagnosis, score_line
 from oat._data.masking import Masker
 from oat._data.readers import ReadOptions, Tally
 from oat._data.runs import Run, Skipped
@@ -63,12 +61,6 @@ class Job:
 
 
 def row_of(result: Diagnosis | Skipped, masker: Masker) -> Row:
-    """A line of `oat score`. Ids and agents stay as they came, to join on."""
     if isinstance(result, Skipped):
         return {"id": result.id, "error": masker.text(result.error)}
-    if not any(step.evidence for step in result.steps):
-        # The line quotes nothing of the trace, and to search that too would add a fifth to the time.
-        return result.to_dict() | {"metadata": masker.value(result.run.metadata)}
-    masked = masker.diagnosis(result)
-    steps = [replace(step, evidence=shown.evidence) for step, shown in zip(result.steps, masked.steps, strict=True)]
-    return replace(result, steps=steps).to_dict() | {"metadata": masked.run.metadata}
+    return score_line(result, masker)

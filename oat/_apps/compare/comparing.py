@@ -17,6 +17,7 @@ from oat._apps.compare.sides import Entry, Sides, entries_of, has_known_task
 from oat._checks.rules.reading import RuleFile
 from oat._checks.rules.referee import Rulebook
 from oat._data.diagnosis import Diagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._errors import OatError
 from oat._explain.contrasts import Sample, find_contrasts
@@ -167,7 +168,7 @@ class _Comparison:
         run, scorer = self._sides.run(move.example.row), self._scorers.get(move.example.row, self._model)
         if not (is_listed and change.is_worse and scorer):
             return change
-        suspect = self._masker.diagnosis(scorer.diagnose([run], explain=True)[0]).suspect
+        suspect = masked_diagnosis(scorer.diagnose([run], explain=True)[0], self._masker).suspect
         reasons = [evidence.reason for evidence in suspect.evidence or () if evidence.specific]
         return replace(change, step=suspect.index, reason=reasons[0]) if reasons else change
 

@@ -19,6 +19,7 @@ from oat._apps.judge.judging import Judge
 from oat._apps.judge.options import DEFAULT_EXCERPT_CHARS, GateOptions, suspects_in
 from oat._apps.judge.results import Pick
 from oat._data.diagnosis import Diagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError
@@ -95,5 +96,5 @@ class Judging:
 
 
 def _pick(diagnosis: Diagnosis, masker: Masker) -> Pick:
-    excerpt = excerpt_of(masker.diagnosis(diagnosis), DEFAULT_EXCERPT_CHARS)
+    excerpt = excerpt_of(masked_diagnosis(diagnosis, masker), DEFAULT_EXCERPT_CHARS)
     return Pick(id=diagnosis.id, why="suspect", diagnosis=diagnosis, packet=excerpt.text)

@@ -11,6 +11,7 @@ from oat._apps.judge.excerpt import SUSPECTS, excerpt_of, text_size
 from oat._apps.judge.options import GateOptions, suspects_in
 from oat._apps.judge.results import Pick
 from oat._data.diagnosis import Diagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Run, Skipped
 from oat._io.spool import Spool
@@ -112,7 +113,7 @@ class Selector:
         return self.masker.text(evidence[0].pattern) if evidence else None
 
     def _pick(self, diagnosis: Diagnosis, why: Literal["suspect", "sample"]) -> Pick:
-        text, steps = excerpt_of(self.masker.diagnosis(diagnosis), self._options.packet_chars)
+        text, steps = excerpt_of(masked_diagnosis(diagnosis, self.masker), self._options.packet_chars)
         self._kept[why] += 1
         self._packet_chars += len(text)
         pattern = self._pattern(diagnosis)

@@ -14,6 +14,7 @@ from oat._apps.judge.journal import Journal
 from oat._apps.judge.judging import Judge, Judged
 from oat._apps.judge.prompt import Verdict, verdict_in
 from oat._apps.judge.results import Pick
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._errors import OatError
 from oat._io.text import counted, one_line
 
@@ -32,7 +33,7 @@ def line_of(judged: Judged, judge: Judge) -> dict[str, Any]:
         # No `failed` at all, since a null would read as a pass.
         line |= {"error": judged.error} | ({} if judged.reply is None else {"reply": one_line(judged.reply, 1000)})
     if diagnosis:
-        scored = judge.masker.diagnosis(diagnosis).to_dict()
+        scored = masked_diagnosis(diagnosis, judge.masker).to_dict(mask_secrets=False)
         line |= {"judge": judge.model, "why": pick.why, "pattern": pick.pattern}
         line |= {field: scored[field] for field in _SCORE_FIELDS}
     return line

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from oat._apps.report.episode import plots
 from oat._apps.report.shown import block, embedded, is_too_long, line
 from oat._data.diagnosis import Comparison, Diagnosis, Evidence, Pairing, Quote, StepDiagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Call, Run, Step
 from oat._explain.departures import example_to_follow, missing_calls
@@ -43,7 +44,7 @@ _MOST_QUOTES, _QUOTE_LENGTH = 6, 600
 def detail(diagnosis: Diagnosis, masker: Masker, cues: Cues) -> bytes:
     """An explained diagnosis, masked, as JSON for the page."""
     if diagnosis.deviation:
-        return embedded(_episode(masker.diagnosis(diagnosis)))
+        return embedded(_episode(masked_diagnosis(diagnosis, masker)))
     nearest = _nearest_steps(diagnosis)
     masked, near_steps = _masked(diagnosis, list(nearest.values()), masker)
     run, comparison = masked.run, masked.comparison
@@ -103,10 +104,10 @@ def _nearest_steps(diagnosis: Diagnosis) -> dict[tuple[str, int], Step]:
 def _masked(diagnosis: Diagnosis, near_steps: list[Step], masker: Masker) -> tuple[Diagnosis, list[Step]]:
     """The further steps are masked as part of the success, so that a secret found in any one is hidden in all."""
     if diagnosis.comparison is None:
-        return masker.diagnosis(diagnosis), []
+        return masked_diagnosis(diagnosis, masker), []
     success = diagnosis.comparison.success
     lengthened = replace(diagnosis.comparison, success=replace(success, steps=success.steps + near_steps))
-    masked = masker.diagnosis(replace(diagnosis, comparison=lengthened))
+    masked = masked_diagnosis(replace(diagnosis, comparison=lengthened), masker)
     assert masked.comparison is not None
     steps, own = masked.comparison.success.steps, len(success.steps)
     comparison = replace(masked.comparison, success=replace(masked.comparison.success, steps=steps[:own]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from oat._apps.report.shown import line
 from oat._data.diagnosis import Diagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Step
 from oat._explain.phrases import call_text
@@ -21,7 +22,7 @@ _MOST_STEPS = 40
 
 def diagnosis_html(diagnosis: Diagnosis) -> str:
     """Likely secrets and the model's masks are hidden, as notebooks are saved with their output."""
-    masked = with_rows_as_text(Masker(diagnosis.masks).diagnosis(diagnosis))
+    masked = with_rows_as_text(masked_diagnosis(diagnosis, Masker(diagnosis.masks)))
     suspect, comparison = masked.suspect, masked.comparison
     highest = sorted(masked.steps, key=lambda step: (not step.flagged, -step.score))[:_MOST_STEPS]
     compared = comparison.rows if comparison and comparison.same_task else []

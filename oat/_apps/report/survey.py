@@ -17,6 +17,7 @@ from oat._apps.report.patterns import EXAMPLES, cause_of, example_rank
 from oat._apps.report.shown import line
 from oat._apps.report.slices import Slicing
 from oat._data.diagnosis import Diagnosis
+from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker
 from oat._data.runs import Skipped
 from oat._explain.contrasts import Sample
@@ -85,7 +86,7 @@ class Survey:
                     return
 
     def _add(self, diagnosis: Diagnosis) -> None:
-        number, masked = len(self.listing.entries), self._masker.diagnosis(replace(diagnosis, comparison=None))
+        number, masked = len(self.listing.entries), masked_diagnosis(replace(diagnosis, comparison=None), self._masker)
         entry = self.listing.add(diagnosis, masked)
         self.slicing.add(number, masked.run.metadata)
         if diagnosis.run.success is not None:
