@@ -8,8 +8,8 @@ from pathlib import Path
 from experiments import sets
 from experiments.accuracy.page import Page
 from experiments.accuracy.settings import Setting
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.reading import read_rules
-from oat._checks.rules.referee import Rulebook
 from oat._checks.rules.suggesting import suggestions
 from oat._data.runs import Run
 from oat._features.batch import Batch

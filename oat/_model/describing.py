@@ -20,7 +20,7 @@ def describe(scorer: Scorer) -> dict[str, Any]:
         return _of_episodes(scorer, parts)
     calibration, method, source = parts.calibration, parts.method, parts.source
     kinds = method.learned.ensemble.classes.names if isinstance(method, DefaultMethod) else []
-    carried = source.carried and source.carried.lessons
+    carried = source.carried and source.carried.classifier
     return {
         "fingerprint": scorer.fingerprint,
         "format_version": VERSION,

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from oat._checks.history import History
+from oat._checks.rules.checker import RuleChecker
 from oat._checks.rules.flagging import ADDED_SCORE, rules_first
-from oat._checks.rules.referee import Referee
 from oat._checks.walk import add_step
 from oat._data.diagnosis import Evidence
 from oat._data.runs import Call, Run, Step
@@ -63,7 +63,7 @@ class LiveScorer:
         rows = match_from_start(parts.library, run)
         self._matches = Matches([rows], np.array([bool(rows)]))
         self._scale = parts.calibration.by_precedents[min(len(rows), 2)].live
-        self._past, self._referee = Past(None, Memory.empty()), Referee(scorer.rules)
+        self._past, self._rule_checker = Past(None, Memory.empty()), RuleChecker(scorer.rules)
         history = History(run, parts.features.cues, learned.habits)
         self._live = Live(history, State.fresh(learned.forecaster(parts.library)))
         self._tried: tuple[Step, StepView] | None = None
@@ -71,7 +71,7 @@ class LiveScorer:
     def branch(self) -> LiveScorer:
         """A scorer for trying steps out, which goes on from here by itself."""
         twin = copy.copy(self)
-        twin._past, twin._referee = Past(self._past.step, self._past.memory.copy()), self._referee.copy()
+        twin._past, twin._rule_checker = Past(self._past.step, self._past.memory.copy()), self._rule_checker.copy()
         twin._live = Live(self._live.history.copy(), self._live.state.copy())
         return twin
 
@@ -88,7 +88,7 @@ class LiveScorer:
         assert self._tried
         (step, view), self._tried = self._tried, None
         add_step(self._live.history, view)
-        self._referee.add(step)
+        self._rule_checker.add(step)
         self._past.step = view
         if view.index == 0:
             self._opening = Run(id="")
@@ -104,7 +104,7 @@ class LiveScorer:
         raw = live_scores(observed, [weighed], method.step_weights, has_results)
         [score], [p_value] = self._scale.calibrated(raw + parts.offsets.live if parts.offsets else raw).tolist()
         index = batch.steps[0].index
-        if broken := self._referee.broken_by(step):
+        if broken := self._rule_checker.broken_by(step):
             score, p_value = score + ADDED_SCORE, 0.0
 
         def explain() -> list[Evidence]:

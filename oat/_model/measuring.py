@@ -12,7 +12,7 @@ from oat._data.diagnosis import CallStatus, Evidence
 from oat._data.runs import Run
 from oat._explain.evidence import Reasons
 from oat._explain.explaining import Measured
-from oat._explain.lessons import like_failures, like_old_failures
+from oat._explain.similar_failures import like_failures, like_old_failures
 from oat._features.batch import Batch
 from oat._features.kinds import kind_of_call, read_only_hints
 from oat._features.space import Embedded
@@ -63,8 +63,8 @@ def measure(parts: ModelParts, batch: Batch, embedded: Embedded, matches: Matche
         raw = raw._replace(taught=(taught.scores, taught.p_values))
 
     def like_earlier(run: int) -> list[Evidence]:
-        if method.lessons and taught:
-            return like_failures(method.lessons, taught, run, batch.runs[run].id, parts.source.failures)
+        if method.outcome_model and taught:
+            return like_failures(method.outcome_model, taught, run, batch.runs[run].id, parts.source.failures)
         if not method.carried:
             return []
         return like_old_failures(
@@ -92,15 +92,15 @@ def _run_scores(method: DefaultMethod, batch: Batch, matches: Matches, totals: R
 def _taught(
     parts: ModelParts, method: DefaultMethod, batch: Batch, matches: Matches, totals: Reals, raw: RawScores
 ) -> Predicted | None:
-    if not (lessons := method.lessons):
+    if not (outcome_model := method.outcome_model):
         return None
-    is_familiar = lessons.is_familiar(batch.runs, matches.found)
+    is_familiar = outcome_model.is_familiar(batch.runs, matches.found)
     covariates = covariates_of(
         parts.calibration, matches.counts * method.usual.knows_departures, raw.runs, raw.sure, is_familiar
     )
     own_keys = [] if matches.own_rows is None else list(map(content_key, batch.runs))
-    similarity = lessons.similarity(batch.runs, method.learned.novelty.sketched(batch), own_keys)
-    return lessons.applied(covariates, totals, similarity, is_familiar)
+    similarity = outcome_model.similarity(batch.runs, method.learned.novelty.sketched(batch), own_keys)
+    return outcome_model.applied(covariates, totals, similarity, is_familiar)
 
 
 def call_statuses(parts: ModelParts, run: Run) -> list[list[CallStatus]]:

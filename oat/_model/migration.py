@@ -10,7 +10,7 @@ from oat._arrays import Ints, Reals, Vectors
 from oat._data.held import Held, HeldRuns, Origin, decompressed
 from oat._data.masking import MASK
 from oat._data.runs import Run
-from oat._model.source import Carried, KeyWeights, OldAdaptation, OldLessons, Recipe, Source
+from oat._model.source import Carried, KeyWeights, OldAdaptation, OldClassifier, Recipe, Source
 from oat._precedents.library import content_key
 from oat_embed import StaticEncoder
 
@@ -41,7 +41,7 @@ class _Outcomes(msgspec.Struct):
     counts: Reals
 
 
-class _Lesson(msgspec.Struct):
+class _LinearModel(msgspec.Struct):
     outcomes: _Outcomes
     weights: Vectors
     biases: Reals
@@ -52,9 +52,9 @@ class _Lesson(msgspec.Struct):
         return KeyWeights(seen.keys, seen.sums, seen.counts, self.weights, self.biases, self.trust)
 
 
-class _Lessons(msgspec.Struct):
-    facts: _Lesson
-    words: _Lesson
+class _Classifier(msgspec.Struct):
+    facts: _LinearModel
+    words: _LinearModel
     task_folds: dict[int, int]
     row_folds: dict[int, int]
     failures: int
@@ -63,7 +63,7 @@ class _Lessons(msgspec.Struct):
 
 class _Method(msgspec.Struct):
     type: str
-    lessons: _Lessons | None = None
+    lessons: _Classifier | None = None
 
 
 class _Records(msgspec.Struct):
@@ -129,7 +129,7 @@ class OldText(msgspec.Struct):
             cues=cues,
             hid_secrets=any(_has_masks(held.run) for held in successes),
         )
-        carried = Carried(self._lessons(successes), self._adaptation(), self.features.tools.defaults)
+        carried = Carried(self._classifier(successes), self._adaptation(), self.features.tools.defaults)
         held = HeldRuns.of(successes)
         return Source(recipe=recipe, table=self.table, successes=held, left_out=self.corpus.left_out, carried=carried)
 
@@ -143,12 +143,12 @@ class OldText(msgspec.Struct):
             successes.append(Held(run, key, Origin.TYPICAL if self.calibration.ungraded else Origin.FILE))
         return successes
 
-    def _lessons(self, successes: list[Held]) -> OldLessons | None:
+    def _classifier(self, successes: list[Held]) -> OldClassifier | None:
         if not (old := self.method.lessons):
             return None
         run_folds = {successes[row].key: fold for row, fold in old.row_folds.items()}
         facts, words, spread = old.facts.carried(), old.words.carried(), float(self.calibration.hidden[0].std())
-        return OldLessons(facts, words, old.task_folds, run_folds, old.failures, old.successes, spread)
+        return OldClassifier(facts, words, old.task_folds, run_folds, old.failures, old.successes, spread)
 
     def _adaptation(self) -> OldAdaptation | None:
         if not self.offsets:

@@ -18,7 +18,7 @@ from oat._model.spread import TrainingSpread
 from oat._precedents.library import Library
 from oat._ranking.calibration import Calibration
 from oat._ranking.observing import Learned
-from oat._ranking.old_lessons import CarriedLessons
+from oat._ranking.old_classifier import CarriedClassifier
 from oat._ranking.outcomes import OutcomeModel
 from oat._ranking.weighing import Usual
 from oat._ranking.weights import WEIGHTS, StepWeights, Weight
@@ -34,12 +34,12 @@ class DefaultMethod(msgspec.Struct, frozen=True, tag="default", dict=True, omit_
     weights: dict[str, Weight]
     least_telling: tuple[float, float]
     """For runs without precedent and with: most successes have no finding that is more telling than this."""
-    lessons: OutcomeModel | None = None
-    carried: CarriedLessons | None = None
+    outcome_model: OutcomeModel | None = None
+    carried: CarriedClassifier | None = None
 
     def __post_init__(self) -> None:
         require(self.weights.keys() == WEIGHTS.keys(), "the terms and their weights")
-        require(not self.lessons or self.lessons.new.of_terms.size == len(WEIGHTS), "the lessons and the terms")
+        require(not self.outcome_model or self.outcome_model.new.of_terms.size == len(WEIGHTS), "the outcome model")
 
     @cached_property
     def step_weights(self) -> StepWeights:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from oat._arrays import Ints, Reals
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.flagging import flag
-from oat._checks.rules.referee import Rulebook
 from oat._data.diagnosis import ADAPTED, Diagnosis, Evidence, StepDiagnosis
 from oat._data.runs import Run, Skipped
 from oat._errors import OatError

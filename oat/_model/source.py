@@ -62,7 +62,7 @@ class KeyWeights(_Lasting, frozen=True):
     """What its score was multiplied by, for runs without precedent and with."""
 
 
-class OldLessons(_Lasting, frozen=True):
+class OldClassifier(_Lasting, frozen=True):
     """What `--with-failures` taught a model of format 2, which did not hold its failures."""
 
     facts: KeyWeights
@@ -73,7 +73,7 @@ class OldLessons(_Lasting, frozen=True):
     failures: int
     successes: int
     spread: float
-    """The standard deviation of the successes' raw scores, lessons included, which is the unit of the trust."""
+    """The standard deviation of the successes' raw scores, the classifier included, which is the unit of the trust."""
 
 
 class OldAdaptation(_Lasting, frozen=True):
@@ -94,7 +94,7 @@ class OldAdaptation(_Lasting, frozen=True):
 class Carried(_Lasting, frozen=True):
     """What a model of format 1 or 2 had learnt that its excerpts do not show."""
 
-    lessons: OldLessons | None = None
+    classifier: OldClassifier | None = msgspec.field(default=None, name="lessons")
     adaptation: OldAdaptation | None = None
     argument_defaults: dict[int, int] = {}
     """From the tools' definitions."""

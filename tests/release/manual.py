@@ -63,7 +63,7 @@ def examples(page):
             assert (page.name, language) == ("formats.md", "json"), f"nothing runs this block of {page.name}:\n{text}"
 
 
-def likeness(first, second):
+def similarity(first, second):
     """From 0 to 1, by words. Numbers are ignored, as scores differ a little between machines."""
     return SequenceMatcher(
         None, *(re.sub(r"\d+", "0", text).split() for text in (first, second)), autojunk=False
@@ -81,7 +81,7 @@ def refreshed(shown, printed):
                 for start in starts
                 for end in (range(start + 1, start + part.count("\n") + 2) if number < len(parts) - 1 else [None])
             ]
-            start, first = max(spans, key=lambda span: likeness(part, "".join(lines[slice(*span)])))
+            start, first = max(spans, key=lambda span: similarity(part, "".join(lines[slice(*span)])))
             parts[number] = "".join(lines[start:first]).strip("\n") + "\n"
     return _GAP.join(parts)
 

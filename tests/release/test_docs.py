@@ -28,7 +28,7 @@ from oat._apps.demo import simulate
 from oat._cli import app, main
 from oat._ranking.calibration import SURE
 from oat._ranking.weights import WEIGHTS
-from tests.release.manual import BLOCK, PAGES, ROOT, WIDTH, examples, likeness, refreshed
+from tests.release.manual import BLOCK, PAGES, ROOT, WIDTH, examples, refreshed, similarity
 from tests.serve import stand_ins
 from tests.serve.traffic import as_records, eventually, lines_in, traced, write_lines
 
@@ -68,7 +68,7 @@ class Newcomer:
             if os.environ.get("OAT_REFRESH_DOCS"):
                 page.write_text(text := text[: place.start] + output + text[place.stop :])
             else:
-                assert likeness(text[place], output) > 0.6, f"{page.name} is out of date. It prints:\n{output}"
+                assert similarity(text[place], output) > 0.6, f"{page.name} is out of date. It prints:\n{output}"
 
     def _run(self, example):
         text = self._with_servers(example.text)

@@ -3,8 +3,8 @@
 import pytest
 
 from oat import Call, OatError, OatWarning
+from oat._checks.rules.checker import Rulebook, RuleChecker
 from oat._checks.rules.reading import read_rules
-from oat._checks.rules.referee import Referee, Rulebook
 from oat._checks.rules.rule import Rule
 from oat._checks.rules.suggesting import as_toml, suggestions
 from oat._checks.rules.vocabulary import Vocabulary
@@ -86,10 +86,10 @@ def test_at_most_counts_the_calls_that_worked_and_those_made_together():
     assert broken_steps({"at_most": 1}, [LOOK, CANCEL]) == []
 
 
-def test_a_copy_of_a_referee_goes_on_by_itself():
-    referee = Referee(Rulebook(read_rules([{"name": "R", "call": "cancel_*", "at_most": 1}]).rules, SHIPPED))
-    (twin := referee.copy()).add(CANCEL)
-    assert (len(twin.broken_by(CANCEL)), len(referee.broken_by(CANCEL))) == (1, 0)
+def test_a_copy_of_a_rule_checker_goes_on_by_itself():
+    checker = RuleChecker(Rulebook(read_rules([{"name": "R", "call": "cancel_*", "at_most": 1}]).rules, SHIPPED))
+    (twin := checker.copy()).add(CANCEL)
+    assert (len(twin.broken_by(CANCEL)), len(checker.broken_by(CANCEL))) == (1, 0)
 
 
 def test_a_stored_rule_with_a_bad_schema_is_refused():

@@ -38,7 +38,7 @@ def test_a_run_like_earlier_failures_is_flagged_and_says_which_and_why(taught, t
     assert basic.flagged
     assert basic.score > max(other.score for other in others)
     assert basic.score == taught.score(runs[:1])[0].score
-    [reason] = [evidence.reason for evidence in basic.suspect.evidence if evidence.signal == "lessons"]
+    [reason] = [evidence.reason for evidence in basic.suspect.evidence if evidence.signal == "similar_failures"]
     named = [run["id"] for run in FAILURES if run["id"] in reason]
     assert f"Like {len(named)} earlier failures" in reason
     assert "The judge said" in reason
@@ -70,7 +70,7 @@ def test_failures_count_only_with_labels_and_wait_until_there_are_five():
         waiting = model.extend(oat.read(FAILURES[:3], labels={"r100": False, "r101": False}))
     assert waiting.info()["outcomes"]["none"] == {"typical": 0, "other": 1}
     assert waiting.score(FAILURES[9:10])[0].score == model.score(FAILURES[9:10])[0].score
-    assert waiting.extend(failures[2:5])._scorer.parts.method.lessons
+    assert waiting.extend(failures[2:5])._scorer.parts.method.outcome_model
 
 
 def test_the_papers_method_takes_no_failures():

@@ -14,8 +14,8 @@ from oat._apps.compare.result import LISTED_TASKS, BrokenRule, ComparisonResult,
 from oat._apps.compare.rules import broken_rules, rulebook_of
 from oat._apps.compare.scoring import FEWEST_TO_FIT, fitted, folds_of, has_seen
 from oat._apps.compare.sides import Entry, Sides, entries_of, has_known_task
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.reading import RuleFile
-from oat._checks.rules.referee import Rulebook
 from oat._data.diagnosis import Diagnosis
 from oat._data.masked_diagnosis import masked_diagnosis
 from oat._data.masking import Masker

@@ -8,8 +8,8 @@ from oat._apps.compare.blocks import all_blocks
 from oat._apps.compare.measuring import RULES, Measured
 from oat._apps.compare.result import BrokenRule
 from oat._apps.compare.sides import Sides, entries_of
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.reading import RuleFile
-from oat._checks.rules.referee import Rulebook
 from oat._checks.rules.vocabulary import Vocabulary
 from oat._data.masking import Masker
 from oat._features.settings import FeatureSettings

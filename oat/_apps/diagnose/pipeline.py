@@ -9,9 +9,9 @@ from functools import partial
 from oat._apps.diagnose.diagnosing import fit_and_score
 from oat._apps.diagnose.findings import Diagnosed
 from oat._apps.diagnose.judging import Judging
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.flagging import flag
 from oat._checks.rules.reading import RuleFile
-from oat._checks.rules.referee import Rulebook
 from oat._checks.rules.vocabulary import Vocabulary
 from oat._data.runs import Run, Skipped
 from oat._features.settings import FeatureSettings

@@ -17,8 +17,8 @@ from oat._data.diagnosis import Diagnosis
 from oat._data.runs import Call, Run, Step
 from oat._explain import phrases
 from oat._explain.departures import counterpart, example_to_follow, missing_calls
-from oat._explain.lessons import LESSONS
 from oat._explain.rows import with_rows_as_text
+from oat._explain.similar_failures import SIMILAR_FAILURES
 from oat._io.text import counted, printable
 
 SUSPECTS = 3
@@ -106,7 +106,7 @@ class _Draft:
             self._steps[index] = fields + _observation(step, weight)
         for index in self._suspects:
             # A judge that read earlier verdicts would repeat them.
-            own = [found.reason for found in diagnosis.steps[index].evidence or () if found.signal != LESSONS]
+            own = [found.reason for found in diagnosis.steps[index].evidence or () if found.signal != SIMILAR_FAILURES]
             reasons = "\n".join(own[: _TOP_STEP_REASONS if index == top else 1])
             self._steps[index].append(_field("why it is suspect", reasons, _TOP_STEP_ROOM if index == top else 1))
         self._precedent_title, self._precedent = _precedent(diagnosis, top)

@@ -29,7 +29,7 @@ class Progress(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Assessor:
+class ProgressTracker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._options = settings, ReadOptions(task_id=settings.task_id, unfinished=True)
         self._sends_one_trace_per_turn = False

@@ -18,7 +18,7 @@ from oat._apps.serve.gathering import DueRun, Gatherer
 from oat._apps.serve.metrics import Metrics
 from oat._apps.serve.model import CurrentModel
 from oat._apps.serve.output import Output
-from oat._apps.serve.progress import Assessor, Progress
+from oat._apps.serve.progress import Progress, ProgressTracker
 from oat._apps.serve.settings import Settings
 from oat._apps.serve.so_far import judged_so_far
 from oat._apps.serve.store import Store
@@ -65,7 +65,7 @@ class Scoring:
     ) -> None:
         self._store, self._gatherer, self._model, self._output = store, gatherer, model, output
         self._forwarder, self._metrics, self._settings, self._warn = forwarder, metrics, settings, warn
-        self._options, self._assessor = ReadOptions(task_id=settings.task_id), Assessor(settings)
+        self._options, self._tracker = ReadOptions(task_id=settings.task_id), ProgressTracker(settings)
         self._warned: set[str] = set()
         self._drift, self._drift_runs = Drift(), 0
 
@@ -89,7 +89,7 @@ class Scoring:
 
     def _results(self, due_runs: Sequence[DueRun], job: Job, now: float) -> list[_Result]:
         try:
-            found = [self._assessor.progress_of(due, now, self._model.expects_turns) for due in due_runs]
+            found = [self._tracker.progress_of(due, now, self._model.expects_turns) for due in due_runs]
             scored = iter(job.results(progress.item for progress in found if progress.item))
             return [
                 _Result(due, progress, self._line(due, progress, next(scored), job) if progress.item else None)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from oat._checks.rules.referee import Rulebook
+from oat._checks.rules.checker import Rulebook
 from oat._checks.rules.rule import After, Rule
 from oat._data.runs import Call, Run
 from oat._features.arguments import flatten

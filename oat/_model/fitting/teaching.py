@@ -78,7 +78,7 @@ def taught(fitted: FittedMethod, sample: Sample, library: Library, space: Space,
     task_keys = np.array(list(map(lasting_task_key, [*sample.batch.runs, *failures, *unknown])), np.int64)
     rows = np.full(len(tasks), -1)
     rows[signs > 0] = failure_rows
-    lessons = OutcomeModel(
+    outcome_model = OutcomeModel(
         np.ascontiguousarray(np.rint(measured.sketches[chosen].T * SKETCH_SCALE), np.int8),
         rows[chosen],
         keys[chosen],
@@ -87,7 +87,7 @@ def taught(fitted: FittedMethod, sample: Sample, library: Library, space: Space,
         regression(examples, as_new, measured.new_totals * is_learnable, tasks, ~nobody),
         familiar,
     )
-    method, *fold_methods = (replace(own, lessons=lessons) for own in (fitted.method, *fitted.fold_methods))
+    method, *fold_methods = (replace(own, outcome_model=outcome_model) for own in (fitted.method, *fitted.fold_methods))
     return fitted._replace(method=method, fold_methods=fold_methods)
 
 

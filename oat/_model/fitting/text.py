@@ -22,7 +22,7 @@ from oat._model.fitting.excusing import excused_tools
 from oat._model.fitting.held_out import HeldOutScorer
 from oat._model.fitting.holding import sample_of
 from oat._model.fitting.indexing import row_blocks, turn_index, with_work_words
-from oat._model.fitting.old_lessons import with_old_lessons
+from oat._model.fitting.old_classifier import with_old_classifier
 from oat._model.fitting.options import SPACE_SIZES, FitOptions
 from oat._model.fitting.teaching import taught
 from oat._model.measuring import highest, paper_scores
@@ -88,8 +88,8 @@ def _first_batch(source: Source, rows: list[int], runs: list[Run]) -> Batch:
 
 def _fit_default(source: Source, sample: Sample, library: Library, space: Space, options: FitOptions) -> FittedMethod:
     fitted = fit_default(sample, library, source.recipe.seed, options)
-    if source.carried and source.carried.lessons:
-        fitted = with_old_lessons(fitted, sample, library, source.carried.lessons)
+    if source.carried and source.carried.classifier:
+        fitted = with_old_classifier(fitted, sample, library, source.carried.classifier)
     if len(source.failures) >= FEWEST_FAILURES:
         options.progress("Learning from failures", 0.0)
         fitted = taught(fitted, sample, library, space, source)

@@ -41,7 +41,7 @@ function why({ ours: step, index }, run) {
   const specific = (step.evidence ?? []).filter((evidence) => evidence.specific);
   const { row } = run;
   // What was unusual is told for a flagged step alone. Verdicts, on this run or on its like, are always told.
-  const isVerdict = ({ signal }) => signal === "judge" || signal === "lessons";
+  const isVerdict = ({ signal }) => signal === "judge" || signal === "similar_failures";
   const remarks = (step.evidence ?? []).filter((evidence) => !evidence.specific && evidence.signal !== "none"
     && (isVerdict(evidence) || (!specific.length && step.flagged)));
   if (!specific.length && !remarks.length && !step.flagged && !(index === row.suspect && row.isSuspected)) return null;

@@ -172,11 +172,11 @@ function stepsView(row, detail, state, leave) {
     button("Open all", openAll, { id: "open-all" }),
     comparison && button(`${isCompared ? "Hide" : "Show"} ${referenceRun}`, compare),
     copyLinkButton(() => link({ run: row.id, step: anchors[current], ...filtersOf(state) })));
-  const likeness = comparison?.sameTask ? "the same task" : "another task";
+  const whose = comparison?.sameTask ? "the same task" : "another task";
   const titles = isCompared && h("div.sides.titles",
     h("b", "This run"),
     h("span"),
-    h("span.clipped", { title: `${comparison.id}\n${comparison.task}` }, h("b", `Nearest ${referenceRun}`), `, of ${likeness}`, h("span.muted", ` · ${comparison.id}`)));
+    h("span.clipped", { title: `${comparison.id}\n${comparison.task}` }, h("b", `Nearest ${referenceRun}`), `, of ${whose}`, h("span.muted", ` · ${comparison.id}`)));
   return {
     keys,
     go,

@@ -1,4 +1,4 @@
-"""What failures taught a model of format 2: linear models of a run's facts and of its requests' words.
+"""The classifier that a model of format 2 learnt from failures: linear in a run's facts and its requests' words.
 
 Such a model did not hold its failures, so these cannot be learnt again.
 """
@@ -26,7 +26,9 @@ class KeyModel(msgspec.Struct, frozen=True):
     """What its score is multiplied by, for runs without precedent and with."""
 
     def __post_init__(self) -> None:
-        require(self.biases.size and self.weights.shape == (*self.keys.shape, *self.biases.shape), "the lessons' keys")
+        require(
+            self.biases.size and self.weights.shape == (*self.keys.shape, *self.biases.shape), "the classifier's keys"
+        )
 
     def scores(self, runs: Ints, keys: Ints, folds: Ints, has_precedent: Flags) -> Reals:
         """Each run is a vector of length 1 over its distinct keys."""
@@ -39,7 +41,7 @@ class KeyModel(msgspec.Struct, frozen=True):
         return trusted
 
 
-class CarriedLessons(msgspec.Struct, frozen=True):
+class CarriedClassifier(msgspec.Struct, frozen=True):
     """A run is scored by the column that never saw its task."""
 
     facts: KeyModel
@@ -52,7 +54,7 @@ class CarriedLessons(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         folds, columns = {*self.task_folds.values(), *self.row_folds.values()}, len(self.facts.biases)
-        require(len(self.words.biases) == columns and folds <= set(range(columns)), "the lessons' folds")
+        require(len(self.words.biases) == columns and folds <= set(range(columns)), "the classifier's folds")
 
     def corrections(self, batch: Batch, matches: Matches, has_precedent: Flags) -> Reals:
         """What to add to the raw score of each run."""

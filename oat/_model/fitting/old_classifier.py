@@ -1,4 +1,4 @@
-"""Putting to use what failures taught a model of format 2."""
+"""Scaling the classifier of a model of format 2 to the scores of a new fit."""
 
 from __future__ import annotations
 
@@ -6,22 +6,24 @@ import numpy as np
 from msgspec.structs import replace
 
 from oat._model.fitting.default_method import FittedMethod, Sample
-from oat._model.source import KeyWeights, OldLessons
+from oat._model.source import KeyWeights, OldClassifier
 from oat._precedents.library import Library
 from oat._ranking.calibration import HeldOut
-from oat._ranking.old_lessons import CarriedLessons, KeyModel
+from oat._ranking.old_classifier import CarriedClassifier, KeyModel
 
 _LEAST_SHARE = 0.25
 """Of the variance of the old scores, at least this much is taken to have come from the old terms."""
 
 
-def with_old_lessons(fitted: FittedMethod, sample: Sample, library: Library, old: OldLessons) -> FittedMethod:
-    """They get the same say beside the new terms as they had beside the old ones."""
+def with_old_classifier(fitted: FittedMethod, sample: Sample, library: Library, old: OldClassifier) -> FittedMethod:
+    """It weighs as much beside the new terms as it did beside the old ones."""
     batch, calibration, rows = sample.batch, fitted.calibration, library.by_content
     row_folds = {rows[key]: fold for key, fold in old.run_folds.items() if key in rows}
 
-    def scaled(by: float) -> CarriedLessons:
-        return CarriedLessons(_scaled(old.facts, by), _scaled(old.words, by), old.task_folds, row_folds, old.failures)
+    def scaled(by: float) -> CarriedClassifier:
+        return CarriedClassifier(
+            _scaled(old.facts, by), _scaled(old.words, by), old.task_folds, row_folds, old.failures
+        )
 
     new, known = (
         scaled(1.0).corrections(batch, sample.matches, np.full(len(batch.runs), own)) for own in (False, True)

@@ -45,11 +45,11 @@ class Rulebook:
 
     def broken_in(self, run: Run) -> dict[int, list[Evidence]]:
         """By step, for those that break any."""
-        referee, found = Referee(self), {}
+        checker, found = RuleChecker(self), {}
         for index, step in enumerate(run.steps):
-            if broken := referee.broken_by(step):
+            if broken := checker.broken_by(step):
                 found[index] = broken
-            referee.add(step)
+            checker.add(step)
         return found
 
     def first_steps(self, run: Run) -> dict[str, int]:
@@ -70,14 +70,14 @@ class _Memory(NamedTuple):
     """Of those calls in `after` that lack such an argument, as does one that finds or makes the thing."""
 
 
-class Referee:
+class RuleChecker:
     def __init__(self, book: Rulebook) -> None:
         self._book, self._cues, self._index = book, book.features.cues, 0
         self._memories = [_Memory()] * len(book.rules)
         self._answered: list[tuple[int, Step]] = []
         """The last two steps with a reply."""
 
-    def copy(self) -> Referee:
+    def copy(self) -> RuleChecker:
         return copy.copy(self) if self._memories else self
 
     def broken_by(self, step: Step) -> list[Evidence]:
@@ -96,7 +96,7 @@ class Referee:
     def add(self, step: Step) -> None:
         if not self._memories:
             return
-        self._memories = self._memories.copy()  # A copy of the referee may share the list.
+        self._memories = self._memories.copy()  # A copy of the checker may share the list.
         for _, call, tool in self._named(step):
             if call.error or self._cues.reports_failure(call.result or ""):
                 continue
