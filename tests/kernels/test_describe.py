@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from oat import Run, Step
+from oat import Call, Run, Step
 from oat._features.batch import Past
 from oat_kernels import Memory, Source
 from tests.checks.runs import do
@@ -47,6 +47,15 @@ def test_a_step_that_was_only_tried_leaves_no_trace(seed):
                 batch = batch_of([replace(run, steps=[own])], past)
             assert_same(batch, 0, expected, KNOWN_LIVE)
             past.step = batch.steps[0]
+
+
+def test_a_step_writes_as_surely_as_its_surest_call_that_does_not_end_the_run():
+    refused = Call("update_order", {"id": "A1"}, "no", error=True)
+    steps = [do("submit"), Step(0, calls=[refused, Call("frobnicate", {}, "ok")]), do("get_order", id="A1")]
+    found = batch_of([Run(id="r", steps=steps)]).trace.steps
+    assert found["writes"].tolist() == pytest.approx([0.2, 1.0, 0.0])
+    assert found["wrote"].tolist() == pytest.approx([0.2, 0.6, 0.0])
+    assert found["earlier_writes"].tolist() == [0, 0, 1]
 
 
 def test_the_memory_keeps_what_it_holds_as_it_grows():
