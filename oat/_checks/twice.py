@@ -64,7 +64,7 @@ def _repeated(write: Action, earlier: Action, is_next: bool) -> Finding:
     same = "the same arguments" if is_exact else "the same ids and values, and much the same words"
     if any(MASK in value.text for value in write.values):
         same += ", masked ones aside"
-    where = " in one step" if earlier.step == write.step else f": the call at step {earlier.step} had already been made"
+    where = " in one step" if earlier.step == write.step else f", here and at step {earlier.step}"
     doubts = {"reworded": not is_exact, "apart": not is_next, "asked again": earlier.turn < write.turn}
     doubts["no arguments"] = not write.values  # It may be a switch.
     return Finding(

@@ -53,4 +53,4 @@ class Reasons:
         trips, uses = self.rates.counts(own.check, own.finding)
         which = f" that call `{own.finding.tool}`" if own.finding.tool else ""
         which += f" with `{own.finding.argument}`" if own.finding.argument else ""
-        return f" Of {counted(uses.runs, 'other success')}{which}, {only(trips.runs)} did so." if uses.runs > 1 else ""
+        return f" Of {counted(uses.runs, 'success')}{which}, {only(trips.runs)} did so." if uses.runs > 1 else ""

@@ -30,6 +30,12 @@ def remarks_on(diagnoses: Iterable[Diagnosis]) -> dict[str, int]:
     return dict(remarks)
 
 
+def caveat_warnings(remarks: Mapping[str, int]) -> Iterator[str]:
+    for remark, count in remarks.items():
+        if remark.startswith(_CAVEAT):
+            yield f"alpha may not hold for {counted(count, 'run')}: {remark.removeprefix(_CAVEAT)}"
+
+
 class Drift:
     """The median of `Diagnosis.distance` over a batch, and the counts of its remarks, in bounded memory."""
 
@@ -59,7 +65,7 @@ class Drift:
             *self._of_distance(),
             *self._of_ids(),
             *(self._of_fitted() if of_fitted else ()),
-            *(self._of_caveats() if of_caveats else ()),
+            *(caveat_warnings(self._remarks) if of_caveats else ()),
         ]
 
     def _of_distance(self) -> Iterator[str]:
@@ -89,8 +95,3 @@ class Drift:
                 f"the model was fitted on some of these runs ({fitted:,}), or on exact copies. Such a run is compared "
                 "with itself, so its score is too low. `oat diagnose` scores each run by the others alone."
             )
-
-    def _of_caveats(self) -> Iterator[str]:
-        for remark, count in self._remarks.items():
-            if remark.startswith(_CAVEAT):
-                yield f"alpha may not hold for {counted(count, 'run')}: {remark.removeprefix(_CAVEAT)}"

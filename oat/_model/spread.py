@@ -15,7 +15,7 @@ from oat_kernels import Text
 LEAST_LOST = 0.05
 _FAR, _BEYOND_ALL = 1.5, 1.25
 _FEWEST_WORDS, _SAME_INSTRUCTIONS = 10, 0.6
-_ANOTHER = "so it may be another agent's. Fit on that agent's successes, or adapt the model (--adapt)."
+_ANOTHER = "so it may be another agent's. If so, fit a model on that agent's successes."
 
 
 class TrainingSpread(msgspec.Struct, frozen=True):

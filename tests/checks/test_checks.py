@@ -500,7 +500,7 @@ GRADES = {
         "beside another write": ([MOVE, say(CANCELLED)], "beside other writes", 0.6, ""),
     },
     "twice": {
-        "in a row": ([CANCEL, CANCEL], "", 1, "the same arguments:"),
+        "in a row": ([CANCEL, CANCEL], "", 1, "the same arguments, here"),
         "apart": ([CANCEL, MOVE, CANCEL], "apart", 0.5, "step 0"),
         "asked again": ([CANCEL, say("Done.", "Again."), CANCEL], "asked again", 1, ""),
         "reworded": (TRIPS["twice"]["reworded"][0], "reworded", 0.5, "much the same words"),

@@ -41,6 +41,15 @@ def share_ranked_above(scores):
     return sum(pairs) / len(pairs)
 
 
+def test_a_doubt_about_some_runs_says_how_many_and_is_told_once(tmp_path):
+    stranger = oat.Run(id="odd", task="Brew.", steps=[oat.Step(0, calls=[oat.Call("boil", {}, "hot")])], success=False)
+    found = oat.diagnose([*simulate(30, 3), stranger])
+    [caveat] = [own for own in found.caveats if "tools that no success uses" in own]
+    assert "for 1 run:" in caveat
+    found.save(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text().count("tools that no success uses") == 1
+
+
 def test_mixed_results_give_scores_a_model_and_things_to_fix(tmp_path):
     lines = [json.dumps(rollout) for rollout in ROLLOUTS]
     (tmp_path / "runs.jsonl").write_text("\n".join([*lines[:5], "{broken", *lines[5:]]))

@@ -24,6 +24,7 @@ from oat._data.runs import Run, Skipped
 from oat._errors import OatError, OatWarning
 from oat._explain.explaining import REASONS_ONLY
 from oat._features.batch import Batch
+from oat._model.drift import caveat_warnings, remarks_on
 from oat._model.fitting import FitOptions, as_typical, fit_holding_out
 from oat._model.scorer import Scorer, check_alpha, in_batches
 from oat._ranking.outcomes import FEWEST_FAILURES
@@ -82,8 +83,7 @@ def fit_and_score(
         caveats = [caveat]
         diagnoses = [replace(diagnosis, calibrated=False, caveat=caveat) for diagnosis in diagnoses]
     else:
-        doubts = dict.fromkeys(diagnosis.caveat for diagnosis in diagnoses if diagnosis.caveat)
-        caveats = [*doubts, *(scorer.caveats(alpha) if scorer else ())]
+        caveats = [*caveat_warnings(remarks_on(diagnoses)), *(scorer.caveats(alpha) if scorer else ())]
     if may_vote and not (tasks or is_taught) and len(runs) > 1:
         caveats.append(
             "no two runs are of one task, so none could be compared with its peers. If tasks do repeat, name the "

@@ -64,7 +64,7 @@ class Survey:
         for caveat, count in self._uncalibrated.most_common():
             scores = "these scores" if count == len(self.listing.entries) else f"the scores of {counted(count, 'run')}"
             because = f": {caveat}" if caveat else "."
-            if caveat not in self._origin.caveats:
+            if not (caveat and any(told.endswith(caveat) for told in self._origin.caveats)):
                 yield f"{scores} are not calibrated{because} They still rank the runs, but alpha may not hold."
 
     def details(self, examples: Sequence[int], room: int) -> Iterator[tuple[int, bytes]]:
