@@ -44,14 +44,14 @@ class CausalEncoder:
         keyword = "dtype" if release >= _FIRST_TRANSFORMERS_WITH_DTYPE else "torch_dtype"
         precision = {keyword: half_precision() if has_gpu() else torch.float32}
 
-        def load(local: bool) -> tuple[Any, Any]:
+        def load(where: str, local: bool) -> tuple[Any, Any]:
             options: dict[str, Any] = {"revision": self.revision, "local_files_only": local, "trust_remote_code": False}
             # The bare decoder: the logits of a long document would take far more memory than its hidden states.
-            model = AutoModel.from_pretrained(self.name, **precision, **options)
-            return AutoTokenizer.from_pretrained(self.name, **options), model
+            model = AutoModel.from_pretrained(where, **precision, **options)
+            return AutoTokenizer.from_pretrained(where, **options), model
 
         silence_transformers()
-        tokenizer, model = fetch(self.name, load, _REMEDY)
+        tokenizer, model = fetch(self.name, load, _REMEDY, self.revision)
         model = model.to("cuda" if has_gpu() else "cpu").eval()
         if model.config.is_encoder_decoder or _reads_ahead(model):
             raise EncoderError(f"{self.name} is not causal: its vectors depend on later text. {_REMEDY}")

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from oat_embed._hub import cache_folder, download, fetch, folder_of
+from oat_embed._hub import cache_folder, download, fetch
 from oat_embed._static import StaticEncoder
 
 DEFAULT_TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -60,8 +60,8 @@ def _distil(name: str, progress: Callable[[float], object]) -> StaticEncoder:
     progress(0.0)
     from oat_embed._teacher import FILES, Teacher
 
-    def load(local: bool) -> Teacher:
-        return Teacher((folder_of(name) or Path(name)) if local else download(name, FILES))
+    def load(where: str, local: bool) -> Teacher:
+        return Teacher(Path(where) if local else download(name, FILES))
 
     teacher = fetch(name, load, _REMEDY)
     tokens = [

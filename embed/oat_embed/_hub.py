@@ -63,13 +63,17 @@ def _hub_answers(name: str) -> bool:
     return True
 
 
-def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
-    """Call `load(local_files_only)`, going to the hub only when the model is not here."""
-    try:
-        return load(True)
-    except Exception as error:  # A missing or broken model raises one of a dozen types.
-        if Path(name).exists():
-            raise EncoderError(f"cannot load the encoder in {name}: {_first_line(error)}. {remedy}") from error
+def fetch(name: str, load: Callable[[str, bool], Loaded], remedy: str, revision: str | None = None) -> Loaded:
+    """Call `load(folder_or_name, local_files_only)`, going to the hub only when the model is not here.
+
+    A downloaded model is loaded by its folder. Given its name, the hub's client calls out even for local files.
+    """
+    if folder := folder_of(name, revision):
+        try:
+            return load(str(folder), True)
+        except Exception as error:  # A broken or half downloaded model raises one of a dozen types.
+            if folder == Path(name):
+                raise EncoderError(f"cannot load the encoder in {name}: {_first_line(error)}. {remedy}") from error
     if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise EncoderError(f"the encoder {name} is neither a folder nor a model's name. {remedy}")
     if not _hub_answers(name):
@@ -78,7 +82,7 @@ def fetch(name: str, load: Callable[[bool], Loaded], remedy: str) -> Loaded:
 
     disable_progress_bars()
     try:
-        return load(False)
+        return load(name, False)
     except Exception as error:
         raise EncoderError(f"cannot download the encoder {name}: {_first_line(error)}. {remedy}") from error
 
@@ -94,11 +98,11 @@ def load_sentence_transformer(name: str, remedy: str, revision: str | None = Non
     """On a GPU where there is one. Code that comes with a model is never run."""
     from sentence_transformers import SentenceTransformer
 
-    def load(local: bool) -> Any:
-        return SentenceTransformer(name, revision=revision, local_files_only=local, trust_remote_code=False)
+    def load(where: str, local: bool) -> Any:
+        return SentenceTransformer(where, revision=revision, local_files_only=local, trust_remote_code=False)
 
     silence_transformers()
-    return fetch(name, load, remedy)
+    return fetch(name, load, remedy, revision)
 
 
 def _first_line(error: Exception) -> str:

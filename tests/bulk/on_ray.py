@@ -18,22 +18,24 @@ from oat._apps.bulk.ray import on_ray, score_dataset
 from oat._apps.bulk.shards import shards
 from oat._data.readers import chunks
 from oat._model.scorer import Scorer
+from oat_embed import StaticEncoder
 
 model_path, runs, folder = map(Path, sys.argv[1:])
 
 
-class Mortal:
+class Mortal(StaticEncoder):
     """An encoder that kills the first actor to reach its second batch."""
 
     def __init__(self, encoder, grave):
-        self.encoder, self.grave, self.batches = encoder, grave, 0
+        super().__init__(encoder.vocabulary, encoder.table, encoder.scales)
+        self.grave, self.batches = grave, 0
 
     def encode(self, texts):
         self.batches += 1
         if self.batches == 2 and not self.grave.exists():
             self.grave.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return self.encoder.encode(texts)
+        return super().encode(texts)
 
 
 class Broken:

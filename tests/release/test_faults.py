@@ -126,9 +126,11 @@ def test_an_output_that_is_an_input_is_refused(files, model_path, tmp_path, monk
 
 @pytest.mark.slow
 def test_kernels_work_when_their_cache_cannot_be_saved(tmp_path):
-    script = "import numpy as np, oat_kernels; print(oat_kernels.count_segments(np.ones(3, bool), np.array([0, 3])))"
+    script = (
+        "import numpy as np, oat_kernels as k; print(k.cusum(np.ones((3, 1)), np.array([0, 3]), np.zeros((1, 1)))[-1])"
+    )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment, preexec_fn=small_disk) == b"[3]\n"
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, preexec_fn=small_disk) == b"[3.]\n"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")

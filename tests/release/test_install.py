@@ -140,6 +140,14 @@ def test_a_fit_that_cannot_reach_the_hub_names_the_way_round(cli, files, offline
     assert not (tmp_path / "model.oat").exists()
 
 
+@pytest.mark.slow
+def test_an_encoder_that_is_downloaded_loads_without_calling_out(offline):
+    script = "import oat_embed as e; print(e.ContextualEncoder(e.DEFAULT_TEACHER).encode(['a']).shape)"
+    uncached = {"OAT_VECTOR_CACHE_MB": "0"}
+    for environment in os.environ, offline:
+        assert run(sys.executable, "-c", script, env={**environment, **uncached}) == "(1, 384)\n"
+
+
 class Alone:
     """A fresh environment with one extra, or none, and what each is for. Its programs can reach this machine only."""
 
