@@ -3,7 +3,7 @@
 const FIRST_SLICES = 3;
 
 function sliceTable(slice) {
-  const groups = [...Map.groupBy(rows, slice.of)].sort((a, b) => b[1].length - a[1].length || (a[0] < b[0] ? -1 : 1));
+  const groups = [...Map.groupBy(rows, slice.of)].sort((a, b) => b[1].length - a[1].length || byText(a[0], b[0]));
   function line([value, some]) {
     const state = { [slice.filter]: value };
     const share = (show, among) => {

@@ -23,8 +23,7 @@ function fill(element, ...children) {
   return element;
 }
 
-/** By hand, because the first use of Intl takes as long as drawing the overview. */
-const number = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+const number = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : share < 1 && share > 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

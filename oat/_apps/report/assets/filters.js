@@ -15,8 +15,7 @@ const SHOWS = new Map([
   ["marked", ["Marked", (row) => marks.has(row.key)]],
   ["unmarked", ["Flagged, not yet marked", (row) => row.flagged && !marks.has(row.key)]],
 ]);
-let collator;
-const byText = (a, b) => (collator ??= new Intl.Collator("en", { numeric: true })).compare(a, b);
+const byText = new Intl.Collator("en", { numeric: true }).compare;
 const ORDERS = new Map([
   ["id", (a, b) => byText(a.id, b.id)],
   ["score", (a, b) => a.score - b.score],
