@@ -68,11 +68,12 @@ def fetch(name: str, load: Callable[[str, bool], Loaded], remedy: str, revision:
 
     A downloaded model is loaded by its folder. Given its name, the hub's client calls out even for local files.
     """
-    if folder := folder_of(name, revision):
+    is_path = os.path.exists(name)  # noqa: PTH110  (Path.exists raises for a name that is too long)
+    if where := name if is_path else folder_of(name, revision):
         try:
-            return load(str(folder), True)
+            return load(str(where), True)
         except Exception as error:  # A broken or half downloaded model raises one of a dozen types.
-            if folder == Path(name):
+            if is_path:
                 raise EncoderError(f"cannot load the encoder in {name}: {_first_line(error)}. {remedy}") from error
     if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise EncoderError(f"the encoder {name} is neither a folder nor a model's name. {remedy}")

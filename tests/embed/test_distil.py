@@ -62,9 +62,12 @@ def test_the_table_is_cached_and_a_damaged_cache_is_made_again(teacher, monkeypa
     np.testing.assert_array_equal(default_encoder().encode(["refund orders"]), expected)
 
 
-@pytest.mark.parametrize(("name", "words"), [("empty", "cannot load"), ("absent", "neither"), ("cased", "uncased")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("empty", "cannot load"), ("file", "cannot load"), ("absent", "neither"), ("cased", "uncased")]
+)
 def test_an_unfit_teacher_is_refused(monkeypatch, tmp_path, name, words):
     (tmp_path / "empty").mkdir()
+    (tmp_path / "file").touch()
     make_teacher(tmp_path / "cased", lower_case=False)
     monkeypatch.setenv("OAT_TEACHER", str(tmp_path / name))
     with pytest.raises(EncoderError, match=words):
