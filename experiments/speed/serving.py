@@ -24,7 +24,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 from experiments.speed.bench import Bench, Table, figure
 from experiments.speed.spans import CONVENTIONS, Convention, copy_of, request_of, requests_of, trace_of
-from experiments.speed.timing import OAT, usage
+from experiments.speed.timing import usage
 from oat._errors import OatError
 
 _TIMED_COPIES = 2
@@ -110,7 +110,7 @@ def serving(bench: Bench) -> Iterator[tuple[str, Table]]:
         spans = [span for number, run in enumerate(runs) for span in trace_of(run, number, convention)]
         requests = requests_of(spans)
         from_file = _file_seconds(bench, requests, request_of(trace_of(runs[0], 0, convention)))
-        with _serving(bench, OAT, bench.model("airline")) as server:
+        with _serving(bench, bench.own.command, bench.model("airline")) as server:
             start, cpu_start = time.perf_counter(), server.metric("process_cpu_seconds_total")
             server.score(requests, len(runs), range(_TIMED_COPIES))
             served = time.perf_counter() - start, server.metric("process_cpu_seconds_total") - cpu_start
@@ -132,7 +132,7 @@ def _file_seconds(bench: Bench, requests: list[bytes], one_trace: bytes) -> tupl
     path, used = bench.folder / "spans.jsonl", []
     for bodies in ([one_trace], [copy_of(request, copy) for copy in range(_TIMED_COPIES) for request in requests]):
         path.write_text("".join(json.dumps(MessageToDict(TracesData.FromString(body))) + "\n" for body in bodies))
-        used.append(usage(OAT, "score", bench.model("airline"), path))
+        used.append(usage(bench.own.command, "score", bench.model("airline"), path))
     start_up, whole = used
     if bench.quick:  # So small a sample takes less time than start-up varies by.
         return whole.seconds, whole.cpu_seconds
@@ -149,7 +149,7 @@ def _overload(bench: Bench, traces: list[list[Span]]) -> Table:
         accepted = (batch for batch, request in pairs if server.post(copy_of(request, copy)) == 200)
         return {copy_of(trace[0].trace_id, copy).hex() for batch in accepted for trace in batch}
 
-    with _serving(bench, OAT, bench.model("airline"), "--max-store-mb", _OVERLOADED_STORE_MB) as server:
+    with _serving(bench, bench.own.command, bench.model("airline"), "--max-store-mb", _OVERLOADED_STORE_MB) as server:
         with ThreadPoolExecutor(_OVERLOADING_SENDERS) as senders:
             acknowledged = set().union(*senders.map(send, range(_OVERLOADING_SENDERS)))
         server.wait_for(len(acknowledged))

@@ -10,13 +10,11 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from oat._errors import OatError
 
 Value = TypeVar("Value")
-OAT = str(Path(sys.executable).with_name("oat"))
 
 # A child's peak memory starts at its parent's, so a small process has to stand between.
 _WATCHER = """
