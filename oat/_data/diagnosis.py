@@ -235,7 +235,7 @@ def score_line(diagnosis: Diagnosis, masker: Masker) -> dict[str, Any]:
         "has_precedent": diagnosis.has_precedent,
         "model": diagnosis.model,
         "suspect": place,
-        "metadata": masker.value_without(run.metadata, known) if known else run.metadata,
+        "metadata": masker.value(run.metadata, known),
         "steps": steps,
     }
 

@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from oat._data.diagnosis import Diagnosis, Difference, Evidence, Quote, StepDiagnosis, secrets_of
 from oat._data.masking import Masker, texts_in
 from oat._data.runs import Run
-from oat._io.masking import MASK, KnownSecrets, holds_secret
+from oat._io.masking import MASK, KnownSecrets
 
 
 def masked_diagnosis(diagnosis: Diagnosis, masker: Masker) -> Diagnosis:
     """Mask the run, its comparison, and what quotes them. The comparison's other successes are dropped."""
     comparison = diagnosis.comparison
     known = secrets_of(diagnosis, masker)
-    run = masker.value_without(diagnosis.run, known) if known else diagnosis.run
+    run = masker.value(diagnosis.run, known)
 
     def difference(found: Difference) -> Difference:
         def side(value: str | None) -> str | None:
-            is_secret = masker.defaults and holds_secret(found.argument, value)
+            is_secret = masker.is_named_secret(found.argument, value)
             return value and (MASK if is_secret else masker.quotation(value, known))
 
         argument = masker.without(found.argument, known)
@@ -40,7 +40,7 @@ def masked_diagnosis(diagnosis: Diagnosis, masker: Masker) -> Diagnosis:
 
     if comparison:
         rows = [replace(row, differences=list(map(difference, row.differences))) for row in comparison.rows]
-        success = masker.value_without(comparison.success, known) if known else comparison.success
+        success = masker.value(comparison.success, known)
         comparison = replace(comparison, success=success, rows=rows, others=[])
     if deviation := diagnosis.deviation:
         channels = [replace(channel, name=masker.text(channel.name)) for channel in deviation.channels]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Step: ("agent", "text", "reasoning", "reply", "calls"),
     Call: ("name", "arguments", "result"),
 }
+Masked = TypeVar("Masked")
 _encoded = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -33,14 +34,18 @@ class Masker(TextMasker):
         if not (in_opening or any(in_steps)) or not (known := KnownSecrets(in_opening.union(*in_steps))):
             return run
         steps = [self._step_without(step, own, known) for step, own in zip(run.steps, in_steps, strict=True)]
-        opening: Run = self.value_without(replace(run, steps=[]), known)
-        return replace(opening, steps=steps)
+        return replace(self.value(replace(run, steps=[]), known), steps=steps)
 
     def step(self, step: Step, known: KnownSecrets) -> Step:
         """Mask one step of a growing run. Its secrets join the `known` ones, which the run showed before."""
         if own := self._secrets_within(step):
             known.add(own)
         return self._step_without(step, own, known) if known else step
+
+    def value(self, value: Masked, known: KnownSecrets) -> Masked:
+        """Mask a run, a step or any JSON value. `known` must include its own secrets."""
+        masked: Masked = self._value_without(value, known) if known else value
+        return masked
 
     def secrets_of(self, value: object) -> set[str]:
         """The secrets in a run, a step, a call or any JSON value, or in a list of those."""
@@ -65,10 +70,9 @@ class Masker(TextMasker):
         """Most steps of a run with secrets neither show one of their `own` nor repeat another."""
         if not own and not any(known.echoes("\0".join([text for _, text in texts_in(step)]))):
             return step
-        masked: Step = self.value_without(step, known)
-        return masked
+        return self.value(step, known)
 
-    def value_without(self, value: Any, known: KnownSecrets, name: str = "") -> Any:
+    def _value_without(self, value: Any, known: KnownSecrets, name: str = "") -> Any:
         if self.is_named_secret(name, value):
             return MASK
         if isinstance(value, str):
@@ -81,12 +85,12 @@ class Masker(TextMasker):
             for key, (label, item) in zip(value, _named_fields(value), strict=True):
                 shown = self.without(key, known) if isinstance(key, str) else key
                 shown = f"{shown} {len(changed)}" if shown in changed else shown
-                changed[shown] = self.value_without(item, known, label)
+                changed[shown] = self._value_without(item, known, label)
             return changed
         if isinstance(value, list | tuple):
-            return [self.value_without(item, known, label) for label, item in _named_items(value, name)]
+            return [self._value_without(item, known, label) for label, item in _named_items(value, name)]
         if fields := _FIELDS.get(type(value)):
-            return replace(value, **{field: self.value_without(getattr(value, field), known) for field in fields})
+            return replace(value, **{field: self._value_without(getattr(value, field), known) for field in fields})
         return value
 
 

@@ -36,11 +36,8 @@ def like_failures(
         if other.grade and other.grade.reason:
             reason += f" {_SOURCES[other.grade.by]} said of {name}: {quoted(other.grade.reason)}"
             break
-    return [
-        Evidence(
-            SIMILAR_FAILURES, _TITLE, reason, max(_WORTH_MENTIONING, taught.by_similarity[run].item()), specific=False
-        )
-    ]
+    weight = max(_WORTH_MENTIONING, taught.by_similarity[run].item())
+    return [Evidence(SIMILAR_FAILURES, _TITLE, reason, weight, specific=False)]
 
 
 def like_old_failures(correction: float, failures: int) -> list[Evidence]:
